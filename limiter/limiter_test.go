@@ -143,3 +143,15 @@ func TestMemory(t *testing.T) {
 		t.Errorf("%d bytes and %d sources are left", m.total, len(m.held))
 	}
 }
+
+func TestGuardStaysClosedForTheWholeMinute(t *testing.T) {
+	g, failed := newGuard(t), epoch.Add(900*time.Millisecond)
+	g.Count("a", Source{1}, 1, failed)
+	// A slow request is counted later, with an earlier time.
+	g.Count("a", Source{2}, 1, failed.Add(-30*time.Second))
+	for after, want := range map[time.Duration]time.Duration{0: period, period - time.Millisecond: time.Millisecond, period: 0} {
+		if got := g.Wait("a", Source{1}, 1, failed.Add(after)); got != want {
+			t.Errorf("%v after the failure the wait is %v, want %v", after, got, want)
+		}
+	}
+}
