@@ -5,7 +5,7 @@ import (
 	"crypto/hmac"
 	_ "crypto/sha1" // registers crypto.SHA1
 	"crypto/sha256"
-	_ "crypto/sha512" // registers crypto.SHA384 and crypto.SHA512
+	"crypto/sha512"
 	"hash"
 	"slices"
 	"sync"
@@ -14,10 +14,14 @@ import (
 // A message is a signed string in pieces.
 type message [][]byte
 
-func (m message) digest(h hash.Hash) []byte {
+func (m message) writeTo(h hash.Hash) {
 	for _, piece := range m {
 		h.Write(piece)
 	}
+}
+
+func (m message) digest(h hash.Hash) []byte {
+	m.writeTo(h)
 	return h.Sum(nil)
 }
 
@@ -55,21 +59,34 @@ var algorithms = map[string]algorithm{
 // hmacKey pools keyed states, which saves two blocks of hashing per request.
 type hmacKey struct{ states sync.Pool }
 
+type hmacState struct {
+	mac hash.Hash
+	sum [sha512.Size]byte
+}
+
+// of returns the MAC, which lasts until the state is used again.
+func (s *hmacState) of(m message) []byte {
+	s.mac.Reset()
+	m.writeTo(s.mac)
+	return s.mac.Sum(s.sum[:0])
+}
+
 func hmacAlgorithm(h crypto.Hash) algorithm {
 	return algorithm{withSecret: func(secret []byte) cryptoKey {
-		return &hmacKey{sync.Pool{New: func() any { return hmac.New(h.New, secret) }}}
+		return &hmacKey{sync.Pool{New: func() any { return &hmacState{mac: hmac.New(h.New, secret)} }}}
 	}}
 }
 
 func (k *hmacKey) sign(m message) ([]byte, error) {
-	state := k.states.Get().(hash.Hash)
+	state := k.states.Get().(*hmacState)
 	defer k.states.Put(state)
-	state.Reset()
-	return m.digest(state), nil
+	return slices.Clone(state.of(m)), nil
 }
 
 func (k *hmacKey) signedAny(m message, signatures [][]byte) bool {
-	want, _ := k.sign(m)
+	state := k.states.Get().(*hmacState)
+	defer k.states.Put(state)
+	want := state.of(m)
 	return slices.ContainsFunc(signatures, func(got []byte) bool { return hmac.Equal(got, want) })
 }
 

@@ -18,8 +18,6 @@ func (d *declared) Verifier(key Key) (Verifier, error) {
 	return &engine{d, variants}, nil
 }
 
-func (d *declared) scope(r *Request) *scope { return &scope{Request: r, settings: d.settings} }
-
 // engine verifies and signs as a declaration says, with one key.
 type engine struct {
 	scheme   *declared
@@ -35,8 +33,10 @@ func (e *engine) SignsBody() bool {
 func (e *engine) Verify(r *Request) (Verdict, error) {
 	var refusal *Error
 	for _, v := range e.variants {
-		verdict, err := e.verifyVariant(e.scheme.scope(r), v)
-		if err == nil {
+		s := e.scheme.scope(r)
+		err := e.verifyVariant(s, v)
+		verdict := s.verdict
+		if s.recycle(); err == nil {
 			return verdict, nil
 		}
 		refusal = moreTelling(refusal, err)
@@ -44,48 +44,49 @@ func (e *engine) Verify(r *Request) (Verdict, error) {
 	return Verdict{}, refusal
 }
 
-func (e *engine) verifyVariant(s *scope, v keyedVariant) (verdict Verdict, err *Error) {
+// verifyVariant leaves its verdict in s.
+func (e *engine) verifyVariant(s *scope, v keyedVariant) *Error {
 	signatures, err := v.findSignatures(s)
 	if err != nil {
-		return Verdict{}, err
+		return err
 	}
 	if v.signed.has(fromID) {
 		if s.id, _ = s.first(e.scheme.id); s.id == "" {
-			return Verdict{}, refuse(MissingID, "there is no %s, which the signature covers: "+
+			return refuse(MissingID, "there is no %s, which the signature covers: "+
 				"check that no proxy drops it", e.scheme.id.place())
 		}
 	}
 	// A timestamp inside the body is read only afterwards, to spare parsing forgeries.
 	timestampFirst := len(v.timestamp) > 0 && !v.timestampInBody()
 	if timestampFirst {
-		if verdict.Timestamp, err = v.readTimestamp(s); err != nil {
-			return Verdict{}, err
+		if s.verdict.Timestamp, err = v.readTimestamp(s); err != nil {
+			return err
 		}
 	}
 	if !slices.ContainsFunc(v.candidates(s), func(m message) bool { return v.key.signedAny(m, signatures) }) {
-		return Verdict{}, errMismatch
+		return errMismatch
 	}
 	if !v.signed.has(fromBody) && v.smuggles(s) {
-		return Verdict{}, errSmuggled
+		return errSmuggled
 	}
 	if v.signed.has(fromBody) && s.isJSONAsForm() {
-		return Verdict{}, errRelabelled
+		return errRelabelled
 	}
 	if v.admit != nil {
 		if err := v.admit(s); err != nil {
-			return Verdict{}, err
+			return err
 		}
 	}
 	if !timestampFirst && len(v.timestamp) > 0 {
-		if verdict.Timestamp, err = v.readTimestamp(s); err != nil {
-			return Verdict{}, err
+		if s.verdict.Timestamp, err = v.readTimestamp(s); err != nil {
+			return err
 		}
 	}
-	e.describe(s, v.variant, &verdict)
+	e.describe(s, v.variant, &s.verdict)
 	if v.amend != nil {
-		v.amend(s, &verdict)
+		v.amend(s, &s.verdict)
 	}
-	return verdict, nil
+	return nil
 }
 
 // timestampInBody reports whether the timestamp is signed only as a part of the body.
@@ -104,7 +105,7 @@ func (v *variant) candidates(s *scope) []message {
 	if v.isPayload && s.value(v.signed[0]) == "" {
 		return nil
 	}
-	return []message{s.message(v.signed)}
+	return append(s.room.messages[:0], s.message(v.signed))
 }
 
 var errSmuggled = &Error{InvalidSignature, "the signature is valid for some fields, but the request repeats one " +
@@ -175,7 +176,7 @@ func (c Coverage) when(covered bool) Coverage {
 
 // findSignatures decodes every candidate signature, and notes in s the items beside them.
 func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
-	for _, text := range v.signatureTexts(s) {
+	for _, text := range v.signatureTexts(s, make([]string, 0, 2)) {
 		switch {
 		case text == "":
 		case v.Separator == "":
@@ -191,7 +192,7 @@ func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
 		return nil, refuse(MissingSignature, "there is no %s: check that a secret is set at the sender, "+
 			"and that the scheme is this sender's", v.from.place())
 	}
-	var signatures [][]byte
+	signatures := s.room.signatures[:0]
 	for _, item := range s.items {
 		if text, ok := cutPrefixFold(item, v.Prefix); ok {
 			if signature, err := v.encoding.decode(strings.TrimSpace(text)); err == nil && len(signature) > 0 {
@@ -206,7 +207,8 @@ func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
 	return signatures, nil
 }
 
-func (v *variant) signatureTexts(s *scope) (texts []string) {
+// signatureTexts appends what each place for a signature holds.
+func (v *variant) signatureTexts(s *scope, texts []string) []string {
 	for _, place := range v.from {
 		stem, isNumbered := strings.CutSuffix(place[0].name, "*")
 		if place[0].source != fromHeader || !isNumbered {

@@ -30,11 +30,13 @@ type answer func(*scope, cryptoKey) *Reply
 
 // Handshake implements Handshaker.
 func (e *engine) Handshake(r *Request, verified bool) (*Reply, error) {
-	if !verified && len(r.Body) > maxUnsignedHandshake {
+	if len(e.scheme.handshakes) == 0 || !verified && len(r.Body) > maxUnsignedHandshake {
 		return nil, nil
 	}
+	s := e.scheme.scope(r)
+	defer s.recycle()
 	for _, h := range e.scheme.handshakes {
-		if s := e.scheme.scope(r); h.unsigned != verified && h.matches(s) {
+		if h.unsigned != verified && h.matches(s) {
 			// During a rotation, an answer that proves a key must prove the sender's.
 			if verified && !e.signed(r) {
 				return nil, nil
