@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"strconv"
 )
 
@@ -24,7 +25,14 @@ type Document struct {
 	index []member
 }
 
-type member struct{ key, value Value }
+// A member is where a key and its value lie in the root.
+type member struct{ keyStart, keyEnd, valueStart, valueEnd uint32 }
+
+// locate takes slices of text.
+func locate(text []byte, key, value Value) member {
+	keyStart, valueStart := cap(text)-cap(key), cap(text)-cap(value)
+	return member{uint32(keyStart), uint32(keyStart + len(key)), uint32(valueStart), uint32(valueStart + len(value))}
+}
 
 // A Value is the text of one valid JSON value: a slice of the body.
 type Value []byte
@@ -41,8 +49,8 @@ func Parse(body []byte) (Document, error) {
 	}
 	start, index := s.at, make([]member, 0, 16)
 	valid := s.container(func(key, value Value) bool {
-		if key != nil && len(index) < maxIndexed {
-			index = append(index, member{key, value})
+		if key != nil && len(index) < maxIndexed && uint64(len(body)) <= math.MaxUint32 {
+			index = append(index, locate(body[start:], key, value))
 		}
 		return true
 	})
@@ -60,8 +68,8 @@ func Parse(body []byte) (Document, error) {
 func (d Document) Find(path ...string) Value {
 	if len(path) > 0 {
 		for _, m := range d.index {
-			if m.key.Is(path[0]) {
-				return m.value.Find(path[1:]...)
+			if d.root[m.keyStart:m.keyEnd].Is(path[0]) {
+				return d.root[m.valueStart:m.valueEnd].Find(path[1:]...)
 			}
 		}
 		if 0 < len(d.index) && len(d.index) < maxIndexed {
