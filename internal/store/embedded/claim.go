@@ -49,11 +49,14 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 
 	// The index only names candidates, and reading one must not hold up other
 	// claims. So read outside the lock, and look again until none is unread.
-	read := reading{receipts: map[uint64]*receipt{}}
+	var read reading
 	for {
 		result, unread, err := c.attempt(&read, now)
 		if len(unread) == 0 {
 			return result, err
+		}
+		if read.receipts == nil {
+			read.receipts = map[uint64]*receipt{}
 		}
 		for _, sequence := range unread {
 			if read.receipts[sequence], err = read.file.get(sequence); err != nil {
@@ -117,12 +120,13 @@ func (c *claim) attempt(read *reading, now time.Time) (result dedupe.Result, unr
 
 // candidates lists the receipts that may share a mark with c.
 func (c *claim) candidates() []uint64 {
-	found := c.store.index.find(nil, c.perBodyID)
+	keys := append(make([]dedupe.Key, 0, markCount+1), c.perBodyID)
 	for _, mark := range c.marks {
 		if mark.TTL > 0 {
-			found = c.store.index.find(found, mark.Key)
+			keys = append(keys, mark.Key)
 		}
 	}
+	found := c.store.index.find(keys...)
 	slices.Sort(found)
 	return slices.Compact(found)
 }

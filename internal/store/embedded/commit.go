@@ -91,7 +91,7 @@ func (s *Store) commit(receipts []receipt, jobs []job) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(receipts) > 0 {
-		s.unwritten = append([]receipt(nil), s.unwritten[len(receipts):]...)
+		s.unwritten = slices.Delete(s.unwritten, 0, len(receipts))
 		s.written += uint64(len(receipts))
 	}
 	for _, follow := range c.committed {

@@ -43,12 +43,29 @@ func (x *index) locate(key dedupe.Key, sequence uint64) (*table, slot) {
 	return &x.shards[hash%uint64(len(x.shards))], slot(hash>>sequenceBits<<sequenceBits | sequence)
 }
 
-// find appends the candidates for key to found.
-func (x *index) find(found []uint64, key dedupe.Key) []uint64 {
-	t, wanted := x.locate(key, 0)
-	for i := t.home(wanted); t.used > 0 && t.slots[i] != 0; i = t.after(i) {
-		if t.slots[i].fingerprint() == wanted.fingerprint() {
-			found = append(found, t.slots[i].sequence())
+// A probe is a search that has come to a slot, which is zero at the end of its run.
+type probe struct {
+	table           *table
+	at              int
+	wanted, current slot
+}
+
+// find returns the candidates for some keys. It reads each key's first slot
+// before it looks at any, so that the processor waits for them all at once.
+func (x *index) find(keys ...dedupe.Key) (found []uint64) {
+	probes := make([]probe, 0, markCount+1)
+	for _, key := range keys {
+		if t, wanted := x.locate(key, 0); t.used > 0 {
+			home := t.home(wanted)
+			probes = append(probes, probe{t, home, wanted, t.slots[home]})
+		}
+	}
+	for _, p := range probes {
+		for ; p.current != 0; p.current = p.table.slots[p.at] {
+			if p.current.fingerprint() == p.wanted.fingerprint() {
+				found = append(found, p.current.sequence())
+			}
+			p.at = p.table.after(p.at)
 		}
 	}
 	return found

@@ -36,7 +36,7 @@ func TestIndexAgainstMap(t *testing.T) {
 		strays, used, slots := 0, 0, 0
 		for n := range keyCount {
 			key, _ := receiptOf(n)
-			found := x.find(nil, key)
+			found := x.find(key)
 			if slices.ContainsFunc(want[key], func(s uint64) bool { return !slices.Contains(found, s) }) {
 				t.Fatalf("phase %d: key %d has %v, want %v", phase, n, found, want[key])
 			}
