@@ -39,6 +39,8 @@ func (r *recorder) WriteHeader(status int) {
 	}
 	if status >= http.StatusOK {
 		r.status = status
+	}
+	if status >= http.StatusOK && r.keepReply {
 		r.reply = dedupe.Reply{
 			Status: status, ContentType: r.Header().Get("Content-Type"), ContentEncoding: r.Header().Get("Content-Encoding"),
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
@@ -36,7 +37,8 @@ type Call struct {
 	Outcome Outcome
 }
 
-// exchange is one request on its way through the checks.
+// exchange is one request on its way through the checks. It is used again after
+// finish, so nothing that the application is given may point into it.
 type exchange struct {
 	*Endpoint
 	*Call
@@ -56,6 +58,8 @@ type exchange struct {
 	toQueue, sanitized, budgetSpent bool
 }
 
+var exchanges = sync.Pool{New: func() any { return new(exchange) }}
+
 // A stop is the reason why a request does not go to the application. The cause
 // is private: nothing that writes to the client reads it.
 type stop struct {
@@ -72,7 +76,8 @@ type stop struct {
 // Serve answers a request, itself or through call.Next. It returns an error
 // only in observe mode, from Next, for a request that it would have refused.
 func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call *Call) error {
-	x := &exchange{Endpoint: e, Call: call, w: w, r: r, source: limiter.Address(call.Client)}
+	x := exchanges.Get().(*exchange)
+	x.Endpoint, x.Call, x.w, x.r, x.source = e, call, w, r, limiter.Address(call.Client)
 	x.request = schemes.Request{
 		Context: r.Context(), Method: r.Method, Header: r.Header, Now: e.config.Now(),
 		URL: sender.URL(r, e.config.PublicURL, call.Target),
@@ -135,6 +140,8 @@ func (x *exchange) finish() {
 	if x.buffer != nil && (x.lent == nil || x.lent.drained.Load()) {
 		x.buffer.recycle()
 	}
+	*x = exchange{}
+	exchanges.Put(x)
 }
 
 func (x *exchange) release() {
