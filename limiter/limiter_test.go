@@ -149,8 +149,8 @@ func TestGuardStaysClosedForTheWholeMinute(t *testing.T) {
 	g.Count("a", Source{1}, 1, failed)
 	// A slow request is counted later, with an earlier time.
 	g.Count("a", Source{2}, 1, failed.Add(-30*time.Second))
-	for after, want := range map[time.Duration]time.Duration{0: period, period - time.Millisecond: time.Millisecond, period: 0} {
-		if got := g.Wait("a", Source{1}, 1, failed.Add(after)); got != want {
+	for _, after := range []time.Duration{0, period - time.Millisecond, period} {
+		if got, want := g.Wait("a", Source{1}, 1, failed.Add(after)), period-after; got != want {
 			t.Errorf("%v after the failure the wait is %v, want %v", after, got, want)
 		}
 	}
