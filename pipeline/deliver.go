@@ -27,9 +27,7 @@ func (x *exchange) deliver() {
 	}
 	// Deferred, because a proxy panics when a reply breaks off after its status.
 	defer x.settle(detached, reply)
-	awaitTurn()
 	err := x.Next(reply, x.r)
-	awaitTurn()
 	reply.whole = err == nil
 	if reply.status == 0 {
 		s := x.backendFailure(err, ctx.Err() != nil)

@@ -95,7 +95,10 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call *Call) err
 	if s == nil && x.toQueue {
 		s = x.enqueue()
 	} else if s == nil {
+		// Not inside deliver, where a wait would use up the application's time or delay its receipt.
+		awaitTurn()
 		x.deliver()
+		awaitTurn()
 	}
 	if s == nil {
 		return nil
