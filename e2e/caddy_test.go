@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -150,7 +151,21 @@ func (s *server) cli(args ...string) (string, error) {
 // reload loads c even if it is unchanged.
 func (s *server) reload(c config) error {
 	s.configure(c)
-	_, err := s.cli("reload", "--force")
+	return s.reloadWith("--force")
+}
+
+// reloadWith returns once the old HTTP server takes no more requests. Caddy does not wait
+// for that, so the next one could get the old configuration's answer, or a broken connection.
+func (s *server) reloadWith(flags ...string) error {
+	// net/http answers this itself, and ends an idle connection after it has closed its listeners.
+	idle := s.open(s.t, delivery{method: http.MethodOptions, target: "*"}, "\r\n")
+	defer func() { _ = idle.Close() }()
+	must(s.t, idle.answer().err)
+	if _, err := s.cli(append([]string{"reload"}, flags...)...); err != nil {
+		return err
+	}
+	_, err := io.Copy(io.Discard, idle)
+	s.client.CloseIdleConnections()
 	return err
 }
 

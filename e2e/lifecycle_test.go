@@ -257,9 +257,8 @@ func TestAdaptedJSONRunsOnItsOwn(t *testing.T) {
 	}
 	caddy.configure(config{site: "respond 404"})
 	caddy.start()
-	_, err = caddy.cli("reload", "--config", caddy.writeFile("caddy.json", string(adapted)))
-	must(t, err)
-	eventually(t, "the old listener to close", func() bool { return caddy.sendVerbatim(t, forgedEvent("/hook", "evt_1")).outcome() == forged })
-	caddy.sendUntilAnswered(stripeEvent("/hook", "evt_1")).want(t, delivered)
-	caddy.sendUntilAnswered(stripeEvent("/hook", "evt_1")).want(t, "409 duplicate")
+	must(t, caddy.reloadWith("--config", caddy.writeFile("caddy.json", string(adapted))))
+	caddy.send(forgedEvent("/hook", "evt_1")).want(t, forged)
+	caddy.send(stripeEvent("/hook", "evt_1")).want(t, delivered)
+	caddy.send(stripeEvent("/hook", "evt_1")).want(t, "409 duplicate")
 }
