@@ -63,6 +63,19 @@ func TestReplaysOfAFailingDeliveryLeaveBudgetForOthers(t *testing.T) {
 	caddy.sendMany(5, 1, func(i int) delivery { return stripeEvent("/hook", fmt.Sprint(i)) }).want(t, tally{delivered: 5})
 }
 
+func TestReplaysUnderMadeUpTopicsLeaveBudgetForOthers(t *testing.T) {
+	t.Parallel()
+	caddy := startCaddy(t, config{site: "hookwall /hook shopify {env.SECRET} {\nrate_limit 40\n}\n" + startBackend(t).proxy})
+	order := func(number int, id, topic string) delivery {
+		d := jsonDelivery("/hook", fmt.Sprintf(`{"id":%d}`, number)).signed("shopify", secret, id)
+		d.header.Set("X-Shopify-Topic", topic)
+		return d
+	}
+	caddy.sendMany(500, 1, func(i int) delivery { return order(-1, fmt.Sprint("replay-", i), fmt.Sprint("made/up", i)) }).
+		want(t, tally{delivered: 30, rateLimited: 470})
+	caddy.sendMany(10, 1, func(i int) delivery { return order(i, fmt.Sprint("real-", i), "orders/create") }).want(t, tally{delivered: 10})
+}
+
 func TestLimitsSurviveAReload(t *testing.T) {
 	t.Parallel()
 	for options, first := range map[string]struct {

@@ -37,10 +37,26 @@ func (x *exchange) checkBudget() *stop {
 }
 
 func (x *exchange) spendBudget() *stop {
-	if x.config.RateLimit < 0 || x.budgetSpent {
+	if x.config.RateLimit < 0 {
 		return nil
 	}
-	return x.overBudget(x.State.budgets.Spend(x.config.Name, x.budget(), x.request.Now))
+	if !x.budgetSpent {
+		if wait := x.State.budgets.Spend(x.config.Name, x.budget(), x.request.Now); wait > 0 {
+			return x.overBudget(wait)
+		}
+	}
+	// Where nothing is signed, whoever captured a request can send any body.
+	if !x.replayProof && x.verdict.Nonce == "" && x.verdict.Signed != 0 {
+		x.noteRepeatable()
+	}
+	return nil
+}
+
+// noteRepeatable is for a body whose copies will count as new deliveries.
+func (x *exchange) noteRepeatable() {
+	if x.config.RateLimit > 0 {
+		x.State.repeatable.Count(x.config.Name, x.bodySource(), 1, x.config.Now())
+	}
 }
 
 // refundBudget is for a delivery that a check stops after its claim, as a sanitizer can.
@@ -67,12 +83,11 @@ func (x *exchange) claimWithinBudget(ctx context.Context) (found dedupe.Result, 
 	return found, wait, err
 }
 
-// budget is how much of the rate limit this delivery may use. One that the
-// application refuses is new each time, so whoever captured it could spend the
-// budget on it. Such repeats leave a quarter.
+// budget is how much of the rate limit this delivery may use. Whoever captured
+// a repeatable one could spend the budget on it, so its copies leave a quarter.
 func (x *exchange) budget() int {
 	limit := x.config.RateLimit
-	if x.State.failures.Wait(x.config.Name, x.bodySource(), 1, x.request.Now) > 0 {
+	if x.State.repeatable.Wait(x.config.Name, x.bodySource(), 1, x.request.Now) > 0 {
 		limit -= limit / 4
 	}
 	return limit

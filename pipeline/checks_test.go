@@ -220,6 +220,21 @@ func TestDeliveryBudget(t *testing.T) {
 			{want: "200 app", id: "real#", body: `{"real":#}`, times: 2},
 			{want: "200 app", id: "captured", after: time.Minute},
 		}},
+		{"replays under made-up event types leave room", config{SchemeName: "shopify", RateLimit: 8}, []step{
+			{want: "200 app", id: "a#", event: "made/up#", times: 6},
+			{want: spent, id: "b#", event: "more/up#", times: 20},
+			{want: "200 app", id: "real#", event: "orders/create", body: `{"real":#}`, times: 2},
+		}},
+		{"replays under new ids leave room without the body guard", config{SchemeName: "github", BodyGuard: pipeline.Off, RateLimit: 8}, []step{
+			{want: "200 app", id: "a#", times: 6},
+			{want: spent, id: "b#", times: 20},
+			{want: "200 app", id: "real#", body: `{"real":#}`, times: 2},
+		}},
+		{"replays leave room without the duplicate check", config{Dedupe: pipeline.Off, RateLimit: 8}, []step{
+			{want: "200 app", id: "captured", times: 6},
+			{want: spent, id: "captured", times: 20},
+			{want: "200 app", id: "real#", body: `{"real":#}`, times: 2},
+		}},
 		{"goes by name", config{RateLimit: 1}, []step{
 			{want: "200 app"},
 			{want: spent, reload: &config{RateLimit: 1}},

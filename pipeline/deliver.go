@@ -43,9 +43,7 @@ func (x *exchange) settle(ctx context.Context, reply *recorder) {
 	}
 	if !reply.succeeded() {
 		o.Result = Failed
-		if x.config.RateLimit > 0 {
-			x.State.failures.Count(x.config.Name, x.bodySource(), 1, x.config.Now())
-		}
+		x.noteRepeatable()
 		return
 	}
 	o.Result = Delivered

@@ -190,6 +190,7 @@ func TestBodyGuard(t *testing.T) {
 			{want: delivered, id: "a", event: "orders/create"},
 			{want: delivered, id: "b", event: "orders/paid"},
 			{want: duplicate, id: "c", event: "orders/create"},
+			{want: duplicate, id: "d", event: "Orders/creatE"},
 		}},
 		{"GitHub goes by body alone", config{SchemeName: "github"}, []step{
 			{want: delivered, id: "a", event: "create"}, {want: duplicate, id: "b", event: "delete"},

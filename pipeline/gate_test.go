@@ -94,7 +94,7 @@ type step struct {
 
 	after  time.Duration
 	reload *pipeline.Config
-	// times repeats the step, with # in its id and body replaced by the count.
+	// times repeats the step, with # in its id, event and body replaced by the count.
 	times int
 
 	method, from, id, event, body string
@@ -133,6 +133,7 @@ func (g *gate) run(steps ...step) {
 		for n := range max(1, s.times) {
 			one, count := s, strconv.Itoa(n)
 			one.id, one.body = strings.ReplaceAll(s.id, "#", count), strings.ReplaceAll(s.body, "#", count)
+			one.event = strings.ReplaceAll(s.event, "#", count)
 			g.check(fmt.Sprintf("step %d.%d", i+1, n), one, g.send(one))
 		}
 	}

@@ -48,14 +48,18 @@ func (x *exchange) identify() *stop {
 	}
 	x.delivery.ID = x.mark(dedupe.IDKind, id, keep)
 	x.delivery.PerBody = x.config.OnChangedBody == asNew
+	x.replayProof = who.signed && !who.digest
 	// Where the body is not signed, whoever could swap the id could change the body too.
 	// A digest is guarded as well, since a replay can add or drop an unsigned id.
-	if (!who.signed || who.digest) && x.verdict.Signed.Has(schemes.Body) {
-		guarded, window := string(x.delivery.Body[:])+when(x.habits.SharesBodies, x.verdict.Event), cmp.Or(x.config.BodyGuard, x.replayWindow())
+	if !x.replayProof && x.verdict.Signed.Has(schemes.Body) {
+		// In lower case, since events takes every spelling for the same type.
+		event := strings.ToLower(when(x.habits.SharesBodies, x.verdict.Event))
+		guarded, window := string(x.delivery.Body[:])+event, cmp.Or(x.config.BodyGuard, x.replayWindow())
 		if who.digest {
 			window = min(window, keep)
 		}
 		x.delivery.Guard = x.mark(dedupe.GuardKind, guarded, window)
+		x.replayProof = window > 0 && (!x.habits.SharesBodies || x.verdict.Signed.Has(schemes.Event))
 	}
 	return nil
 }

@@ -57,6 +57,8 @@ type exchange struct {
 	claim    dedupe.Claim // nil unless one is held
 
 	toQueue, sanitized, budgetSpent bool
+	// replayProof means that its receipt will stop every copy, whatever is changed in one.
+	replayProof bool
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}

@@ -18,9 +18,9 @@ type State struct {
 	// diagnoses bounds the work spent on explaining bad signatures.
 	diagnoses limiter.Budgets
 	memory    limiter.Memory
-	// refusals counts by client address; failures counts the bodies that the
-	// application did not take.
-	refusals, failures *limiter.Guard
+	// refusals counts by client address; repeatable notes the bodies that the
+	// application did not take, or whose copies no receipt would stop.
+	refusals, repeatable *limiter.Guard
 }
 
 // NewState returns a State, which must be closed. The store stays the caller's.
@@ -29,17 +29,17 @@ func NewState(store dedupe.Store) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	failures, err := limiter.NewGuard()
+	repeatable, err := limiter.NewGuard()
 	if err != nil {
 		refusals.Close()
 		return nil, err
 	}
 	shared, _ := store.(sharedStore)
-	return &State{store: store, shared: shared, refusals: refusals, failures: failures}, nil
+	return &State{store: store, shared: shared, refusals: refusals, repeatable: repeatable}, nil
 }
 
 // Close frees the state once no request is using it.
 func (s *State) Close() {
 	s.refusals.Close()
-	s.failures.Close()
+	s.repeatable.Close()
 }
