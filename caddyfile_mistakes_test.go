@@ -20,6 +20,11 @@ func TestMistakesThatNoDeliveryWouldReveal(t *testing.T) {
 			"/h stripe {env.SECRET} {\nevents {env.EVENTS}\n}", "/h stripe {env.SECRET} {\nevents [a, b]\n}",
 			"/h stripe {env.SECRET} {\nevents \"invoice.* charge.*\"\n}", "/h stripe {env.SECRET} {\nevents push|ping\n}",
 		},
+		"invisible character": {
+			"/h\u200b stripe {env.SECRET}", "/\ufeffh stripe {env.SECRET}", "/web\u00adhook stripe {env.SECRET}",
+			"/h stripe {env.SECRET} {\nevents invoice.paid\u200e\n}", "/h stripe {env.SECRET} {\ncontent_types application/json\u2060\n}",
+		},
+		"leave events out":    {"/h stripe {env.SECRET} {\nevents All\n}"},
 		"content_types: item": {"/h stripe {env.SECRET} {\ncontent_types \"application/json text/plain\"\n}"},
 	} {
 		for _, line := range lines {

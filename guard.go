@@ -71,6 +71,7 @@ var mistakenPaths = []struct {
 	{regexp.MustCompile(`/(:\w|<|\[+\.*[\pL_][\pL_-]+\]+(/|$))`), "a path has no named parameters: write * for such a segment"},
 	{regexp.MustCompile(`,\s*(/|$)|\s/[^/]|\||/\.[*+]|\$$`), "a path is neither a list nor a regular expression: " +
 		"give each path its own directive, or use a named matcher"},
+	{invisible, "the path holds an invisible character, as pasted text can: type it again"},
 }
 
 func parseWrittenPath(text string) (guarded.Path, error) {

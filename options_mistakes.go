@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,9 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
+
+// invisible finds what cannot be seen in an editor, such as a zero-width space.
+var invisible = regexp.MustCompile(`\p{Cf}`)
 
 // mistakes keeps the first error, so that conversions can be written in a row.
 type mistakes struct{ first error }
@@ -36,6 +40,12 @@ func switchable[T int | caddy.Duration](m *mistakes, name string, value *T) T {
 	return cmp.Or(*value, pipeline.Off)
 }
 
+func (m *mistakes) visible(name string, items []string) {
+	if i := slices.IndexFunc(items, invisible.MatchString); i >= 0 {
+		m.note(fmt.Sprintf("%s: item %d holds an invisible character, as pasted text can: type it again", name, i+1))
+	}
+}
+
 func (m *mistakes) oneOf(name, value string, allowed ...string) string {
 	value = foldName(value)
 	m.noteIf(value != "" && !slices.Contains(allowed, value), name+" must be one of "+strings.Join(allowed, ", "))
@@ -53,7 +63,9 @@ func (m *mistakes) methods(given []string) (methods []string) {
 
 // events refuses a pattern that no type would match, since every delivery would be acknowledged and dropped.
 func (m *mistakes) events(given []string) []string {
+	m.visible("events", given)
 	for i, pattern := range given {
+		m.noteIf(strings.EqualFold(pattern, "all"), `events: "all" is no event type: leave events out to take every type`)
 		// GitLab's types hold spaces, but no dots.
 		isList := strings.Contains(pattern, " ") && strings.Contains(pattern, ".")
 		m.noteIf(pattern == "" || pattern != strings.TrimSpace(pattern) || isList || strings.ContainsAny(pattern, `{}[]|\^$,'`),
@@ -63,6 +75,7 @@ func (m *mistakes) events(given []string) []string {
 }
 
 func (m *mistakes) mediaTypes(given []string) (types []string) {
+	m.visible("content_types", given)
 	for i, text := range given {
 		mediaType, _, _ := strings.Cut(text, ";")
 		if mediaType = strings.TrimSpace(mediaType); mediaType == "*/*" {
