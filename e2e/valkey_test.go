@@ -337,6 +337,23 @@ func TestValkeyWithTLSAndTheDocumentedUser(t *testing.T) {
 	}
 }
 
+// A Cluster tells both ports of each node, and the client must take the right one.
+func TestValkeyClusterWithTLSAndTheDocumentedUser(t *testing.T) {
+	t.Parallel()
+	certificate, key := selfSigned(t)
+	user := regexp.MustCompile(`(?m)^user hookwall .*`).FindString(readPage(t, "../docs/valkey.md"))
+	nodes := valkeytest.StartCluster(t, strings.Replace(user, "<password>", "pa55", 1), "tls-port {tls-port}", "tls-cluster yes",
+		"tls-cert-file "+certificate, "tls-key-file "+key, "tls-ca-cert-file "+certificate)
+	app := startBackend(t)
+	s := startCaddy(t, config{
+		global: onValkey("rediss://hookwall:pa55@"+nodes[0].TLSAddress, "tls_ca "+certificate, "tls_client_auth "+certificate+" "+key),
+		site:   stripeEndpoint("queue") + app.proxy,
+	})
+	eventually(t, "the store to work", func() bool { return s.pending(t) == 0 })
+	s.enqueue(t, nthEvent(1))
+	s.awaitQueue(t, "hook", 0, 0, 1)
+}
+
 func TestValkeyMigrationThereAndBack(t *testing.T) {
 	t.Parallel()
 	store, app := valkeytest.Start(t), startBackend(t)

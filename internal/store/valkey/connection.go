@@ -48,6 +48,8 @@ func connect(ctx context.Context, t *target, clock func() time.Time) (c *connect
 	option := valkey.ClientOption{
 		InitAddress: slices.Clone(t.addresses), Username: t.user, Password: t.password, SelectDB: t.database,
 		Dialer: net.Dialer{Timeout: callLimit}, DialCtxFn: c.dial,
+		// dial does the handshake, but this decides which port of a Cluster's node the client takes.
+		TLSConfig:    t.tls,
 		DisableCache: true, DisableRetry: true, PipelineMultiplex: -1, BlockingPoolCleanup: time.Minute,
 		ReadBufferEachConn: 32 << 10, WriteBufferEachConn: 32 << 10,
 		ClusterOption: valkey.ClusterOption{ShardsRefreshInterval: 2 * time.Second},

@@ -46,6 +46,8 @@ func same(a, b string) bool {
 // A Server is a process with a port and a directory of its own.
 type Server struct {
 	Address string
+	// TLSAddress is set if the settings hold "tls-port {tls-port}".
+	TLSAddress string
 
 	command []string
 	dir     string
@@ -60,6 +62,10 @@ func Launch(program, dir string, settings ...string) (*Server, error) {
 	text := "bind 127.0.0.1\nport {port}\nsave \"\"\n" + strings.Join(settings, "\n") + "\n"
 	if strings.Contains(text, "sentinel monitor") {
 		s.command, text = append(s.command, "--sentinel"), strings.Replace(text, "save \"\"\n", "", 1)
+	}
+	if strings.Contains(text, "{tls-port}") {
+		tlsPort := freePort()
+		s.TLSAddress, text = "127.0.0.1:"+tlsPort, strings.ReplaceAll(text, "{tls-port}", tlsPort)
 	}
 	if err := os.WriteFile(s.command[1], []byte(strings.ReplaceAll(text, "{port}", port)), 0o600); err != nil {
 		return nil, err
