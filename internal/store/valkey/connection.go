@@ -42,11 +42,11 @@ type connection struct {
 	clock func() time.Time
 }
 
-func connect(ctx context.Context, t *target, clock func() time.Time) (c *connection, err error) {
+func connect(ctx context.Context, t *target, addresses []string, clock func() time.Time) (c *connection, err error) {
 	c = &connection{target: t, clock: clock}
 	c.life, c.end = context.WithCancel(ctx)
 	option := valkey.ClientOption{
-		InitAddress: slices.Clone(t.addresses), Username: t.user, Password: t.password, SelectDB: t.database,
+		InitAddress: slices.Clone(addresses), Username: t.user, Password: t.password, SelectDB: t.database,
 		Dialer: net.Dialer{Timeout: callLimit}, DialCtxFn: c.dial,
 		// dial does the handshake, but this decides which port of a Cluster's node the client takes.
 		TLSConfig:    t.tls,
@@ -60,13 +60,13 @@ func connect(ctx context.Context, t *target, clock func() time.Time) (c *connect
 	}
 	if c.client, err = valkey.NewClient(option); err != nil {
 		c.end()
-		if len(t.addresses) > 1 && strings.Contains(err.Error(), "cluster support disabled") {
+		if len(addresses) > 1 && strings.Contains(err.Error(), "cluster support disabled") {
 			err = fmt.Errorf("%w: several hosts must be nodes of a Cluster, or go with the option sentinel", err)
 		}
 		return nil, err
 	}
 	count := 1
-	if c.client.Mode() == valkey.ClientModeCluster {
+	if c.inCluster() {
 		count = len(shardTags)
 	}
 	for _, tag := range shardTags[:count] {
@@ -75,6 +75,8 @@ func connect(ctx context.Context, t *target, clock func() time.Time) (c *connect
 	}
 	return c, nil
 }
+
+func (c *connection) inCluster() bool { return c.client.Mode() == valkey.ClientModeCluster }
 
 func (c *connection) close() {
 	c.end()

@@ -272,6 +272,24 @@ func TestClusterWorksOnWithoutANode(t *testing.T) {
 	eventually(t, "all to work again", func() bool { return count(dedupe.Duplicate) == endpoints && f.lastFailure() == nil })
 }
 
+func TestClusterIsFoundAgainWithoutTheNamedNode(t *testing.T) {
+	t.Parallel()
+	nodes := valkeytest.StartCluster(t)
+	replica := valkeytest.StartClusterReplica(t, nodes, nodes[0], "cluster-replica-no-failover yes")
+	f := newFixture(t, Config{URL: nodes[0].URL()})
+	nodes[0].Kill()
+	// By default every node refuses while a slot has no primary.
+	for _, node := range nodes[1:] {
+		node.Do(t, "CONFIG", "SET", "cluster-require-full-coverage", "yes", "cluster-node-timeout", "1000")
+	}
+	eventually(t, "the connection to be given up", func() bool { return f.current.Load() == nil })
+	replica.Do(t, "CLUSTER", "FAILOVER", "TAKEOVER")
+	eventually(t, "a delivery to be taken", func() bool {
+		_, err := f.add(nil, 0)
+		return err == nil
+	})
+}
+
 func TestClusterMovesASlot(t *testing.T) {
 	t.Parallel()
 	nodes := valkeytest.StartCluster(t)

@@ -64,6 +64,7 @@ type Store struct {
 	onReady, onEndpoint  atomic.Pointer[func(string)]
 	latestEndpointChange string          // belongs to whoever polls the first shard
 	risks                map[string]bool // belongs to supervise
+	clusterNodes         []string        // as the last connection knew them; belongs to supervise
 
 	claiming, adding refusals
 

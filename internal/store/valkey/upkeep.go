@@ -29,6 +29,9 @@ func (s *Store) supervise(ctx context.Context) {
 			// The receipts that the server has missed should be there before the senders' retries.
 			s.workers.Go(func() { s.renew(ctx, 0) })
 			s.serve(c)
+			if c.inCluster() {
+				s.clusterNodes = slices.Collect(maps.Keys(c.client.Nodes()))
+			}
 			c.close()
 		} else if ctx.Err() == nil {
 			s.setHealth(err)
@@ -40,8 +43,23 @@ func (s *Store) supervise(ctx context.Context) {
 	}
 }
 
+// reach falls back on a Cluster's other nodes, since those that the URL names may be the ones that failed.
+func (s *Store) reach(ctx context.Context) (*connection, error) {
+	c, err := connect(ctx, &s.target, s.target.addresses, s.options.clock)
+	if err == nil || len(s.clusterNodes) == 0 {
+		return c, err
+	}
+	if other, otherErr := connect(ctx, &s.target, s.clusterNodes, s.options.clock); otherErr == nil {
+		if other.inCluster() {
+			return other, nil
+		}
+		other.close()
+	}
+	return nil, err
+}
+
 func (s *Store) establish(ctx context.Context) (*connection, error) {
-	c, err := connect(ctx, &s.target, s.options.clock)
+	c, err := s.reach(ctx)
 	if err != nil {
 		return nil, s.target.explain(err)
 	}

@@ -120,6 +120,25 @@ func StartCluster(t testing.TB, settings ...string) (nodes []*Server) {
 	return nodes
 }
 
+// StartClusterReplica adds a replica of one of StartCluster's nodes, and waits until all of them know it as that.
+func StartClusterReplica(t testing.TB, nodes []*Server, primary *Server, settings ...string) *Server {
+	t.Helper()
+	bus, id := freePort(), primary.Do(t, "CLUSTER", "MYID")
+	replica := Start(t, append(settings, "cluster-enabled yes", "cluster-port "+bus, "cluster-require-full-coverage no")...)
+	host, port := replica.hostAndPort()
+	for _, node := range nodes {
+		node.Do(t, "CLUSTER", "MEET", host, port, bus)
+	}
+	replica.Await(t, "cluster_slots_ok:16384", 1, "CLUSTER", "INFO")
+	primary.Do(t, "CONFIG", "SET", "repl-diskless-sync-delay", "0")
+	replica.Do(t, "CLUSTER", "REPLICATE", id)
+	replica.Await(t, "master_link_status:up", 1, "INFO", "replication")
+	for _, node := range nodes {
+		node.Await(t, replica.Address+"@", 1, "CLUSTER", "REPLICAS", id)
+	}
+	return replica
+}
+
 // StartReplicas runs a primary, which comes first, and so many replicas.
 func StartReplicas(t testing.TB, count int, settings ...string) []*Server {
 	t.Helper()
