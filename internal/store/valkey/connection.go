@@ -143,6 +143,31 @@ func (c *connection) waits() bool { return c.WaitAOF || c.WaitReplicas > 0 }
 func (c *connection) run(ctx context.Context, k call) (*reply, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit+time.Duration(k.bulk/slowestBytesPerMs)*time.Millisecond)
 	defer cancel()
+	if !c.inCluster() {
+		return c.exchange(ctx, k)
+	}
+	// Once its pipeline to a node is full, the client takes no notice of ctx. The end of
+	// the connection frees such callers, but one silent node does not end a Cluster's.
+	type outcome struct {
+		reply *reply
+		err   error
+	}
+	done := make(chan outcome, 1)
+	if ctx.Err() == nil {
+		go func() {
+			r, err := c.exchange(ctx, k)
+			done <- outcome{r, err}
+		}()
+	}
+	select {
+	case o := <-done:
+		return o.reply, o.err
+	case <-ctx.Done():
+		return nil, c.explain(ctx.Err())
+	}
+}
+
+func (c *connection) exchange(ctx context.Context, k call) (*reply, error) {
 	var client valkey.CommandClient = c.client
 	if k.durable = k.durable && c.waits(); k.durable || k.bulk > largeRequest {
 		// WAIT must share the script's socket, even if the Cluster would redirect one of them.

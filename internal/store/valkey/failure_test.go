@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -355,4 +356,34 @@ func TestLargeDeliveryMakesRoomInSteps(t *testing.T) {
 	if found, err := f.Summaries(t.Context()); err != nil || found[0].Pending != 1 || found[0].Delivered != small-1000 {
 		t.Errorf("one script left %+v, error %v", found, err)
 	}
+}
+
+// More calls wait for the node than the client's pipeline holds, and each leaves a claim to release.
+func TestSilentClusterNodeHoldsUpNeitherCallsNorRenewals(t *testing.T) {
+	t.Parallel()
+	nodes := valkeytest.StartCluster(t)
+	f := newFixture(t, Config{URL: nodes[0].URL()})
+	f.enqueue(1)
+	owner := slices.IndexFunc(nodes, func(n *valkeytest.Server) bool { return n.Do(t, "KEYS", "*pending:orders") != "[]" })
+	nodes[owner].Do(t, "CLIENT", "PAUSE", "600000")
+	// Renewals that are any later let the claims and leases on the other nodes lapse.
+	wantInTime := func(what string, work func()) {
+		began := time.Now()
+		if work(); time.Since(began) > leaseFor-renewEvery {
+			t.Errorf("%s took %s", what, time.Since(began))
+		}
+	}
+	wantInTime("the calls", func() {
+		var senders sync.WaitGroup
+		for i := range 3000 {
+			senders.Go(func() {
+				if _, err := f.Claim(t.Context(), delivery(number(i))); err == nil {
+					t.Error("a claim was answered")
+				}
+			})
+		}
+		senders.Wait()
+	})
+	wantInTime("a round of renewals", func() { f.renew(t.Context(), 0) })
+	nodes[owner].Kill()
 }

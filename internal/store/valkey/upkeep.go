@@ -2,11 +2,14 @@ package valkey
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/valkey-io/valkey-go"
 )
 
 const (
@@ -213,10 +216,31 @@ func (s *Store) renew(ctx context.Context, age time.Duration) {
 		return
 	}
 	claims, _ := s.held()
-	var leases sync.WaitGroup
-	leases.Go(func() { s.renewLeases(ctx, c, age) })
-	_ = each(claims, func(held *claim) error { return held.renew(ctx, age) }) // the polls report the store's health
-	leases.Wait()
+	byShard := map[int][]*claim{}
+	for _, held := range claims {
+		shard := held.shard % len(c.shards)
+		byShard[shard] = append(byShard[shard], held)
+	}
+	var renewals sync.WaitGroup
+	renewals.Go(func() { s.renewLeases(ctx, c, age) })
+	for _, some := range byShard {
+		renewals.Go(func() { renewClaims(ctx, some, age) })
+	}
+	renewals.Wait()
+}
+
+// renewClaims takes those of one shard, and leaves the rest to the next turn once that does not
+// answer. To wait for each would delay that turn until all that is held in the other shards had lapsed.
+func renewClaims(ctx context.Context, claims []*claim, age time.Duration) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	_ = each(claims, func(held *claim) error { // the polls report the store's health
+		err := held.renew(ctx, age)
+		if _, refused := errors.AsType[*valkey.ValkeyError](err); err != nil && !refused && !errors.Is(err, errSuperseded) {
+			giveUp()
+		}
+		return err
+	})
 }
 
 func (s *Store) renewLeases(ctx context.Context, c *connection, age time.Duration) {
