@@ -69,6 +69,52 @@ func TestValkeyLosesNothingToAFailover(t *testing.T) {
 	})
 }
 
+// The URL names only the node that dies first. Until a replica takes over, all nodes refuse, as they do by default.
+func TestValkeyLosesNothingToAClusterFailover(t *testing.T) {
+	// Without the barrier, the second replica may leave for a primary that has none.
+	const settings = valkeytest.Durable + "\ncluster-migration-barrier 2\n" +
+		"cluster-node-timeout 2000\ncluster-replica-validity-factor 0\nrepl-diskless-sync-delay 0"
+	nodes := valkeytest.StartCluster(t, settings)
+	servers := []*valkeytest.Server{nodeOfHook(t, nodes)}
+	for range 2 {
+		nodes = append(nodes, valkeytest.StartClusterReplica(t, nodes, servers[0], settings))
+		servers = append(servers, nodes[len(nodes)-1])
+	}
+	for _, node := range nodes {
+		node.Do(t, "CONFIG", "SET", "cluster-require-full-coverage", "yes")
+	}
+	primary := func() int {
+		return slices.IndexFunc(servers, func(s *valkeytest.Server) bool {
+			info, _ := s.Ask("INFO", "replication") // one that is down is not it
+			return strings.Contains(info, "role:master")
+		})
+	}
+	withstand(t, onValkey(servers[0].URL(), "wait_replicas 1"), func(instances []*server, _ int, load *senders) {
+		old, began := primary(), time.Now()
+		servers[old].Kill()
+		eventually(t, "another primary", func() bool { return primary() >= 0 })
+		t.Logf("the Cluster's failover took %s", time.Since(began).Round(time.Millisecond))
+		load.awaitMore(t, 50)
+		for _, s := range instances {
+			eventually(t, "each instance to work", func() bool { return s.pending(t) >= 0 })
+		}
+		t.Logf("all instances worked after %s", time.Since(began).Round(time.Millisecond))
+		if atFullSize() {
+			must(t, servers[old].Start())
+			servers[old].Await(t, "master_link_status:up", 1, "INFO", "replication")
+			servers[primary()].Await(t, "state=online", 2, "INFO", "replication")
+		}
+	})
+}
+
+// nodeOfHook finds where a Cluster keeps the endpoint "hook", whatever the prefix.
+func nodeOfHook(t *testing.T, nodes []*valkeytest.Server) *valkeytest.Server {
+	s := startCaddy(t, config{global: onValkey(nodes[0].URL(), "prefix probe"), site: stripeEndpoint("queue")})
+	eventually(t, "a pause to be stored", func() bool { return s.operate("pause", "hook").code == 0 })
+	s.stop()
+	return nodes[slices.IndexFunc(nodes, func(node *valkeytest.Server) bool { return node.Do(t, "KEYS", "probe:*paused") != "[]" })]
+}
+
 func TestValkeyLosesNothingToASlowOrCutLink(t *testing.T) {
 	link := valkeytest.StartLink(t, valkeytest.Start(t, valkeytest.Durable))
 	withstand(t, onValkey(link.URL()), func(instances []*server, _ int, load *senders) {
