@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"testing"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
 // Everything here comes from one address, as it does when a stranger uses the sender's own service.
@@ -65,7 +67,13 @@ func TestReplaysOfAFailingDeliveryLeaveBudgetForOthers(t *testing.T) {
 
 func TestReplaysUnderMadeUpTopicsLeaveBudgetForOthers(t *testing.T) {
 	t.Parallel()
-	caddy := startCaddy(t, config{site: "hookwall /hook shopify {env.SECRET} {\nrate_limit 40\n}\n" + startBackend(t).proxy})
+	t.Run("embedded", func(t *testing.T) { replayUnderMadeUpTopics(t, "") })
+	// There the budget is spent with the claim, and not after it.
+	t.Run("valkey", func(t *testing.T) { replayUnderMadeUpTopics(t, onValkey(valkeytest.Start(t).URL())) })
+}
+
+func replayUnderMadeUpTopics(t *testing.T, global string) {
+	caddy := startCaddy(t, config{global: global, site: "hookwall /hook shopify {env.SECRET} {\nrate_limit 40\n}\n" + startBackend(t).proxy})
 	order := func(number int, id, topic string) delivery {
 		d := jsonDelivery("/hook", fmt.Sprintf(`{"id":%d}`, number)).signed("shopify", secret, id)
 		d.header.Set("X-Shopify-Topic", topic)
