@@ -23,6 +23,7 @@ func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) map[string]optio
 		"allow_from":    listOption("<cidr>...", &o.AllowFrom),
 		"max_body":      sizeOption(&o.MaxBody),
 		"content_types": listOption("<type>...", &o.ContentTypes),
+		"payload":       textOption("valid|any", &o.Payload),
 		"rate_limit": {syntax: "<deliveries per minute>|off", parse: func(args []string) (ok bool) {
 			o.RateLimit, ok = parseRate(args)
 			return ok
@@ -35,6 +36,7 @@ func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) map[string]optio
 			return isOff(args)
 		}},
 		"dedupe":           durationOrOffOption(&o.Dedupe),
+		"duplicates_by":    textOption("endpoint|path", &o.DuplicatesBy),
 		"on_duplicate":     textOption("accept|replay|conflict", &o.OnDuplicate),
 		"on_changed_body":  textOption("conflict|duplicate|deliver", &o.OnChangedBody),
 		"on_store_failure": textOption("refuse|deliver", &o.OnStoreFailure),

@@ -118,10 +118,6 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		logger.Warn("this sender reads the application's reply, so its requests are delivered inline despite queue")
 	}
 	h.app.noteSecrets(h.Name, config.Keys)
-	if h.endpoint.Starved() {
-		logger.Warn("the largest bodies that this endpoint allows will get 503, since one address may hold " +
-			"only a quarter of body_memory: raise body_memory, or lower max_body")
-	}
 	return nil
 }
 
@@ -145,6 +141,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 	}
 
 	call := &pipeline.Call{Client: clientAddress(r), Disguised: match == guarded.Disguised, Next: h.application(next)}
+	if h.Path != "" {
+		call.Below = h.path.Below(r.URL)
+	}
 	running := h.app.hold()
 	defer running.release()
 	return h.app.serve(w, r, running, h.endpoint, h.series, call)

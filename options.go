@@ -39,6 +39,10 @@ type Options struct {
 	// Default: application/json and *+json.
 	ContentTypes []string `json:"content_types,omitempty"`
 
+	// Payload is "any" to pass a signed body that does not parse as its content
+	// type says, or "valid" to refuse it. Default: valid.
+	Payload string `json:"payload,omitempty"`
+
 	// RateLimit is how many new, verified deliveries a minute may reach the
 	// application. 0 switches it off. Default: 600.
 	RateLimit *int `json:"rate_limit,omitempty"`
@@ -63,6 +67,10 @@ type Options struct {
 
 	// Dedupe is how long a handled delivery is remembered. 0 switches the check off. Default: 7d.
 	Dedupe *caddy.Duration `json:"dedupe,omitempty"`
+
+	// DuplicatesBy is "path" to give each path below the guarded one a history
+	// of its own. Default: "endpoint", one for all of them.
+	DuplicatesBy string `json:"duplicates_by,omitempty"`
 
 	// OnDuplicate answers a duplicate: "accept" with 200, "replay" with the
 	// application's first reply, "conflict" with 409. Default: accept.
@@ -134,6 +142,7 @@ func (o *Options) pipelineConfig() (pipeline.Config, error) {
 		IDFrom:              problems.idSource(o.IDFrom),
 		NoIdempotencyHeader: o.IdempotencyHeader != nil && !*o.IdempotencyHeader,
 		Dedupe:              time.Duration(switchable(&problems, "dedupe", o.Dedupe)),
+		DuplicatesByPath:    problems.oneOf("duplicates_by", o.DuplicatesBy, "endpoint", "path") == "path",
 		OnDuplicate:         pipeline.Policy(problems.oneOf("on_duplicate", o.OnDuplicate, "accept", "replay", "conflict")),
 		OnChangedBody:       pipeline.Policy(problems.oneOf("on_changed_body", o.OnChangedBody, "conflict", "duplicate", "deliver")),
 		OnStoreFailure:      pipeline.Policy(problems.oneOf("on_store_failure", o.OnStoreFailure, "refuse", "deliver")),
@@ -145,6 +154,9 @@ func (o *Options) pipelineConfig() (pipeline.Config, error) {
 	}
 	if mode := problems.oneOf("the rejection guard's mode", o.RejectionMode, "strict", "lenient"); mode != "" {
 		c.StrictGuard = new(mode == "strict")
+	}
+	if payload := problems.oneOf("payload", o.Payload, "valid", "any"); payload != "" {
+		c.AnyPayload = new(payload == "any")
 	}
 	problems.noteIf(o.MaxBody < 0 || o.MaxBody > maxBodyCeiling, "max_body must be between 1 byte and 1 GiB")
 	problems.noteIf(o.BackendTimeout < 0, "backend_timeout cannot be negative")
@@ -190,6 +202,7 @@ func (o *Options) ignoredByVerifyOnly() string {
 		{"events", o.Events != nil}, {"id_from", o.IDFrom != nil}, {"idempotency_header", o.IdempotencyHeader != nil},
 		{"dedupe", o.Dedupe != nil}, {"on_duplicate", o.OnDuplicate != ""}, {"on_changed_body", o.OnChangedBody != ""},
 		{"on_store_failure", o.OnStoreFailure != ""}, {"body_guard", o.BodyGuard != nil},
+		{"payload", o.Payload != ""}, {"duplicates_by", o.DuplicatesBy != ""},
 		{"queue", o.Queue != nil}, {"redact or sanitize", len(o.SanitizersRaw) > 0},
 	} {
 		if option.set {

@@ -126,7 +126,7 @@ func (x *exchange) checkContentType() *stop {
 }
 
 func (x *exchange) checkPayload() *stop {
-	if x.bodyless() {
+	if x.bodyless() || *x.config.AnyPayload {
 		return nil
 	}
 	err := x.request.CheckPayload()

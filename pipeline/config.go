@@ -46,11 +46,14 @@ type Config struct {
 	RejectionLimit int
 	// StrictGuard, unless nil, says whether a closed guard refuses before it looks.
 	StrictGuard *bool
-	Events      []string
+	// AnyPayload, unless nil, says whether a signed body that does not parse passes.
+	AnyPayload *bool
+	Events     []string
 
 	IDFrom              IDSource
 	NoIdempotencyHeader bool
 	Dedupe              time.Duration
+	DuplicatesByPath    bool
 	OnDuplicate         Policy
 	OnChangedBody       Policy
 	OnStoreFailure      Policy

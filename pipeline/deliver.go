@@ -36,23 +36,6 @@ func (x *exchange) deliver() {
 	}
 }
 
-func (x *exchange) settle(ctx context.Context, reply *recorder) {
-	o := &x.Outcome
-	if reply.status != 0 {
-		o.Status = reply.status
-	}
-	if !reply.succeeded() {
-		o.Result = Failed
-		x.noteRepeatable()
-		return
-	}
-	o.Result = Delivered
-	if x.claim != nil {
-		o.StoreError = x.claim.Keep(ctx, reply.kept())
-		x.claim = nil
-	}
-}
-
 // backendFailure is written by us and not returned, because the server's error
 // routes could turn it into a 200.
 func (e *Endpoint) backendFailure(err error, timedOut bool) *stop {

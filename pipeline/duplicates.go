@@ -9,6 +9,16 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
+// duplicateCheck is a request's state in the duplicate check.
+type duplicateCheck struct {
+	delivery dedupe.Delivery
+	claim    dedupe.Claim // nil unless one is held
+
+	budgetSpent bool
+	// replayProof means that its receipt will stop every copy, whatever is changed in one.
+	replayProof bool
+}
+
 // noteToken has a signed token tied to its first body: by the claim, or else by bindToken.
 func (x *exchange) noteToken() *stop {
 	if x.verdict.Token != "" {
@@ -104,4 +114,28 @@ func (x *exchange) stopDuplicate(first *dedupe.Reply) *stop {
 		s.reply = x.acknowledgement(duplicateReply)
 	}
 	return s
+}
+
+func (x *exchange) settle(ctx context.Context, reply *recorder) {
+	o := &x.Outcome
+	if reply.status != 0 {
+		o.Status = reply.status
+	}
+	if !reply.succeeded() {
+		o.Result = Failed
+		x.noteRepeatable()
+		return
+	}
+	o.Result = Delivered
+	if x.claim != nil {
+		o.StoreError = x.claim.Keep(ctx, reply.kept())
+		x.claim = nil
+	}
+}
+
+func (x *exchange) release() {
+	if x.claim != nil {
+		x.Outcome.StoreError = x.claim.Release(context.WithoutCancel(x.request.Context))
+		x.claim = nil
+	}
 }

@@ -48,6 +48,7 @@ func New(c Config) (*Endpoint, error) {
 		events:       newGlobs(c.Events),
 		digestFor:    cmp.Or(c.Dedupe, habits.DigestFor, defaultDedupe),
 	}
+	c.AnyPayload = cmp.Or(c.AnyPayload, &habits.AnyPayload)
 	c.Methods = firstList(c.Methods, habits.Methods, []string{http.MethodPost})
 	c.MaxBody = cmp.Or(c.MaxBody, habits.MaxBody, sender.DefaultMaxBody)
 	c.BodyMemory = cmp.Or(c.BodyMemory, defaultBodyMemory)
@@ -70,12 +71,6 @@ func New(c Config) (*Endpoint, error) {
 
 // Name returns Config.Name.
 func (e *Endpoint) Name() string { return e.config.Name }
-
-// Starved reports whether the endpoint admits bodies that one address's share
-// of BodyMemory could never hold.
-func (e *Endpoint) Starved() bool {
-	return e.config.MaxBody-freeBytes > e.config.BodyMemory/4
-}
 
 // Slots yields the name of each key, and its expiry or zero.
 func (e *Endpoint) Slots(yield func(name string, until time.Time) bool) {

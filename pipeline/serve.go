@@ -1,42 +1,17 @@
 package pipeline
 
 import (
-	"context"
 	"io"
 	"net/http"
-	"net/netip"
 	"runtime"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
-
-// A Call is one request's place in the server.
-type Call struct {
-	// State is nil if the store could not be opened.
-	State  *State
-	Client netip.Addr
-	// Target is the request target as it arrived, before any rewrite.
-	Target string
-	// Disguised marks a spelling of a guarded path that an application might
-	// route elsewhere than the server does. It is refused.
-	Disguised bool
-	// Credential is a part of the URL that is a secret, and is neither stored nor reported.
-	Credential string
-	// Queue takes the deliveries of an endpoint that has Config.Queue.
-	Queue *queue.Queue
-	// Next is the application.
-	Next func(http.ResponseWriter, *http.Request) error
-	// Outcome is filled in as the request goes, so that Next can read its facts
-	// and a deferred function can report it even after a panic.
-	Outcome Outcome
-}
 
 // exchange is one request on its way through the checks. It is used again after
 // finish, so nothing that the application is given may point into it.
@@ -53,12 +28,9 @@ type exchange struct {
 	lent     *bodyReader // nil unless the application is given the buffer's bytes
 	charged  int64       // bytes of body memory
 	verdict  schemes.Verdict
-	delivery dedupe.Delivery
-	claim    dedupe.Claim // nil unless one is held
+	duplicateCheck
 
-	toQueue, sanitized, budgetSpent bool
-	// replayProof means that its receipt will stop every copy, whatever is changed in one.
-	replayProof bool
+	toQueue, sanitized bool
 }
 
 var exchanges = sync.Pool{New: func() any { return new(exchange) }}
@@ -154,11 +126,4 @@ func (x *exchange) finish() {
 	}
 	*x = exchange{}
 	exchanges.Put(x)
-}
-
-func (x *exchange) release() {
-	if x.claim != nil {
-		x.Outcome.StoreError = x.claim.Release(context.WithoutCancel(x.request.Context))
-		x.claim = nil
-	}
 }

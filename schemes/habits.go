@@ -18,6 +18,8 @@ type Habits struct {
 	Tolerance time.Duration
 	// Bodyless senders may POST without a body.
 	Bodyless bool
+	// AnyPayload senders may sign a body that does not parse as its content type says.
+	AnyPayload bool
 	// NoBudget is for senders to whom a 429 would mean a lost delivery.
 	NoBudget bool
 	// GivesUpOn4xx senders get a 503 in place of a 409 that they should retry.
@@ -36,6 +38,15 @@ type Habits struct {
 	// SharesBodies senders send the same bytes for different event types, so
 	// the body guard goes by both.
 	SharesBodies bool
+	// Variant returns the signed fields that tell two deliveries of one id
+	// apart, such as the same event in two API versions.
+	Variant func(*Request) string
+	// Dated reports whether a verified body has a time or a number of its own,
+	// so that no real event repeats it. It is nil if that is not known.
+	Dated func(r *Request, event string) bool
+	// RetriesFor is how long after a first try the sender may still retry. Zero
+	// means that it is not known, and a negative one that the sender never retries.
+	RetriesFor time.Duration
 	// WithoutID says what identifies a delivery whose verdict has no id.
 	WithoutID Fallback
 	// DigestFor shortens how long a delivery is remembered by a digest of its body.
@@ -56,6 +67,12 @@ type Habits struct {
 	// NamesKeys senders may hold keys for several endpoints, so a signature by
 	// another endpoint's key is refused as [KeyNotBound].
 	NamesKeys bool
+	// Headers are the request headers that the scheme reads, for a server that
+	// drops some names. One may end in *.
+	Headers []string
+	// CheckEvent says why no event of this sender could match a pattern of the
+	// events option, or returns nil.
+	CheckEvent func(pattern string) error
 }
 
 // A Fallback is what stands in for a missing id.
@@ -81,6 +98,9 @@ type Reply struct {
 	// Offer is a secret that a handshake brought. It is shown to the operator,
 	// and never used: anyone can send a handshake.
 	Offer string
+	// Cause tells the operator why a handshake is refused, with the likely fix.
+	// A handshake's reply is a refusal if its status is 400 or more.
+	Cause string
 }
 
 // HabitsOf returns the scheme's habits, or the zero value if it has none.

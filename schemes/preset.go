@@ -19,9 +19,13 @@ type preset struct {
 	evidence                           sender.Evidence
 
 	Declaration
-	habits     Habits
-	handshakes []handshake
-	settings   []sender.Setting
+	habits Habits
+	copies copyRules
+	// eventPrefixes start some of the sender's event types and are none
+	// themselves. Each ends in its separator, as "invoice." does.
+	eventPrefixes list
+	handshakes    []handshake
+	settings      []sender.Setting
 
 	// declare replaces Declaration, where that depends on the settings.
 	declare func(sender.Settings) Declaration
@@ -42,9 +46,21 @@ func register(some map[string]preset) struct{} {
 		}
 		// Thousands of managed endpoints may use one preset.
 		p.compiled = sync.OnceValues(p.compile)
+		p.copies.addTo(&p.habits)
+		p.habits.CheckEvent = p.checkEvent
 		presets[name] = &p
 	}
 	return struct{}{}
+}
+
+// checkEvent implements Habits.CheckEvent.
+func (p *preset) checkEvent(pattern string) error {
+	for _, prefix := range p.eventPrefixes {
+		if strings.EqualFold(pattern, prefix) || strings.EqualFold(pattern, prefix[:len(prefix)-1]) {
+			return fmt.Errorf("%q only starts %s's event types, so it would match none: write %s*", pattern, p.title, prefix)
+		}
+	}
+	return nil
 }
 
 // Names lists the presets, sorted.

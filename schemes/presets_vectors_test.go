@@ -100,7 +100,7 @@ func (v senderVector) checkAnswer(t *testing.T, ring *Keyring, verified bool) {
 	for name, value := range v.Answer.Headers {
 		header.Set(name, value)
 	}
-	if want := (&Reply{v.Answer.Status, header, v.Answer.Body, v.Answer.Offer}); fmt.Sprint(got) != fmt.Sprint(want) {
+	if want := (&Reply{Status: v.Answer.Status, Header: header, Body: v.Answer.Body, Offer: v.Answer.Offer}); fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Errorf("the answer is %+v, want %+v", got, want)
 	}
 }

@@ -137,6 +137,22 @@ func (p Path) classify(text string) Match {
 	return Elsewhere
 }
 
+// Below returns the segments of a Guarded URL's path that follow the guarded
+// ones, in lower case and joined by slashes.
+func (p Path) Below(u *url.URL) string {
+	text := strings.ToLower(u.Path)
+	if !p.leads(text) {
+		_, text, _ = strings.Cut(text, scriptSuffix+"/")
+	}
+	for range p.segments {
+		_, text, _ = strings.Cut(strings.TrimLeft(text, "/"), "/")
+	}
+	if text == "" {
+		return ""
+	}
+	return strings.Trim(path.Clean(text), "/")
+}
+
 // isShifty reports whether readers may disagree on which segments the path has.
 func isShifty(text string) bool {
 	_, afterSemicolon, _ := strings.Cut(text, ";")
