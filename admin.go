@@ -59,7 +59,7 @@ func (a *App) adminServer() (*admin.Server, func(), error) {
 	}
 	return &admin.Server{
 		Config: adminConfig{a}, Store: a.adminStore(running.store), Queue: running.queue, Activity: &running.activity,
-		Managed: a.manager(running), Surveys: &a.surveys, Test: a.tester(running),
+		Managed: a.manager(running), Surveys: &a.surveys, Test: a.tester(running), Check: a.routes.check,
 	}, running.release, nil
 }
 

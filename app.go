@@ -49,6 +49,7 @@ type App struct {
 	seriesReleased sync.Once
 
 	// Filled as handlers are provisioned, for what spans several.
+	routes       siteRoutes
 	endpoints    []*pipeline.Endpoint
 	named        map[string]*namedEndpoint
 	handlers     map[string]*managedHandler

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -29,16 +30,19 @@ type attempt struct {
 
 type attemptKey struct{}
 
+// attemptOf returns nil for any other request.
+func attemptOf(r *http.Request) *attempt {
+	a, _ := r.Context().Value(attemptKey{}).(*attempt)
+	return a
+}
+
 var errNotTaken = errors.New("the request no longer reaches this endpoint: if its host, path or matcher " +
 	"has changed, replay the delivery with --url")
 
-// sendAttempt runs a delivery through a handler, or without one through the server's routes.
-func sendAttempt(ctx context.Context, server *caddyhttp.Server, endpoint *pipeline.Endpoint, handler caddyhttp.MiddlewareHandler,
+// sendAttempt runs a delivery through a directive's own routes, or without any through the server's.
+func sendAttempt(ctx context.Context, server *caddyhttp.Server, directive *routing.Directive, endpoint *pipeline.Endpoint, routes *caddyhttp.Subroute,
 	d *queue.Delivery, stored *queue.Request, answer *queue.Answer,
 ) error {
-	if server == nil {
-		return errors.New("the endpoint is not part of an HTTP server")
-	}
 	a := &attempt{answer: answer, err: errNotTaken}
 	a.call.Outcome.Facts = endpoint.AttemptFacts(d, stored)
 	r, cancel, err := endpoint.Restore(context.WithValue(ctx, attemptKey{}, a), d, stored, answer)
@@ -48,26 +52,27 @@ func sendAttempt(ctx context.Context, server *caddyhttp.Server, endpoint *pipeli
 	defer cancel()
 	// What the server itself answers is not the application's answer.
 	ignored := new(queue.Answer)
-	if handler == nil {
+	if routes == nil {
 		server.ServeHTTP(ignored, r)
 		return a.err
 	}
 	r = caddyhttp.PrepareRequest(r, caddy.NewReplacer(), answer, server)
-	if seen, err := url.ParseRequestURI(stored.Path); err == nil && stored.Path != r.URL.EscapedPath() {
-		r.URL.Path, r.URL.RawPath = seen.Path, seen.RawPath
-		r.RequestURI = r.URL.RequestURI()
+	directive.Resume(r)
+	guarded, err := url.ParseRequestURI(stored.Path)
+	if err != nil {
+		guarded = r.URL
 	}
-	a.serve(ignored, r, endpoint, terminal(handler))
+	a.serve(ignored, r, endpoint, ownRoutes(routes, r, guarded))
 	return a.err
 }
 
 // serve is the attempt's arrival at an endpoint.
-func (a *attempt) serve(w http.ResponseWriter, r *http.Request, endpoint *pipeline.Endpoint, application caddyhttp.HandlerFunc) {
+func (a *attempt) serve(w http.ResponseWriter, r *http.Request, endpoint *pipeline.Endpoint, application caddyhttp.Handler) {
 	if a.call.Outcome.Endpoint != endpoint.Name() {
 		a.err = fmt.Errorf("the request now reaches endpoint %s: replay the delivery to that one, or with --url", endpoint.Name())
 	} else {
-		setMark(r, &a.call.Outcome, true)
-		a.call.Next = application
+		setMark(r, &a.call.Outcome)
+		a.call.Next, a.call.Explain = answering(application), explainRefusal
 		a.err = endpoint.Attempt(a.answer, r, &a.call)
 	}
 	w.WriteHeader(cmp.Or(a.answer.Status, http.StatusBadGateway)) // for the access log

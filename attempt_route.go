@@ -11,7 +11,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 )
 
@@ -25,15 +24,15 @@ func (all routes) send(ctx context.Context, d *queue.Delivery, stored *queue.Req
 	}
 	h := slices.MaxFunc(all, func(a, b *Handler) int { return cmp.Compare(a.likeness(stored), b.likeness(stored)) })
 	if d.URL == "" && !h.guards(stored.Path) {
-		move(stored, (&url.URL{Path: strings.TrimSuffix(caddy.NewReplacer().ReplaceAll(h.Path, ""), "*")}).EscapedPath())
+		move(stored, (&url.URL{Path: strings.TrimSuffix(h.directive.Path, "*")}).EscapedPath())
 	}
-	return sendAttempt(ctx, h.server, h.endpoint, h.deliver, d, stored, answer)
+	return sendAttempt(ctx, h.server, &h.directive, h.endpoint, h.deliver, d, stored, answer)
 }
 
 // likeness ranks the handlers of one name by how likely each is to have accepted a request.
 func (h *Handler) likeness(stored *queue.Request) (score int) {
 	local, _ := netip.ParseAddrPort(stored.LocalAddr) // a Unix socket has no port
-	samePort := h.server != nil && slices.ContainsFunc(h.server.Listen, func(listen string) bool {
+	samePort := slices.ContainsFunc(h.server.Listen, func(listen string) bool {
 		address, err := caddy.ParseNetworkAddress(listen)
 		return err == nil && address.StartPort <= uint(local.Port()) && uint(local.Port()) <= address.EndPort
 	})
@@ -47,7 +46,7 @@ func (h *Handler) likeness(stored *queue.Request) (score int) {
 
 func (h *Handler) guards(escapedPath string) bool {
 	u, err := url.ParseRequestURI(escapedPath)
-	return h.Path == "" || err == nil && h.path.Match(u) == guarded.Guarded
+	return h.Path == "" || err == nil && h.directive.Guards(u)
 }
 
 // move points a request at an escaped path, and keeps a prefix that the site strips.

@@ -31,7 +31,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 	}
 	if hasMatcher && strings.HasPrefix(h.Val(), "/") {
 		handler.Path = h.Val()
-		if _, err := parseWrittenPath(handler.Path); err != nil {
+		if err := checkPath(handler.Path); err != nil {
 			return nil, h.WrapErr(err)
 		}
 	}
@@ -62,7 +62,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 			return nil, fmt.Errorf("%w, at %s", err, handler.Source)
 		}
 	}
-	return guardedRoutes(h, handler, Guard{Path: handler.Path, Name: handler.Name, Observe: handler.Observe}, matcher), nil
+	return guardedRoutes(h, handler, handler.Path, matcher), nil
 }
 
 func sourceOf(h httpcaddyfile.Helper) string { return fmt.Sprintf("%s:%d", h.File(), h.Line()) }
@@ -142,13 +142,13 @@ func claimDefaultName(helper httpcaddyfile.Helper, name, source string) (string,
 // guardedRoutes returns a handler's route and its guard's, shaped for Caddy's
 // sort: routes with one path pattern come first, longest first, and those
 // without a matcher follow as written.
-func guardedRoutes(helper httpcaddyfile.Helper, h caddyhttp.MiddlewareHandler, guard Guard, matcher caddy.ModuleMap) []httpcaddyfile.ConfigValue {
+func guardedRoutes(helper httpcaddyfile.Helper, h caddyhttp.MiddlewareHandler, path string, matcher caddy.ModuleMap) []httpcaddyfile.ConfigValue {
 	// The shortest pattern sorts the guards together, after every plain path.
 	guardsMatcher := caddy.ModuleMap{"path": helper.JSON(caddyhttp.MatchPath{"*"}), "hookwall_guard": helper.JSON(guardMatcher{})}
-	if guard.Path != "" {
+	if path != "" {
 		// This pattern only sorts and shortlists. The handler's own Path decides.
-		pattern := caddyhttp.MatchPath{"*" + guarded.LiteralPrefix(guard.Path) + "*"}
-		return append(helper.NewRoute(caddy.ModuleMap{"path": helper.JSON(pattern)}, h), helper.NewRoute(guardsMatcher, &guard)...)
+		pattern := caddyhttp.MatchPath{"*" + guarded.LiteralPrefix(path) + "*"}
+		return append(helper.NewRoute(caddy.ModuleMap{"path": helper.JSON(pattern)}, h), helper.NewRoute(guardsMatcher, &Guard{})...)
 	}
 	if matcher != nil {
 		h = &caddyhttp.Subroute{Routes: caddyhttp.RouteList{helper.NewRoute(matcher, h)[0].Value.(caddyhttp.Route)}}

@@ -10,8 +10,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -26,7 +26,8 @@ type Handler struct {
 	Name string `json:"name,omitempty"`
 
 	// Path limits the handler to one path, everything below it, and the other
-	// spellings that frameworks route to it. Default: every request of its route.
+	// spellings that frameworks route to it, by whichever way the site leads there.
+	// Default: every request of its route, and that route's path if it is a plain one.
 	Path string `json:"path,omitempty"`
 
 	// SchemeRaw is how the sender signs. Required.
@@ -48,12 +49,12 @@ type Handler struct {
 	DefaultName bool `json:"default_name,omitempty"`
 
 	app        *App
-	path       guarded.Path
+	directive  routing.Directive
 	schemeName string
 	endpoint   *pipeline.Endpoint
 	series     *metrics.Series
 	server     *caddyhttp.Server
-	deliver    caddyhttp.MiddlewareHandler // nil for the site's own routes
+	deliver    *caddyhttp.Subroute // nil for the site's own routes
 }
 
 // CaddyModule implements caddy.Module.
@@ -84,10 +85,9 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if err := h.app.noteName(h.Name, h.Source, h.DefaultName); err != nil {
 		return err
 	}
-	if h.Path != "" {
-		if h.path, err = parsePath(h.Path); err != nil {
-			return err
-		}
+	path, err := expandPath(h.Path)
+	if err != nil {
+		return err
 	}
 	config, err := h.load(ctx, h.app)
 	if err != nil {
@@ -107,7 +107,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	h.schemeName, h.series = config.SchemeName, h.app.holdSeries(h.Name, h.Queue != nil)
-	h.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	h.server = serverOf(ctx)
 	if h.deliver, err = h.Queue.deliverHandler(ctx); err != nil {
 		return err
 	}
@@ -118,35 +118,36 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		logger.Warn("this sender reads the application's reply, so its requests are delivered inline despite queue")
 	}
 	h.app.noteSecrets(h.Name, config.Keys)
-	return nil
+	h.directive = routing.Directive{Handler: h, Name: h.Name, Path: path, Observes: h.Observe, Reads: h.endpoint.Reads, Take: h.take}
+	if h.deliver != nil {
+		h.directive.Routes = []*caddyhttp.Subroute{h.deliver}
+	}
+	return h.app.routes.add(ctx, &h.directive, h.Source)
 }
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	earlier := markOf(r)
-	if earlier.isTaken() {
-		return next.ServeHTTP(w, r)
-	}
-	match := guarded.Guarded
-	if h.Path != "" {
-		match = h.path.Match(r.URL)
-	}
-	if match == guarded.Elsewhere {
-		earlier.stripUnlessMarked(r)
-		return next.ServeHTTP(w, r)
-	}
-	if a, queued := r.Context().Value(attemptKey{}).(*attempt); queued {
-		a.serve(w, r, h.endpoint, h.application(next))
-		return nil
-	}
+	return h.directive.ServeHTTP(w, r, next)
+}
 
-	call := &pipeline.Call{Client: clientAddress(r), Disguised: match == guarded.Disguised, Next: h.application(next)}
-	if h.Path != "" {
-		call.Below = h.path.Below(r.URL)
+// take implements routing.Directive.Take.
+func (h *Handler) take(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, arrival routing.Arrival) error {
+	application := next
+	if h.deliver != nil {
+		application = ownRoutes(h.deliver, r, arrival.URL)
+	}
+	a, t := attemptOf(r), trialOf(r)
+	switch {
+	// An endpoint that observes leaves Hookwall's own requests to the one that they are for.
+	case h.Observe && (a != nil && a.call.Outcome.Endpoint != h.Name || t != nil && t.endpoint != h.Name):
+		return next.ServeHTTP(w, r)
+	case a != nil:
+		a.serve(w, r, h.endpoint, application)
+		return nil
 	}
 	running := h.app.hold()
 	defer running.release()
-	return h.app.serve(w, r, running, h.endpoint, h.series, call)
+	return h.app.serve(w, r, running, h.endpoint, h.series, newCall(r, arrival, application))
 }
 
 var (

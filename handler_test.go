@@ -81,7 +81,7 @@ type post struct {
 	age                   time.Duration
 }
 
-func (p post) send(t *testing.T, server http.Handler) {
+func (p post) request(t *testing.T) *http.Request {
 	t.Helper()
 	body := cmp.Or(p.body, `{"id":"evt","type":"paid"}`)
 	r := httptest.NewRequest(http.MethodPost, cmp.Or(p.path, "/hooks"), strings.NewReader(body))
@@ -93,8 +93,13 @@ func (p post) send(t *testing.T, server http.Handler) {
 	for name, value := range p.header {
 		r.Header.Set(name, value)
 	}
+	return r
+}
+
+func (p post) send(t *testing.T, server http.Handler) {
+	t.Helper()
 	w := httptest.NewRecorder()
-	server.ServeHTTP(w, r)
+	server.ServeHTTP(w, p.request(t))
 	wantWords(t, fmt.Sprint(w.Code, " ", w.Body), strings.Fields(p.want)...)
 }
 

@@ -14,9 +14,9 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -61,8 +61,8 @@ type Managed struct {
 	server *caddyhttp.Server
 	series *metrics.Series
 	// serial tells the endpoints that this instance built from those of others.
-	serial uint64
-	path   guarded.Path
+	serial    uint64
+	directive routing.Directive
 	// prefix is the escaped path before a key, and base the URL. Both end in a slash.
 	prefix, base string
 	defaults     pipeline.Config
@@ -72,7 +72,7 @@ type Managed struct {
 
 // A managedHandler is one of a directive's named handlers.
 type managedHandler struct {
-	caddyhttp.MiddlewareHandler
+	routes    *caddyhttp.Subroute
 	directive *Managed
 	target    queue.Target
 }
@@ -93,6 +93,7 @@ func (m *Managed) provision(ctx caddy.Context) (err error) {
 	if m.app, err = loadApp(ctx); err != nil {
 		return err
 	}
+	m.directive = routing.Directive{Handler: m, Name: m.Name, Observes: m.Observe, Reads: endsInKey, Take: m.take}
 	if err := cmp.Or(m.app.noteName(m.Name, m.Source, m.DefaultName), m.check(), m.loadURLs()); err != nil {
 		return err
 	}
@@ -109,7 +110,7 @@ func (m *Managed) provision(ctx caddy.Context) (err error) {
 	if base, _ := url.Parse(m.base); m.defaults.PublicURL == "" && base.Host != "" {
 		m.defaults.PublicURL = base.Scheme + "://" + base.Host
 	}
-	m.server, _ = ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
+	m.server = serverOf(ctx)
 	m.serial = managedSerials.Add(1)
 	if err := m.loadSchemes(ctx); err != nil {
 		return err
@@ -117,7 +118,7 @@ func (m *Managed) provision(ctx caddy.Context) (err error) {
 	if err := m.loadHandlers(ctx); err != nil {
 		return err
 	}
-	return m.app.refuseLostKey(ctx)
+	return cmp.Or(m.app.routes.add(ctx, &m.directive, m.Source), m.app.refuseLostKey(ctx))
 }
 
 // check reads nothing from outside, so the Caddyfile parser calls it too.
@@ -130,11 +131,10 @@ func (m *Managed) check() error {
 }
 
 func (m *Managed) loadURLs() (err error) {
-	text := cmp.Or(strings.TrimSpace(m.Path), "/")
-	if m.path, err = parsePath(text); err != nil {
+	if m.directive.Path, err = expandPath(strings.TrimSpace(m.Path)); err != nil {
 		return err
 	}
-	prefix, err := url.Parse(strings.TrimRight(caddy.NewReplacer().ReplaceAll(text, ""), "/*"))
+	prefix, err := url.Parse(strings.TrimRight(m.directive.Path, "/*"))
 	if err != nil || prefix.RawQuery != "" || strings.ContainsAny(prefix.Path, "*[") {
 		return errors.New("the path must be a plain prefix, such as /webhooks")
 	}
@@ -176,6 +176,7 @@ func (m *Managed) loadHandlers(ctx caddy.Context) error {
 			Policy: policy, Send: m.app.sendManaged, Group: m.Name,
 			Share: queue.Share{Name: name, Limit: cmp.Or(m.HandlerConcurrency, defaultHandlerConcurrency)},
 		}}
+		m.directive.Routes = append(m.directive.Routes, handler)
 		// One directive has an instance for each listener of its site.
 		first := cmp.Or(m.app.handlers[name], m.handlers[name])
 		if other := first.directive; other.Name != m.Name {

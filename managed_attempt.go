@@ -46,5 +46,5 @@ func (a *App) sendManaged(ctx context.Context, d *queue.Delivery, stored *queue.
 	}
 	stored.Slot = entry.SlotNow(stored.Slot, d.Accepted())
 	answer.Hide(built.URLKey)
-	return sendAttempt(ctx, m.server, built.Endpoint, handler, d, stored, answer)
+	return sendAttempt(ctx, m.server, &m.directive, built.Endpoint, handler.routes, d, stored, answer)
 }

@@ -63,7 +63,7 @@ func parseManaged(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w, at %s", err, m.Source)
 	}
-	return guardedRoutes(h, m, Guard{Path: m.Path, Name: m.Name}, nil), nil
+	return guardedRoutes(h, m, m.Path, nil), nil
 }
 
 // namedOption reads lines whose first argument names what their block defines.

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"path"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -29,27 +30,29 @@ type turnaway struct{ code, cause string }
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (m *Managed) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
-	earlier := markOf(r)
-	if earlier.isTaken() {
-		return next.ServeHTTP(w, r)
-	}
-	if m.path.Match(r.URL) == guarded.Elsewhere {
-		earlier.stripUnlessMarked(r)
-		return next.ServeHTTP(w, r)
-	}
+	return m.directive.ServeHTTP(w, r, next)
+}
+
+// endsInKey implements routing.Directive.Reads. Whether its endpoint takes the method is seen once that is found.
+func endsInKey(r *http.Request) bool { return len(path.Base(r.URL.Path)) == endpoints.KeyLength }
+
+// take implements routing.Directive.Take.
+func (m *Managed) take(w http.ResponseWriter, r *http.Request, _ caddyhttp.Handler, arrival routing.Arrival) error {
 	running := m.app.hold()
 	defer running.release()
-	call := &pipeline.Call{Client: clientAddress(r), Credential: m.urlKey(r)}
-	entry, keySlot, refusal := m.find(r.Context(), running, call.Credential)
+	key := m.urlKey(r, arrival)
+	entry, keySlot, refusal := m.find(r.Context(), running, key)
 	var built *endpoints.Built
 	if refusal == nil {
 		built, refusal = m.prepare(r.Context(), running, entry)
 	}
 	if refusal != nil {
-		m.turnAway(w, r, running, entry, refusal, call.Client)
+		m.turnAway(w, r, running, entry, refusal, clientAddress(r))
 		return nil
 	}
-	call.Next = terminal(m.handlers[entry.Handler])
+	arrival.Below = "" // the key is part of the endpoint's own path
+	call := newCall(r, arrival, ownRoutes(m.handlers[entry.Handler].routes, r, arrival.URL))
+	call.Credential = key
 	err := m.app.serve(w, r, running, built.Endpoint, m.series, call)
 	// Only a verified request tells which secret and URL the sender has.
 	if o := &call.Outcome; !o.Test && (o.Signed != "" || o.Slot != "") {
@@ -60,10 +63,10 @@ func (m *Managed) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyht
 
 // urlKey allows one spelling of the path, and nothing below it, so that a
 // sender reaches none of the handler's other routes.
-func (m *Managed) urlKey(r *http.Request) string {
-	key, prefixed := strings.CutPrefix(r.URL.EscapedPath(), m.prefix)
+func (m *Managed) urlKey(r *http.Request, arrival routing.Arrival) string {
+	key, prefixed := strings.CutPrefix(arrival.URL.EscapedPath(), m.prefix)
 	// Another endpoint's attempt has strayed here.
-	if !prefixed || r.Context().Value(attemptKey{}) != nil {
+	if !prefixed || arrival.Disguised || attemptOf(r) != nil {
 		return ""
 	}
 	return strings.TrimSuffix(key, "/")
@@ -118,6 +121,6 @@ func (m *Managed) turnAway(w http.ResponseWriter, r *http.Request, running *runt
 	if t := trialOf(r); t != nil {
 		o.Test, t.outcome = true, &o
 	}
-	setMark(r, &o, true)
+	setMark(r, &o)
 	m.app.report(running, m.series, &o, client)
 }

@@ -29,6 +29,8 @@ func init() {
 	caddy.RegisterModule(new(Managed))
 	caddy.RegisterModule(new(Guard))
 	caddy.RegisterModule(guardMatcher{})
+	caddy.RegisterModule(new(Skip))
+	caddy.RegisterModule(new(routesLoaded))
 	caddy.RegisterModule(adminAPI{})
 	caddy.RegisterModule(new(API))
 	caddy.RegisterModule(new(customModule))
@@ -41,8 +43,10 @@ func init() {
 	httpcaddyfile.RegisterDirective(apiDirective, parseAPIDirective)
 	// It answers as a proxy does, so the site's own rules of access come first.
 	httpcaddyfile.RegisterDirectiveOrder(apiDirective, httpcaddyfile.Before, "reverse_proxy")
-	httpcaddyfile.RegisterDirective(moduleName, parseDirective)
 	// "method" is the first of the directives that rewrite a request.
+	httpcaddyfile.RegisterHandlerDirective(skipDirective, parseSkip)
+	httpcaddyfile.RegisterDirectiveOrder(skipDirective, httpcaddyfile.Before, "method")
+	httpcaddyfile.RegisterDirective(moduleName, parseDirective)
 	httpcaddyfile.RegisterDirectiveOrder(moduleName, httpcaddyfile.Before, "method")
 	httpcaddyfile.RegisterDirective(managedName, parseManaged)
 	httpcaddyfile.RegisterDirectiveOrder(managedName, httpcaddyfile.Before, "method")

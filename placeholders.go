@@ -1,10 +1,32 @@
 package hookwall
 
 import (
+	"net/http"
 	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
+
+const markVar = "hookwall.mark"
+
+// A mark holds the outcome that a request's placeholders show.
+type mark struct{ outcome *pipeline.Outcome }
+
+// setMark offers an outcome as placeholders, in place of that of an endpoint that only observed the request.
+func setMark(r *http.Request, outcome *pipeline.Outcome) {
+	if earlier, marked := caddyhttp.GetVar(r.Context(), markVar).(*mark); marked {
+		earlier.outcome = outcome
+		return
+	}
+	m := &mark{outcome}
+	caddyhttp.SetVar(r.Context(), markVar, m)
+	if replacer, ok := r.Context().Value(caddy.ReplacerCtxKey).(*caddy.Replacer); ok {
+		replacer.Map(m.placeholders)
+	}
+}
 
 // placeholders is a caddy.ReplacerFunc.
 func (m *mark) placeholders(key string) (any, bool) {

@@ -85,7 +85,7 @@ func (a *App) defaultPolicy() queue.Policy {
 }
 
 // deliverHandler returns nil if deliveries take the site's own routes.
-func (q *Queue) deliverHandler(ctx caddy.Context) (caddyhttp.MiddlewareHandler, error) {
+func (q *Queue) deliverHandler(ctx caddy.Context) (*caddyhttp.Subroute, error) {
 	if q == nil || q.DeliverRaw == nil {
 		return nil, nil
 	}
@@ -96,7 +96,8 @@ func (q *Queue) deliverHandler(ctx caddy.Context) (caddyhttp.MiddlewareHandler, 
 	return handler, nil
 }
 
-func loadHandler(ctx caddy.Context, raw json.RawMessage) (caddyhttp.MiddlewareHandler, error) {
+// loadHandler puts the handler into a subroute, where a gate can stand before it.
+func loadHandler(ctx caddy.Context, raw json.RawMessage) (*caddyhttp.Subroute, error) {
 	module, err := ctx.LoadModule(&struct {
 		Raw json.RawMessage `caddy:"namespace=http.handlers inline_key=handler"`
 	}{raw}, "Raw")
@@ -107,5 +108,6 @@ func loadHandler(ctx caddy.Context, raw json.RawMessage) (caddyhttp.MiddlewareHa
 	if !ok {
 		return nil, errors.New("the module is not an HTTP handler")
 	}
-	return handler, nil
+	routes := &caddyhttp.Subroute{Routes: caddyhttp.RouteList{{Handlers: []caddyhttp.MiddlewareHandler{handler}}}}
+	return routes, routes.Provision(ctx)
 }

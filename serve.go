@@ -7,8 +7,21 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
+
+// newCall describes a request that an endpoint has taken.
+func newCall(r *http.Request, arrival routing.Arrival, application caddyhttp.Handler) *pipeline.Call {
+	call := &pipeline.Call{
+		Client: clientAddress(r), Path: arrival.URL.EscapedPath(), Below: arrival.Below, Disguised: arrival.Disguised,
+		Next: answering(application), Explain: explainRefusal,
+	}
+	if arrival.MayBeRefused {
+		call.Rehearse = func(w http.ResponseWriter, r *http.Request) error { return routing.Rehearse(w, r, application) }
+	}
+	return call
+}
 
 // serve takes a request through an endpoint's checks, and reports how it ended.
 func (a *App) serve(w http.ResponseWriter, r *http.Request, running *runtime, endpoint *pipeline.Endpoint, series *metrics.Series, call *pipeline.Call) error {
@@ -21,7 +34,7 @@ func (a *App) serve(w http.ResponseWriter, r *http.Request, running *runtime, en
 	if running != nil {
 		call.State, call.Queue = running.state, running.queue
 	}
-	setMark(r, &call.Outcome, !call.Disguised)
+	setMark(r, &call.Outcome)
 	defer a.report(running, series, &call.Outcome, call.Client)
 	err := endpoint.Serve(w, r, call)
 	if call.Outcome.Offer != "" {
@@ -36,19 +49,3 @@ func clientAddress(r *http.Request) netip.Addr {
 	address, _ := netip.ParseAddr(text)
 	return address
 }
-
-// application returns where a delivery goes once it has passed.
-func (h *Handler) application(next caddyhttp.Handler) caddyhttp.HandlerFunc {
-	if h.deliver == nil {
-		return next.ServeHTTP
-	}
-	return terminal(h.deliver)
-}
-
-// terminal lets nothing follow a handler.
-func terminal(handler caddyhttp.MiddlewareHandler) caddyhttp.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) error { return handler.ServeHTTP(w, r, unhandled) }
-}
-
-// unhandled ends a chain of handlers, and writes nothing.
-var unhandled = caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return nil })

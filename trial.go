@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -45,55 +44,51 @@ func trialOf(r *http.Request) *trial {
 }
 
 func (a *App) tester(running *runtime) admin.Tester {
-	return func(ctx context.Context, endpoint, event string) (pipeline.Outcome, string, error) {
+	return func(ctx context.Context, endpoint, event string) (admin.Tested, error) {
 		return a.sendTest(ctx, running, endpoint, event)
 	}
 }
 
-func (a *App) sendTest(caller context.Context, running *runtime, endpoint, event string) (pipeline.Outcome, string, error) {
+func (a *App) sendTest(caller context.Context, running *runtime, endpoint, event string) (admin.Tested, error) {
 	t := &trial{endpoint: endpoint, event: event, answer: queue.NewAnswer(keptReply), err: errNotLed}
-	// The caller's context may hold the values of a request to hookwall_api.
-	ctx, cancel := context.WithCancel(context.WithValue(context.Background(), trialKey{}, t))
+	ctx, cancel := ownContext(caller)
 	defer cancel()
-	defer context.AfterFunc(caller, cancel)()
-
-	server, handler, path, err := a.locateEndpoint(ctx, running, endpoint)
+	at, key, err := a.locateEndpoint(ctx, running, endpoint)
 	if err != nil {
-		return pipeline.Outcome{}, "", err
+		return admin.Tested{}, err
 	}
-	r, err := requestFor(ctx, server, handler, path)
+	r, err := requestFor(context.WithValue(ctx, trialKey{}, t), at, key)
 	if err != nil {
-		return pipeline.Outcome{}, "", err
+		return admin.Tested{}, err
 	}
-	if t.run(server, r); t.outcome == nil {
-		return pipeline.Outcome{}, "", t.err
+	if serveOwn(at.Server, t.answer, r); t.outcome == nil {
+		return admin.Tested{}, t.err
 	}
-	return *t.outcome, t.shownReply(), nil
+	tested := admin.Tested{Outcome: *t.outcome, Reply: t.shownReply()}
+	if at.Observes {
+		tested.Open = "the endpoint only observes, so a forgery reaches the application too: remove observe"
+	}
+	return tested, nil
 }
 
-// locateEndpoint returns an empty path if only the handler's matcher has one.
-func (a *App) locateEndpoint(ctx context.Context, running *runtime, name string) (*caddyhttp.Server, caddyhttp.MiddlewareHandler, string, error) {
-	if named := a.named[name]; named != nil {
-		return named.routes[0].server, named.routes[0], named.routes[0].Path, nil
-	}
-	_, handler, built, err := a.managedByID(ctx, running.endpoints, name)
-	if errors.Is(err, endpoints.ErrNotFound) || errors.Is(err, errHandlerGone) {
-		return nil, nil, "", errors.New("the endpoint, or its handler, is not in the configuration")
-	} else if err != nil {
-		return nil, nil, "", err
-	}
-	m := handler.directive
-	return m.server, m, m.prefix + built.URLKey, nil
-}
-
-func (t *trial) run(server *caddyhttp.Server, r *http.Request) {
-	defer func() {
-		// A proxy panics when a reply breaks off after its status, which still counts.
-		if reason := recover(); reason != nil && reason != http.ErrAbortHandler { //nolint:errorlint // a panic's value is not wrapped
-			panic(reason)
+// locateEndpoint returns where an endpoint stands, and the URL key of a managed one.
+func (a *App) locateEndpoint(ctx context.Context, running *runtime, name string) (*routing.Endpoint, string, error) {
+	key := ""
+	if a.named[name] == nil {
+		_, handler, built, err := a.managedByID(ctx, running.endpoints, name)
+		if errors.Is(err, endpoints.ErrNotFound) || errors.Is(err, errHandlerGone) {
+			return nil, "", errors.New("the endpoint, or its handler, is not in the configuration")
+		} else if err != nil {
+			return nil, "", err
 		}
-	}()
-	server.ServeHTTP(t.answer, r)
+		name, key = handler.directive.Name, built.URLKey
+	}
+	for _, d := range a.routes.directives {
+		if _, isManaged := d.Handler.(*Managed); d.Name == name && isManaged == (key != "") && len(d.Endpoints) > 0 {
+			return d.Endpoints[0], key, nil
+		}
+	}
+	return nil, "", errNoWay
 }
 
 // arrive signs the request, and reports whether the endpoint should serve it.

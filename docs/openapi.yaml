@@ -91,6 +91,19 @@ paths:
           description: "How it ended, even if it was refused."
           content: {application/json: {schema: {$ref: "#/components/schemas/TestResult"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/check:
+    post:
+      operationId: check
+      tags: [server]
+      summary: See whether each endpoint refuses an unsigned request
+      description: |
+        Caddy takes an unsigned POST through the site's routes, to each endpoint's own URL. One that is not refused
+        reaches whatever serves that URL.
+      responses:
+        "200":
+          description: How each was answered.
+          content: {application/json: {schema: {$ref: "#/components/schemas/CheckResult"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/forget:
     post:
       operationId: forget
@@ -545,6 +558,22 @@ components:
         sender_id: {type: string}
         delivery: {type: string, description: The ULID of one that was queued.}
         reply: {type: string, description: "The first 1,000 bytes of what a sender would have got, with any signature hidden."}
+        open: {type: string, description: "Why a forgery would have got in as well, if it would."}
+    CheckResult:
+      type: object
+      required: [checks]
+      properties:
+        checks: {type: array, items: {$ref: "#/components/schemas/Checked"}}
+    Checked:
+      type: object
+      required: [refused]
+      properties:
+        endpoint: {type: string}
+        url: {type: string}
+        refused: {type: boolean, description: Whether Hookwall refused it.}
+        status: {type: integer}
+        code: {type: string, description: The refusal's.}
+        cause: {type: string, description: What happened instead.}
     ForgetRequest:
       type: object
       required: [endpoint, id]

@@ -22,6 +22,8 @@ const (
 	maxDrained = 16 << 10
 	// maxAcceptLanguage bounds the parsing that a refused client can ask for.
 	maxAcceptLanguage = 256
+
+	problemType = "application/problem+json"
 )
 
 var (
@@ -68,7 +70,7 @@ func (x *exchange) answer(s *stop) {
 			header[name] = slices.Clone(values)
 		}
 		body = s.reply.Body
-	} else if !x.habits.BareAnswers || s.httpStatus() != http.StatusUnauthorized {
+	} else if !x.habits.BareAnswers || s.httpStatus() != http.StatusUnauthorized || x.r.Header.Get("Accept") == problemType {
 		body = x.describeProblem(header, s)
 	}
 	if body != "" {
@@ -82,6 +84,7 @@ func (x *exchange) answer(s *stop) {
 func (x *exchange) describeProblem(header http.Header, s *stop) string {
 	status, wait := s.httpStatus(), s.wait
 	switch {
+	case s.code == handlerRefused: // the handler has set what goes with its status
 	case s.code == inProgress:
 		wait = time.Second
 	case status == http.StatusServiceUnavailable:
@@ -95,10 +98,10 @@ func (x *exchange) describeProblem(header http.Header, s *stop) string {
 		header.Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
 	}
 	tongue := chooseLanguage(x.r.Header.Get("Accept-Language"))
-	header["Content-Type"], header["Content-Language"] = []string{"application/problem+json"}, []string{languages[tongue]}
+	header["Content-Type"], header["Content-Language"] = []string{problemType}, []string{languages[tongue]}
 	header["Vary"] = append(header["Vary"], "Accept-Language")
 	// These texts are ours, and a test holds that none needs escaping.
-	return `{"title":"` + titles[status][tongue] + `","status":` + strconv.Itoa(status) +
+	return `{"title":"` + cmp.Or(titles[status][tongue], http.StatusText(status)) + `","status":` + strconv.Itoa(status) +
 		`,"code":"` + string(s.code) + `","detail":"` + problems[s.code].detail[tongue] + `"}`
 }
 

@@ -1,8 +1,6 @@
 package pipeline_test
 
 import (
-	"net/http"
-	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -52,16 +50,6 @@ func TestOutcomeNamesTheResult(t *testing.T) {
 	} {
 		if o := g.send(c.step).Outcome; o.Result != c.result || o.Status != c.status || o.ID != c.id || o.Endpoint != "orders" {
 			t.Errorf("got %+v, want %s %d with the id %q", o, c.result, c.status, c.id)
-		}
-	}
-}
-
-func TestRefuseDisguised(t *testing.T) {
-	for observe, want := range map[bool]string{false: "404 ", true: "200 not_found"} {
-		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/a/../hooks", nil)
-		outcome := pipeline.RefuseDisguised(w, r, observe)
-		if got := strconv.Itoa(w.Code) + " " + r.Header.Get("Hookwall-Refusal"); got != want || outcome.Observed != observe {
-			t.Errorf("observe %t: got %q and %+v, want %q", observe, got, outcome, want)
 		}
 	}
 }

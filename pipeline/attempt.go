@@ -93,7 +93,7 @@ func (e *Endpoint) Attempt(w http.ResponseWriter, r *http.Request, call *Call) e
 	StripHeaders(r)
 	call.Outcome.setHeaders(r.Header)
 	if err := call.Next(w, r); err != nil {
-		return errors.New(e.backendFailure(err, r.Context().Err() != nil).cause)
+		return errors.New(cmp.Or(call.refusalIn(err), e.backendFailure(err, r.Context().Err() != nil)).cause)
 	}
 	return nil
 }

@@ -7,6 +7,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 // A check returns nil to let the request go on.
@@ -37,6 +40,7 @@ var checks = [...]check{
 	{run: (*exchange).checkEvent},
 	{run: (*exchange).identify},
 	{run: (*exchange).chooseWay},
+	{run: (*exchange).rehearse},
 	{run: (*exchange).claimDelivery, essential: true},
 	{run: (*exchange).sanitize},
 	{run: (*exchange).resign, essential: true},
@@ -106,8 +110,22 @@ func (x *exchange) handshake(verified bool) *stop {
 	if reply == nil {
 		return nil
 	}
+	if reply.Status >= http.StatusBadRequest {
+		return &stop{code: handshakeRefused, status: reply.Status, cause: cmp.Or(reply.Cause, "the scheme refused the sender's handshake")}
+	}
 	x.Outcome.Offer = when(x.config.Pending, reply.Offer)
 	return &stop{result: Handshake, reply: reply}
+}
+
+// Reads reports whether a request without a body is for the endpoint: a method that it takes, or a handshake.
+func (e *Endpoint) Reads(r *http.Request) bool {
+	if slices.Contains(e.config.Methods, r.Method) {
+		return true
+	}
+	reply, err := e.keyring.Handshake(&schemes.Request{
+		Context: r.Context(), Method: r.Method, URL: sender.URL(r, e.config.PublicURL, ""), Header: r.Header, Now: e.config.Now(),
+	}, false)
+	return reply != nil || err != nil
 }
 
 // bodyless reports whether the request has no body and need not have one.

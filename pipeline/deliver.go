@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func (x *exchange) deliver() {
 	err := x.Next(reply, x.r)
 	reply.whole = err == nil
 	if reply.status == 0 {
-		s := x.backendFailure(err, ctx.Err() != nil)
+		s := cmp.Or(x.refusalIn(err), x.backendFailure(err, ctx.Err() != nil))
 		x.record(s)
 		x.answer(s)
 	}

@@ -26,6 +26,8 @@ func (x *exchange) isCounted(c check, s *stop) bool {
 	switch s.code {
 	case replayed: // a nonce belongs to the signature, though only the claim can find it reused
 		return true
+	case handshakeRefused: // it may be a guess at a token
+		return true
 	case unavailable, bodyTimeout:
 		return false
 	case missingSignature: // some senders ask for the challenge before every delivery

@@ -29,6 +29,8 @@ const (
 	backendTimeout         code = "backend_timeout"
 	unavailable            code = "unavailable"
 	unknownScheme          code = "unknown_scheme"
+	handshakeRefused       code = "handshake_refused"
+	handlerRefused         code = "handler_refused"
 	// ignored is no problem, but observe mode needs a name for it.
 	ignored code = "ignored"
 )
@@ -73,6 +75,16 @@ var problems = map[code]struct {
 		"This endpoint does not accept this request method.",
 		"Tento koncový bod neprijíma túto metódu požiadavky.",
 		"Эта конечная точка не принимает такой метод запроса.",
+	}},
+	handshakeRefused: {http.StatusForbidden, phrase{
+		"This endpoint does not confirm this subscription.",
+		"Tento koncový bod tento odber nepotvrdzuje.",
+		"Эта конечная точка не подтверждает такую подписку.",
+	}},
+	handlerRefused: {http.StatusForbidden, phrase{
+		"The site refused the request before it reached the application.",
+		"Stránka požiadavku odmietla skôr, než sa dostala k aplikácii.",
+		"Сайт отклонил запрос до того, как он дошёл до приложения.",
 	}},
 	rateLimited: {http.StatusTooManyRequests, phrase{
 		"There have been too many requests, so try again later.",

@@ -22,6 +22,7 @@ var routes = []route{
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
 	SendTest.servedBy((*Server).sendTest),
+	Check.servedBy((*Server).check),
 	ListHandlers.servedBy((*Server).listHandlers),
 	Forget.servedBy((*Server).forget),
 	Pause.servedBy((*Server).pause),

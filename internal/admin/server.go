@@ -19,6 +19,7 @@ type Server struct {
 	Managed  *endpoints.Manager
 	Surveys  *SurveyCache
 	Test     Tester
+	Check    Checker
 }
 
 // Config is the configuration in force.

@@ -32,10 +32,18 @@ type TestResult struct {
 	Delivery string `json:"delivery,omitempty"`
 	// Reply is the start of what a sender would have got.
 	Reply string `json:"reply,omitempty"`
+	// Open says why a forgery would have got in as well, if it would.
+	Open string `json:"open,omitempty"`
 }
 
 // A Tester sends a test delivery. Its error says why the endpoint got none.
-type Tester func(ctx context.Context, endpoint, event string) (o pipeline.Outcome, reply string, err error)
+type Tester func(ctx context.Context, endpoint, event string) (Tested, error)
+
+// Tested is a test delivery's outcome, with the Reply and Open of its TestResult.
+type Tested struct {
+	pipeline.Outcome
+	Reply, Open string
+}
 
 func (s *Server) sendTest(ctx context.Context, request TestRequest) (TestResult, error) {
 	endpoint, err := s.findEndpoint(ctx, "endpoint", request.Endpoint)
@@ -46,12 +54,12 @@ func (s *Server) sendTest(ctx context.Context, request TestRequest) (TestResult,
 	if sender.HeaderSafe(event) != event {
 		return TestResult{}, invalid("event", "must be printable text of up to 255 bytes")
 	}
-	o, reply, err := s.Test(ctx, endpoint, event)
+	o, err := s.Test(ctx, endpoint, event)
 	if err != nil {
 		return TestResult{}, &Problem{Status: http.StatusConflict, Code: "cannot_test", Detail: err.Error()}
 	}
 	return TestResult{
 		Endpoint: endpoint, Outcome: string(o.Result), Status: o.Status, Code: o.Code, Cause: o.Cause,
-		SenderID: cmp.Or(o.Key, o.ID), Delivery: o.Delivery, Reply: reply,
+		SenderID: cmp.Or(o.Key, o.ID), Delivery: o.Delivery, Reply: o.Reply, Open: o.Open,
 	}, nil
 }

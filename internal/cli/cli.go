@@ -49,7 +49,7 @@ func Command(host Host) caddycmd.Command {
 			root.SetFlagErrorFunc(exitCode)
 			root.AddCommand(
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
-				host.statusCommand(), host.refusalsCommand(), host.forgetCommand(), host.deliveriesCommand(),
+				host.checkCommand(), host.statusCommand(), host.refusalsCommand(), host.forgetCommand(), host.deliveriesCommand(),
 				host.pauseCommand(), host.resumeCommand(), host.backupCommand(), host.migrateCommand(),
 				host.endpointsCommand(), host.consoleCommand(),
 			)

@@ -21,12 +21,14 @@ type answer struct {
 	Body    string      `json:"body"`
 }
 
+// noRedirects returns a client that follows none. Senders do not, so one must show as the failure that it would be.
+func noRedirects() *http.Client {
+	return &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}
+
 func (host Host) sendCommand() *cobra.Command {
 	var flags deliveryFlags
-	client := &http.Client{
-		// Senders follow no redirect, so one must show as the failure that it would be.
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
+	client := noRedirects()
 	cmd := &cobra.Command{
 		Use: "send --scheme <name> <url>", Short: "Sends a signed test delivery and prints the answer", Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

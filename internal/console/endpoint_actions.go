@@ -71,5 +71,8 @@ func (c *console) sendTest(r *http.Request) (string, notice, error) {
 	default:
 		n.Failed, n.Text = true, fmt.Sprintf("The test did not reach the application: %s, with %d.", result.Outcome, result.Status)
 	}
+	if result.Open != "" {
+		n.Failed, n.Text = true, "This route is open: "+result.Open+". "+n.Text
+	}
 	return c.endpointLink(r), n, err
 }

@@ -46,6 +46,7 @@ var (
 type Path struct {
 	segments    []string
 	hasWildcard bool
+	length      int
 }
 
 // Parse reads a path as written on the directive's line.
@@ -62,6 +63,9 @@ func Parse(text string) (Path, error) {
 			p.segments = append(p.segments, segment)
 			p.hasWildcard = p.hasWildcard || strings.ContainsAny(segment, wildcards)
 		}
+	}
+	if len(p.segments) > 0 {
+		p.length = len(LiteralPrefix(unescape(text)))<<8 + len(p.segments)
 	}
 	return p, nil
 }
@@ -90,10 +94,35 @@ func LiteralPrefix(text string) string {
 	return text
 }
 
-// IsPlain reports whether a URL is so ordinary that it is Disguised for no Path.
-func IsPlain(u *url.URL) bool {
-	return u.Opaque == "" && u.RawPath == "" && !strings.Contains(u.Path, "//") &&
-		!strings.ContainsFunc(u.Path, func(r rune) bool { return isUnusual(r) || r == '.' || r == '\\' })
+// Length orders paths by how specific they are: by the text before the first
+// wildcard, and then by their segments. It is 0 for the root.
+func (p Path) Length() int { return p.length }
+
+// A Spelling is a request's URL, made ready to be compared with many paths.
+type Spelling struct {
+	*url.URL
+	// plain is the path in lower case, if it is so ordinary that all readers agree on it.
+	plain string
+}
+
+// Read returns a URL's Spelling.
+func Read(u *url.URL) Spelling {
+	if u.Opaque != "" || u.RawPath != "" || strings.Contains(u.Path, "//") ||
+		strings.ContainsFunc(u.Path, func(r rune) bool { return isUnusual(r) || r == '.' || r == '\\' }) {
+		return Spelling{URL: u}
+	}
+	return Spelling{u, strings.ToLower(u.Path)}
+}
+
+// Against is p.Match, with less work for an ordinary URL.
+func (s Spelling) Against(p Path) Match {
+	switch {
+	case s.plain == "":
+		return p.Match(s.URL)
+	case p.leads(s.plain):
+		return Guarded
+	}
+	return Elsewhere
 }
 
 // Match classifies a request's URL.

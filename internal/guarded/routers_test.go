@@ -92,7 +92,7 @@ func checkTarget(t *testing.T, target string) (taking []string) {
 		if matches[text] == Guarded && !strings.Contains(strings.ToLower(path.Clean(u.Path)), LiteralPrefix(text)) {
 			t.Fatalf("%q is Guarded by %s, but lacks %s", target, text, LiteralPrefix(text))
 		}
-		if matches[text] == Disguised && IsPlain(u) {
+		if matches[text] == Disguised && Read(u).plain != "" {
 			t.Fatalf("%q is plain, but Disguised for %s", target, text)
 		}
 	}

@@ -1,0 +1,102 @@
+package routing
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+)
+
+const visitVar = "hookwall.visit"
+
+// A visit is what the gates know of a real request. A request that nothing has
+// changed or claimed has none. It is private, so the vars directive cannot forge it.
+type visit struct {
+	status
+	// trail holds the paths that rewrites have replaced, but for the first.
+	trail []guarded.Spelling
+	// host is the one that it arrived with, once a handler could have changed that.
+	host      string
+	rehearsal bool
+}
+
+// visitOf may return nil.
+func visitOf(r *http.Request) *visit {
+	v, _ := caddyhttp.GetVar(r.Context(), visitVar).(*visit)
+	return v
+}
+
+func startVisit(r *http.Request) *visit {
+	v := visitOf(r)
+	if v == nil {
+		v = new(visit)
+		caddyhttp.SetVar(r.Context(), visitVar, v)
+	}
+	return v
+}
+
+func originalOf(r *http.Request) (method string, u *url.URL) {
+	if original, known := r.Context().Value(caddyhttp.OriginalRequestCtxKey).(http.Request); known {
+		return original.Method, original.URL
+	}
+	return r.Method, r.URL
+}
+
+// notePath remembers the request's path before a rewrite. An application may
+// route by it all the same: a front controller is told the path that it replaced.
+func notePath(r *http.Request) {
+	if _, original := originalOf(r); !samePath(original, r.URL) {
+		v := startVisit(r)
+		v.trail = addPath(v.trail, new(*r.URL))
+	}
+}
+
+// addPath adds a path unless it is the last one already.
+func addPath(paths []guarded.Spelling, u *url.URL) []guarded.Spelling {
+	if len(paths) > 0 && samePath(paths[len(paths)-1].URL, u) {
+		return paths
+	}
+	return append(paths, guarded.Read(u))
+}
+
+func samePath(a, b *url.URL) bool {
+	return a.Path == b.Path && a.RawPath == b.RawPath && a.Opaque == b.Opaque
+}
+
+// Skip exempts a request from every endpoint further on, unless its path is disguised.
+func Skip(r *http.Request) { startVisit(r).skipped = true }
+
+// IsTaken reports whether an endpoint that enforces has taken the request.
+func IsTaken(r *http.Request) bool {
+	v := visitOf(r)
+	return v != nil && v.taken != nil
+}
+
+// StripHeaders removes the Hookwall-* headers of a request, unless an endpoint has set them.
+func StripHeaders(r *http.Request) {
+	if v := visitOf(r); v == nil || v.holder() == nil {
+		pipeline.StripHeaders(r)
+	}
+}
+
+// Resume marks a request as taken, for one that starts in the directive's own routes.
+func (d *Directive) Resume(r *http.Request) {
+	startVisit(r).taken = &Endpoint{Directive: d}
+	if len(d.Endpoints) > 0 {
+		visitOf(r).taken = d.Endpoints[0]
+	}
+}
+
+// Rehearse runs a request that an endpoint has taken up to the handler that would
+// answer it, and returns the error with which the site would refuse it before that.
+func Rehearse(w http.ResponseWriter, r *http.Request, application caddyhttp.Handler) error {
+	v := startVisit(r)
+	trail := slices.Clip(v.trail)
+	defer func() { v.rehearsal, v.trail = false, trail }()
+	v.rehearsal = true
+	return application.ServeHTTP(w, r)
+}
