@@ -66,6 +66,10 @@ type Signature struct {
 	// admit, if set, may refuse a valid signature, for a sender that signs for
 	// all its customers with one key.
 	admit func(*scope) *Error
+	// explain, if set, may give a better reason than a wrong key for signatures that do not match.
+	explain func(s *scope, key cryptoKey, signatures [][]byte) *Error
+	// labelsJSONAsForm, if set, says whether the sender itself may have sent this JSON as a form.
+	labelsJSONAsForm condition
 	// needsKeyPrefix keeps a key without one of KeyPrefixes from this way of signing.
 	needsKeyPrefix bool
 	// readSecret, if set, checks a secret and makes of it what the sender does.
@@ -107,9 +111,8 @@ func (d Declaration) Scheme() (Scheme, error) {
 			return nil, err
 		}
 	}
-	if len(d.ID) == 0 {
-		scheme.habits.WithoutID = HeaderOrDigest
-	}
+	// A sender that has ids may still leave one out, as in a ping.
+	scheme.habits.WithoutID = HeaderOrDigest
 	return scheme, nil
 }
 
@@ -123,7 +126,7 @@ func (d Declaration) compile() (*declared, error) {
 	if err := cmp.Or(idErr, eventErr, tokenErr); err != nil {
 		return nil, err
 	}
-	scheme := &declared{id: id, event: event, token: token}
+	scheme := &declared{id: id, event: event, token: token, habits: Habits{Headers: d.headers()}}
 	for _, signature := range d.Signatures {
 		v, err := signature.compile()
 		if err == nil {

@@ -1,6 +1,7 @@
 package schemes
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +42,10 @@ func (e *engine) Verify(r *Request) (Verdict, error) {
 		}
 		refusal = moreTelling(refusal, err)
 	}
+	if refusal.Code == MissingSignature && e.scheme.mayBeLargeHandshake(r) {
+		refusal = &Error{MissingSignature, fmt.Sprintf("%s. If this is the sender's check of the URL, its body is over "+
+			"the %d KiB that an unsigned handshake may have", refusal.Cause, maxUnsignedHandshake>>10)}
+	}
 	return Verdict{}, refusal
 }
 
@@ -52,8 +57,8 @@ func (e *engine) verifyVariant(s *scope, v keyedVariant) *Error {
 	}
 	if v.signed.has(fromID) {
 		if s.id, _ = s.first(e.scheme.id); s.id == "" {
-			return refuse(MissingID, "there is no %s, which the signature covers: "+
-				"check that no proxy drops it", e.scheme.id.place())
+			return s.orLimit(refuse(MissingID, "there is no %s, which the signature covers: "+
+				"check that no proxy drops it", e.scheme.id.place()), e.scheme.id...)
 		}
 	}
 	// A timestamp inside the body is read only afterwards, to spare parsing forgeries.
@@ -64,12 +69,12 @@ func (e *engine) verifyVariant(s *scope, v keyedVariant) *Error {
 		}
 	}
 	if !slices.ContainsFunc(v.candidates(s), func(m message) bool { return v.key.signedAny(m, signatures) }) {
-		return errMismatch
+		return v.explainMismatch(s, signatures)
 	}
 	if !v.signed.has(fromBody) && v.smuggles(s) {
 		return errSmuggled
 	}
-	if v.signed.has(fromBody) && s.isJSONAsForm() {
+	if v.signed.has(fromBody) && s.isJSONAsForm() && (v.labelsJSONAsForm == nil || !v.labelsJSONAsForm(s)) {
 		return errRelabelled
 	}
 	if v.admit != nil {
@@ -87,6 +92,19 @@ func (e *engine) verifyVariant(s *scope, v keyedVariant) *Error {
 		v.amend(s, &s.verdict)
 	}
 	return nil
+}
+
+// explainMismatch says why no signature matched. It blames the key only if nothing else explains that.
+func (v keyedVariant) explainMismatch(s *scope, signatures [][]byte) *Error {
+	if v.algorithm.withPair != nil && len(signatures) > maxCostlySignatures {
+		return errSignatureLimit
+	}
+	if v.explain != nil {
+		if refusal := v.explain(s, v.key, signatures); refusal != nil {
+			return refusal
+		}
+	}
+	return s.orLimit(errMismatch, v.signed)
 }
 
 // timestampInBody reports whether the timestamp is signed only as a part of the body.
@@ -127,7 +145,7 @@ func (v *variant) smuggles(s *scope) bool {
 	for _, p := range v.signed {
 		switch p.source {
 		case fromJSON:
-			if s.isForm() || s.document().Find().Repeats(p.path...) {
+			if s.isForm() || s.hidesJSON(p.path...) {
 				return true
 			}
 		case fromForm:
@@ -136,12 +154,19 @@ func (v *variant) smuggles(s *scope) bool {
 				return true
 			}
 		case fromQuery:
-			if len(s.query()[p.name]) > 1 || v.isPayload && len(s.Body) > 0 {
+			if len(s.query()[p.name]) > 1 || s.limitOn(fromQuery) != nil || v.isPayload && len(s.Body) > 0 {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// hidesJSON reports whether another parser could find another value at path: a key
+// on the way is repeated, or the body does not parse here.
+func (s *scope) hidesJSON(path ...string) bool {
+	root := s.document().Find()
+	return root == nil && len(s.Body) > 0 || root.Repeats(path...)
 }
 
 // describe fills in the facts of a verified request, and which of them are signed.
@@ -189,8 +214,8 @@ func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
 		}
 	}
 	if len(s.items) == 0 {
-		return nil, refuse(MissingSignature, "there is no %s: check that a secret is set at the sender, "+
-			"and that the scheme is this sender's", v.from.place())
+		return nil, s.orLimit(refuse(MissingSignature, "there is no %s: check that a secret is set at the sender, "+
+			"and that the scheme is this sender's", v.from.place()), v.from...)
 	}
 	signatures := s.room.signatures[:0]
 	for _, item := range s.items {
@@ -226,7 +251,8 @@ func (v *variant) signatureTexts(s *scope, texts []string) []string {
 
 func (v *variant) readTimestamp(s *scope) (time.Time, *Error) {
 	if s.timestamp, _ = s.first(v.timestamp); s.timestamp == "" {
-		return time.Time{}, refuse(MissingTimestamp, "there is no %s: check that no proxy drops it", v.timestamp.place())
+		missing := refuse(MissingTimestamp, "there is no %s: check that no proxy drops it", v.timestamp.place())
+		return time.Time{}, s.orLimit(missing, v.timestamp...)
 	}
 	at, err := v.format.parse(s.timestamp)
 	if err != nil {

@@ -68,7 +68,7 @@ type Habits struct {
 	// another endpoint's key is refused as [KeyNotBound].
 	NamesKeys bool
 	// Headers are the request headers that the scheme reads, for a server that
-	// drops some names. One may end in *.
+	// drops some names. They are in canonical form, and one may end in *.
 	Headers []string
 	// CheckEvent says why no event of this sender could match a pattern of the
 	// events option, or returns nil.

@@ -5,10 +5,8 @@ import (
 	"crypto"
 	"encoding/base64"
 	"net/http"
+	"slices"
 )
-
-// maxUnsignedHandshake keeps a forger from having large bodies parsed.
-const maxUnsignedHandshake = 4 << 10
 
 const plainText = "text/plain; charset=utf-8"
 
@@ -45,6 +43,13 @@ func (e *engine) Handshake(r *Request, verified bool) (*Reply, error) {
 		}
 	}
 	return nil, nil
+}
+
+// mayBeLargeHandshake reports whether r was too large to be looked at as an unsigned handshake.
+func (d *declared) mayBeLargeHandshake(r *Request) bool {
+	return len(r.Body) > maxUnsignedHandshake && slices.ContainsFunc(d.handshakes, func(h handshake) bool {
+		return h.unsigned && r.Method == cmp.Or(h.method, http.MethodPost)
+	})
 }
 
 func (e *engine) signed(r *Request) bool {
@@ -107,6 +112,8 @@ func typedReply(contentType, body string) *Reply {
 	return &Reply{Status: http.StatusOK, Header: http.Header{"Content-Type": {contentType}}, Body: body}
 }
 
+func refuseHandshake(cause string) *Reply { return &Reply{Status: http.StatusForbidden, Cause: cause} }
+
 var emptyOK = &Reply{Status: http.StatusOK}
 
 // answerHead is for senders that only check that the URL is there.
@@ -116,7 +123,8 @@ var answerHead = handshake{unsigned: true, method: http.MethodHead, answer: cons
 // because it does so with a derived key, which signs no deliveries.
 func answerWebhookChallenge(s *scope, key cryptoKey) *Reply {
 	if _, isHMAC := key.(*hmacKey); !isHMAC {
-		return nil
+		return refuseHandshake("a Webhook-Challenge can be answered only with a shared secret, and the endpoint has " +
+			"only public keys: add the whsec_ secret, or switch the challenge off at the sender")
 	}
 	derived, _ := key.sign(message{[]byte("wev-v1")})
 	proof, _ := hmacAlgorithm(crypto.SHA256).withSecret(derived).sign(message{[]byte(s.Header.Get("Webhook-Challenge"))})

@@ -28,13 +28,16 @@ var _ = register(map[string]preset{
 		title: "JSON Web Token", evidence: sender.Documentation,
 		secret: "the shared secret, a `public_key`, or none with `jwks_url`",
 		signs:  "the token's claims; the body only with `body_claim`",
-		note:   "See [its settings](fetched-keys.md#jwt). If the sender repeats bodies, set `id_from` or `dedupe off`.",
+		note:   "See [its settings](fetched-keys.md#jwt).",
 		settings: []sender.Setting{
 			{Name: "jwks_url", Meaning: "the https URL of the sender's key set"},
 			{Name: "issuer", Many: true, Meaning: "the token's `iss`"},
 			{Name: "audience", Many: true, Meaning: "the token's `aud`"},
 			{Name: "header", Meaning: "the header that holds the token, by default Authorization"},
 			{Name: "body_claim", Meaning: "the claim that holds the body's SHA-256"},
+		},
+		declare: func(values sender.Settings) Declaration {
+			return Declaration{Signatures: readsHeaders(jwtHeader(values))}
 		},
 		code:   newJWT,
 		habits: Habits{FetchesKeys: true, WithoutID: HeaderOrDigest},
@@ -53,9 +56,13 @@ type jwtVerifier struct {
 	keys      []namedKey // the first one signs
 }
 
+func jwtHeader(settings sender.Settings) string {
+	return http.CanonicalHeaderKey(strings.TrimSuffix(cmp.Or(setting(settings, "header"), authorization), ":"))
+}
+
 func newJWT(key Key, settings sender.Settings) (Verifier, error) {
 	v := &jwtVerifier{
-		header:    http.CanonicalHeaderKey(strings.TrimSuffix(cmp.Or(setting(settings, "header"), authorization), ":")),
+		header:    jwtHeader(settings),
 		bodyClaim: setting(settings, "body_claim"), issuers: settings["issuer"], audiences: settings["audience"],
 		keySetURL: setting(settings, "jwks_url"), keyID: key.ID,
 	}
@@ -102,6 +109,9 @@ func (v *jwtVerifier) read(r *Request) (*token, error) {
 		return nil, refuse(MissingSignature, "there is no token in the %s header: have the sender sign its requests", v.header)
 	}
 	t, err := parseToken(text)
+	if refusal, isLimit := errors.AsType[*Error](err); isLimit {
+		return nil, refusal
+	}
 	switch {
 	case err != nil:
 		return nil, &Error{InvalidSignature, fmt.Sprintf("the %s header is not a signed JWT: %v", v.header, err)}

@@ -20,6 +20,8 @@ import (
 
 const maxToken = 16 << 10
 
+var errTokenLimit = overLimit(fmt.Sprintf("the token is over %d KiB", maxToken>>10), "have the sender put fewer claims in it")
+
 // A token is a JWT that has not been verified. go-jose does not check its
 // signature, since it refuses the short secrets that senders let people choose.
 type token struct {
@@ -47,7 +49,7 @@ type tokenHeader struct {
 // parseToken's errors never quote the token.
 func parseToken(text string) (t *token, err error) {
 	if len(text) > maxToken {
-		return nil, fmt.Errorf("it is over %d KiB", maxToken>>10)
+		return nil, errTokenLimit
 	}
 	var parts [3][]byte
 	if strings.Count(text, ".") != len(parts)-1 {
@@ -60,6 +62,9 @@ func parseToken(text string) (t *token, err error) {
 	}
 	t = &token{signed: message{[]byte(text[:strings.LastIndex(text, ".")])}, signature: parts[2]}
 	t.allClaims, err = payload.Parse(parts[1])
+	if errors.Is(err, payload.ErrTooDeep) {
+		return nil, errJSONLimit
+	}
 	// Unlike encoding/json, this heeds letter case and refuses a repeated name.
 	if err != nil || josejson.Unmarshal(parts[0], &t.header) != nil || josejson.Unmarshal(parts[1], &t.claims) != nil {
 		return nil, errors.New("its header or its claims are malformed")

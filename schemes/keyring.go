@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 )
 
 const defaultTolerance = 5 * time.Minute
+
+const everyKeyExpired = "every key has passed its until time: add the sender's current secret"
 
 // A Keyring is a scheme with all of an endpoint's keys. It is safe for
 // concurrent use.
@@ -89,15 +92,21 @@ func (k *Keyring) Verify(r *Request) (Verdict, error) {
 		return Verdict{}, outage
 	}
 	if refusal == nil {
-		refusal = &Error{InvalidSignature, "every key has passed its until time: add the sender's current secret"}
+		refusal = &Error{InvalidSignature, everyKeyExpired}
 	}
 	return Verdict{}, refusal
+}
+
+// findings are the causes of InvalidSignature that outrank another key's mere mismatch.
+var findings = []*Error{
+	errSmuggled, errRelabelled, errJSONLimit, errFormLimit, errQueryLimit, errSignatureLimit, errSegmentBatch, errZendeskTest,
 }
 
 // moreTelling prefers the refusal of the attempt that got further.
 func moreTelling(earlier, later *Error) *Error {
 	if earlier == nil || earlier.Code == MissingSignature && later.Code != MissingSignature ||
-		earlier.Code == InvalidSignature && later.Code != MissingSignature && later.Code != InvalidSignature {
+		earlier.Code == InvalidSignature && later.Code != MissingSignature && later.Code != InvalidSignature ||
+		earlier.Code == InvalidSignature && slices.Contains(findings, later) {
 		return later
 	}
 	return earlier
@@ -156,14 +165,29 @@ func (k *Keyring) SignsBody() bool {
 	})
 }
 
-// Handshake answers r if it is the sender's handshake. See [Handshaker].
+// Handshake answers r if it is the sender's handshake. It is refused only if no
+// live key accepts it. See [Handshaker].
 func (k *Keyring) Handshake(r *Request, verified bool) (*Reply, error) {
+	allExpired := !slices.ContainsFunc(k.keys, func(key boundKey) bool { return !key.expired(r.Now) })
+	var refusal *Reply
 	for _, key := range k.keys {
-		if handshaker, ok := key.Verifier.(Handshaker); ok && !key.expired(r.Now) {
-			if reply, err := handshaker.Handshake(r, verified); reply != nil || err != nil {
-				return reply, err
-			}
+		handshaker, ok := key.Verifier.(Handshaker)
+		// Where no key is live, an expired one still tells a handshake from a stray request.
+		if !ok || key.expired(r.Now) && (verified || !allExpired) {
+			continue
+		}
+		reply, err := handshaker.Handshake(r, verified)
+		switch {
+		case err != nil:
+			return nil, err
+		case reply == nil:
+		case allExpired:
+			return refuseHandshake(everyKeyExpired), nil
+		case reply.Status < http.StatusBadRequest:
+			return reply, nil
+		default:
+			refusal = cmp.Or(refusal, reply)
 		}
 	}
-	return nil, nil
+	return refusal, nil
 }

@@ -19,9 +19,12 @@ var _ = register(map[string]preset{
 			Algorithm: "hmac-sha1", From: list{"{header.X-Mandrill-Signature}"}, Encoding: "base64",
 			Signed: "{url}{body}", messages: mandrillMessages,
 			// A form has many spellings, and each must count as the same delivery.
-			amend: func(s *scope, verdict *Verdict) { verdict.Content = sortedFields(s) },
+			amend:   func(s *scope, verdict *Verdict) { verdict.Content = sortedFields(s) },
+			explain: explainByLimit(fromForm),
 		}}},
-		habits: Habits{ContentTypes: list{formType}, MaxBody: largestMail, WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{ContentTypes: list{formType}, MaxBody: largestMail, NoBudget: true, WithoutID: Digest, Ack: emptyOK},
+		// Each event of a batch has its time.
+		copies: copyRules{datedBy: list{"{form.mandrill_events}"}},
 		handshakes: []handshake{
 			answerHead,
 			{unsigned: true, when: []condition{equals("{form.mandrill_events}", "[]")}, answer: constant(emptyOK)},
@@ -29,16 +32,22 @@ var _ = register(map[string]preset{
 	},
 	"hubspot": {
 		title: "HubSpot", secret: "the app's client secret", evidence: sender.SDK,
-		note: "Only the v3 signature counts. Set `public_url` behind a proxy. A retry has another body, so it is " +
+		note: "Only the v3 signature counts. Set `public_url` behind a proxy. The retry of a batch has another body, so it is " +
 			"not recognised as a duplicate: go by each event's `eventId`.",
 		Declaration: Declaration{Signatures: []Signature{{
 			From: list{"{header.X-HubSpot-Signature-V3}"}, Encoding: "base64",
 			Timestamp: list{"{header.X-HubSpot-Request-Timestamp}"}, TimestampFormat: "milliseconds",
 			Signed: "{method}{url}{body}{timestamp}", messages: hubspotMessages,
-			// A workflow may send one body twice, so only a copy with the same time is a duplicate.
-			amend: func(s *scope, verdict *Verdict) { verdict.Content = slices.Concat(s.Body, []byte(s.timestamp)) },
+			amend: amendHubSpot,
 		}}},
-		habits: Habits{WithoutID: Digest, RetriesDiffer: true},
+		habits: Habits{
+			// Workflows, cards and UI extensions choose their method, and use the reply. An app's batches do not.
+			Methods: anyMethod, ContentTypes: jsonOrForm, Bodyless: true,
+			ReadsReply: true, IgnoresReply: func(r *Request) bool { return r.document().Find("0") != nil },
+			NoBudget: true, GivesUpOn4xx: true, RetriesDiffer: true, RetriesFor: 3 * 24 * time.Hour, WithoutID: Digest,
+		},
+		// A workflow's webhook holds only the object, whose times are not the event's.
+		copies: copyRules{datedBy: list{"{json.0.eventId}", "{json.callbackId}"}},
 	},
 	"contentful": {
 		title: "Contentful", secret: "the space's webhook signing secret, or the app's", evidence: sender.SDK,
@@ -53,7 +62,16 @@ var _ = register(map[string]preset{
 			ID:    list{"{header." + contentfulID + "}"},
 			Event: list{"{header." + contentfulTopic + "}"},
 		},
-		habits: Habits{ContentTypes: jsonOrForm, GivesUpOn4xx: true, SharesBodies: true, WithoutID: Digest},
+		habits: Habits{
+			// A transformation chooses the method and the content type, and any JSON value as the body.
+			Methods: anyMethod, ContentTypes: jsonOrForm, AnyPayload: true,
+			NoBudget: true, GivesUpOn4xx: true, SharesBodies: true, WithoutID: Digest,
+			Headers: list{http.CanonicalHeaderKey(contentfulList)},
+		},
+		copies: copyRules{datedBy: list{"{json.sys.updatedAt}"}},
+		eventPrefixes: list{
+			"ContentManagement.", "ContentManagement.Asset.", "ContentManagement.ContentType.", "ContentManagement.Entry.",
+		},
 	},
 	"mercado_pago": {
 		title: "Mercado Pago", secret: "the application's secret signature", evidence: sender.SDK,
@@ -65,12 +83,18 @@ var _ = register(map[string]preset{
 				From: list{"{header.X-Signature}"}, Separator: ",", Prefix: "v1=", Timestamp: list{"{item.ts}"},
 				Signed:   "id:{query.data.id};request-id:{header.X-Request-Id};ts:{timestamp};",
 				messages: mercadoPagoMessages, prepare: addMercadoPagoResource, amend: amendMercadoPago,
+				explain: explainByLimit(fromJSON, fromQuery),
 			}},
 			ID:    list{"{header.X-Request-Id}"},
 			Event: list{"{json.type}", "{query.type}"},
 		},
-		// It retries for four days, and does not say that it signs a retry afresh.
-		habits: Habits{Tolerance: 97 * time.Hour, WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{
+			// It does not say that it signs a retry afresh.
+			Tolerance: 97 * time.Hour, RetriesFor: 4 * 24 * time.Hour,
+			NoBudget: true, WithoutID: Digest, Ack: emptyOK,
+		},
+		// The body's id is the notification's. Its date_created is the resource's.
+		copies: copyRules{datedBy: list{"{json.id}"}},
 	},
 })
 
@@ -100,6 +124,13 @@ func hubspotMessages(s *scope) (messages []message) {
 		messages = append(messages, message{[]byte(s.Method + spelling), s.Body, []byte(s.timestamp)})
 	}
 	return messages
+}
+
+// amendHubSpot tells requests without a body apart by their URL, in one spelling.
+func amendHubSpot(s *scope, verdict *Verdict) {
+	if len(s.Body) == 0 {
+		verdict.Content = []byte(s.Method + hubspotUnescapes.Replace(s.URL))
+	}
 }
 
 // Contentful signs these names in lower case.
@@ -154,7 +185,7 @@ func mercadoPagoMessages(s *scope) (messages []message) {
 	query := s.query()
 	resource := query.Get(mercadoPagoResource)
 	if strings.Contains(resource+s.Header.Get("X-Request-Id"), ";") || s.isForm() ||
-		s.document().Find().Repeats("data", "id") {
+		s.hidesJSON("data", "id") || s.limitOn(fromQuery) != nil {
 		return nil
 	}
 	for key := range query {

@@ -1,6 +1,9 @@
 package schemes
 
 import (
+	"net/http"
+	"time"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
@@ -10,6 +13,7 @@ var _ = register(map[string]preset{
 		title: "Standard Webhooks", secret: "the `whsec_…` secret, or the `whpk_…` public key", evidence: sender.SDK,
 		note:        "Signatures `v1` and `v1a` count. `v2a`, an extension of the JavaScript library, does not.",
 		Declaration: standardOrEd25519("Webhook", "Svix"),
+		habits:      Habits{Headers: list{"Webhook-Challenge"}},
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{present("{header.Webhook-Challenge}")}, answer: answerWebhookChallenge},
 		},
@@ -17,18 +21,28 @@ var _ = register(map[string]preset{
 	"svix": {
 		title: "Svix", secret: "the `whsec_…` secret, or the `whpk_…` public key", evidence: sender.SDK,
 		Declaration: standardOrEd25519("Svix", "Webhook"),
+		// Its customers may send raw payloads, of any content type.
+		habits: Habits{Methods: svixMethods, ContentTypes: list{"*"}, AnyPayload: true, RetriesFor: svixRetries},
 	},
 	"clerk": {
 		title: "Clerk", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration: standard("Svix", "Webhook"),
+		Declaration:   standard("Svix", "Webhook"),
+		habits:        Habits{Methods: svixMethods, RetriesFor: svixRetries},
+		eventPrefixes: list{"organization.", "organizationInvitation.", "organizationMembership.", "session.", "user."},
 	},
 	"resend": {
 		title: "Resend", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration: standard("Svix", "Webhook"),
+		Declaration:   standard("Svix", "Webhook"),
+		habits:        Habits{RetriesFor: svixRetries},
+		eventPrefixes: list{"contact.", "domain.", "email.", "suppression."},
 	},
 	"openai": {
 		title: "OpenAI", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
 		Declaration: standard("Webhook"),
+		habits:      Habits{RetriesFor: 3 * 24 * time.Hour},
+		eventPrefixes: list{
+			"batch.", "eval.", "eval.run.", "fine_tuning.", "fine_tuning.job.", "realtime.", "realtime.call.", "response.",
+		},
 	},
 	"replicate": {
 		title: "Replicate", secret: "the account's signing key, `whsec_…`", evidence: sender.SDK,
@@ -36,6 +50,7 @@ var _ = register(map[string]preset{
 			Signatures: []Signature{standardSignature("Webhook")},
 			ID:         list{"{header.Webhook-Id}"},
 		},
+		habits: Habits{NoBudget: true},
 	},
 	"supabase": {
 		title: "Supabase Auth hooks", secret: "the hook's secret, `v1,whsec_…`", evidence: sender.Documentation,
@@ -45,7 +60,7 @@ var _ = register(map[string]preset{
 			Signatures: []Signature{standardSignature("Webhook")},
 			ID:         list{"{header.Webhook-Id}"},
 		},
-		habits: Habits{NoBudget: true, GivesUpOn4xx: true, ReadsReply: true},
+		habits: Habits{NoBudget: true, GivesUpOn4xx: true, ReadsReply: true, RetriesFor: 5 * time.Second},
 	},
 	"polar": {
 		title: "Polar", secret: "the endpoint's secret, exactly as shown", evidence: sender.SDK,
@@ -55,8 +70,18 @@ var _ = register(map[string]preset{
 			ID:         list{"{header.Webhook-Id}"},
 			Event:      list{"{json.type}"},
 		},
+		habits: Habits{NoBudget: true},
+		eventPrefixes: list{
+			"benefit.", "benefit_grant.", "checkout.", "customer.", "customer_seat.", "member.", "order.", "organization.",
+			"product.", "refund.", "subscription.",
+		},
 	},
 })
+
+const svixRetries = 28 * time.Hour
+
+// svixMethods are those that an endpoint's transformation may choose.
+var svixMethods = list{http.MethodPost, http.MethodPut, http.MethodPatch}
 
 // standardHeaders lists one header under each of the stems that a sender uses.
 func standardHeaders(stems list, name string) (places list) {

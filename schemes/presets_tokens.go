@@ -3,6 +3,7 @@ package schemes
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
@@ -11,7 +12,6 @@ import (
 var _ = register(map[string]preset{
 	"basic_auth": {
 		title: "HTTP Basic authentication", secret: "`user:password`", evidence: sender.Documentation,
-		note: "If the sender repeats bodies, set `id_from` or `dedupe off`.",
 		Declaration: Declaration{
 			Signatures: basicAuth,
 		},
@@ -19,7 +19,6 @@ var _ = register(map[string]preset{
 	},
 	"bearer": {
 		title: "A bearer token", secret: "the token, without `Bearer`", evidence: sender.Documentation,
-		note: "If the sender repeats bodies, set `id_from` or `dedupe off`.",
 		Declaration: Declaration{
 			Signatures: []Signature{{
 				Algorithm: "token", From: list{"{header.Authorization}"}, Prefix: "Bearer ", Encoding: "text",
@@ -30,7 +29,6 @@ var _ = register(map[string]preset{
 	},
 	"header_token": {
 		title: "A token in a header", secret: "the header's whole value", evidence: sender.Documentation,
-		note:     "If the sender repeats bodies, set `id_from` or `dedupe off`.",
 		settings: []sender.Setting{{Name: "header", Meaning: "the header's name", Required: true, NamesHeader: true}},
 		declare: func(values sender.Settings) Declaration {
 			return Declaration{Signatures: []Signature{tokenIn(setting(values, "header"))}}
@@ -44,7 +42,12 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.event_type}"},
 		},
-		habits: Habits{RetriesDiffer: true, Guessable: true, Challenge: basicChallenge},
+		habits: Habits{
+			NoBudget: true, RetriesDiffer: true, RetriesFor: 4 * 24 * time.Hour, WithoutID: HeaderOrDigest,
+			Guessable: true, Challenge: basicChallenge,
+		},
+		copies:        copyRules{variant: list{"{json.api_version}"}},
+		eventPrefixes: list{"card_", "credit_note_", "customer_", "invoice_", "payment_", "subscription_"},
 	},
 	"postmark": {
 		title: "Postmark", secret: "the `user:password` that you put in the webhook's URL", evidence: sender.Documentation,
@@ -54,7 +57,10 @@ var _ = register(map[string]preset{
 		},
 		habits: Habits{
 			MaxBody: 50 << 20, GivesUpOn4xx: true, WithoutID: Digest, Ack: emptyOK, Guessable: true, Challenge: basicChallenge,
+			RetriesFor: 11 * time.Hour,
 		},
+		// Opens and clicks are timed to the second, and a mail client may make two in one.
+		copies: copyRules{datedBy: list{"{json.MessageID}", "{json.ChangedAt}"}, repeatingEvents: list{"Open", "Click"}},
 	},
 })
 

@@ -100,7 +100,10 @@ func (v senderVector) checkAnswer(t *testing.T, ring *Keyring, verified bool) {
 	for name, value := range v.Answer.Headers {
 		header.Set(name, value)
 	}
-	if want := (&Reply{Status: v.Answer.Status, Header: header, Body: v.Answer.Body, Offer: v.Answer.Offer}); fmt.Sprint(got) != fmt.Sprint(want) {
+	if refused := got.Status >= http.StatusBadRequest; refused != (got.Cause != "") {
+		t.Errorf("the answer is %d, with the cause %q", got.Status, got.Cause)
+	}
+	if want := (&Reply{Status: v.Answer.Status, Header: header, Body: v.Answer.Body, Offer: v.Answer.Offer, Cause: got.Cause}); fmt.Sprint(got) != fmt.Sprint(want) {
 		t.Errorf("the answer is %+v, want %+v", got, want)
 	}
 }

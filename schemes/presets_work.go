@@ -1,9 +1,12 @@
 package schemes
 
 import (
+	"bytes"
+	"encoding/json"
 	"net/http"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
@@ -21,8 +24,12 @@ var _ = register(map[string]preset{
 		},
 		habits: Habits{
 			// Its last retry comes after 7 hours, and is reported to keep the first timestamp.
-			Tolerance: 8 * time.Hour,
-			MaxBody:   5 << 20, RetriesDiffer: true, WithoutID: Digest, Ack: emptyOK,
+			Tolerance: 8 * time.Hour, RetriesFor: 8 * time.Hour,
+			RetriesDiffer: true, WithoutID: Digest, Ack: emptyOK,
+		},
+		copies: copyRules{datedBy: list{"{json.webhookTimestamp}"}},
+		eventPrefixes: list{
+			"Attachment.", "Comment.", "Cycle.", "Document.", "Issue.", "IssueLabel.", "Project.", "ProjectUpdate.", "Reaction.",
 		},
 	},
 	"jira": {
@@ -33,7 +40,9 @@ var _ = register(map[string]preset{
 			ID:         list{"{header.X-Atlassian-Webhook-Identifier}"},
 			Event:      list{"{json.webhookEvent}"},
 		},
-		habits: Habits{MaxBody: 25 << 20, ReusesIDs: true, WithoutID: Digest},
+		habits:        Habits{MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true, WithoutID: Digest},
+		copies:        copyRules{datedBy: list{"{json.timestamp}"}},
+		eventPrefixes: list{"attachment_", "comment_", "issuelink_", "jira:", "jira:issue_", "project_", "sprint_", "worklog_"},
 	},
 	"asana": {
 		title: "Asana", secret: "the `X-Hook-Secret` of its handshake", evidence: sender.Documentation,
@@ -41,7 +50,8 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Hook-Signature", "", "hex"),
 		},
-		habits: Habits{WithoutID: Digest, OffersSecret: true, Ack: emptyOK},
+		habits: Habits{RetriesFor: 24 * time.Hour, WithoutID: Digest, OffersSecret: true, Ack: emptyOK, Headers: list{"X-Hook-Secret"}},
+		copies: copyRules{datedBy: list{"{json.events.0.created_at}"}},
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{present("{header.X-Hook-Secret}")}, answer: answerAsana},
 			{when: []condition{emptyBatch("events")}, answer: constant(emptyOK)},
@@ -58,7 +68,7 @@ var _ = register(map[string]preset{
 			ID:    list{"{json.action.id}"},
 			Event: list{"{json.action.type}"},
 		},
-		habits: Habits{NoBudget: true, ReusesIDs: true, WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{NoBudget: true, ReusesIDs: true, RetriesFor: 4 * time.Minute, WithoutID: Digest, Ack: emptyOK},
 	},
 	"notion": {
 		title: "Notion", secret: "the `verification_token` of its handshake", evidence: sender.SDK,
@@ -68,7 +78,9 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.type}"},
 		},
-		habits: Habits{RetriesDiffer: true, OffersSecret: true},
+		habits:        Habits{NoBudget: true, RetriesDiffer: true, RetriesFor: 24 * time.Hour, WithoutID: HeaderOrDigest, OffersSecret: true},
+		copies:        copyRules{variant: list{"{json.integration_id}"}},
+		eventPrefixes: list{"comment.", "data_source.", "database.", "file_upload.", "page.", "view."},
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{present("{json.verification_token}"), absent("{json.type}")}, answer: answerNotion},
 		},
@@ -80,7 +92,9 @@ var _ = register(map[string]preset{
 				KeyEncodings: list{"base64"}, From: list{"{header.X-Airtable-Content-MAC}"}, Prefix: "hmac-sha256=",
 			}},
 		},
-		habits: Habits{WithoutID: Digest, Ack: emptyOK, BareAnswers: true},
+		habits: Habits{NoBudget: true, RetriesFor: 24 * time.Hour, WithoutID: Digest, Ack: emptyOK, BareAnswers: true},
+		// A ping says only that something changed, but each has its own time, to the millisecond.
+		copies: copyRules{datedBy: list{"{json.timestamp}"}},
 	},
 	"dropbox": {
 		title: "Dropbox", secret: "the app secret", evidence: sender.Documentation,
@@ -88,7 +102,8 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Dropbox-Signature", "", "hex"),
 		},
-		habits: Habits{NoBudget: true, WithoutID: Unchecked},
+		// Even a retry is delivered, since it may be all that tells of a later change.
+		habits: Habits{NoBudget: true, RepeatsBodies: true, RetriesFor: 10 * time.Minute, WithoutID: Unchecked},
 		handshakes: []handshake{
 			{unsigned: true, method: http.MethodGet, when: []condition{present("{query.challenge}")}, answer: echo("{query.challenge}")},
 		},
@@ -104,7 +119,11 @@ var _ = register(map[string]preset{
 			ID:    list{"{json.id}"},
 			Event: list{"{json.trigger}"},
 		},
-		habits: Habits{Tolerance: 10 * time.Minute},
+		habits: Habits{Tolerance: 10 * time.Minute, NoBudget: true, WithoutID: HeaderOrDigest},
+		copies: copyRules{variant: list{"{json.webhook.id}", "{json.trigger}"}},
+		eventPrefixes: list{
+			"COLLABORATION.", "COMMENT.", "FILE.", "FOLDER.", "METADATA_INSTANCE.", "SHARED_LINK.", "SIGN_REQUEST.", "TASK_ASSIGNMENT.",
+		},
 	},
 	"docusign": {
 		title: "Docusign Connect", secret: "one of the account's Connect keys", evidence: sender.Documentation,
@@ -114,7 +133,10 @@ var _ = register(map[string]preset{
 			Signatures: inHeader("X-DocuSign-Signature-*", "", "base64"),
 			Event:      list{"{json.event}"},
 		},
-		habits: Habits{ContentTypes: jsonOrXML, MaxBody: 32 << 20, WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{ContentTypes: jsonOrXML, MaxBody: 32 << 20, RetriesFor: 15 * 24 * time.Hour, WithoutID: Digest, Ack: emptyOK},
+		// Each of its formats, XML too, says when the message was made.
+		copies:        copyRules{datedEvents: list{"*"}},
+		eventPrefixes: list{"envelope-", "recipient-", "template-"},
 	},
 	"typeform": {
 		title: "Typeform", secret: "the webhook's secret", evidence: sender.Documentation,
@@ -123,6 +145,7 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.event_id}"},
 			Event:      list{"{json.event_type}"},
 		},
+		habits: Habits{RetriesFor: 10 * time.Hour, WithoutID: HeaderOrDigest},
 	},
 	"calendly": {
 		title: "Calendly", secret: "the subscription's signing key", evidence: sender.Documentation,
@@ -130,15 +153,20 @@ var _ = register(map[string]preset{
 			Signatures: timestamped("Calendly-Webhook-Signature"),
 			Event:      list{"{json.event}"},
 		},
-		habits: Habits{WithoutID: Digest},
+		habits:        Habits{NoBudget: true, WithoutID: Digest},
+		copies:        copyRules{datedBy: list{"{json.created_at}"}},
+		eventPrefixes: list{"invitee.", "invitee_no_show.", "routing_form_submission."},
 	},
 	"cal_com": {
 		title: "Cal.com", secret: "the webhook's secret", evidence: sender.Documentation,
 		Declaration: Declaration{
-			Signatures: inHeader("X-Cal-Signature-256", "", "hex"),
+			Signatures: []Signature{{From: list{"{header.X-Cal-Signature-256}"}, labelsJSONAsForm: isCalTemplate}},
 			Event:      list{"{json.triggerEvent}"},
 		},
-		habits: Habits{ContentTypes: jsonOrForm, NoBudget: true, WithoutID: Digest},
+		// A payload template that is not itself JSON is labelled as a form, whatever it yields.
+		habits:        Habits{ContentTypes: jsonOrForm, AnyPayload: true, NoBudget: true, RetriesFor: -1, WithoutID: Digest},
+		copies:        copyRules{datedBy: list{"{json.createdAt}"}},
+		eventPrefixes: list{"BOOKING_", "MEETING_", "RECORDING_"},
 	},
 	"sanity": {
 		title: "Sanity", secret: "the webhook's secret", evidence: sender.SDK,
@@ -152,7 +180,7 @@ var _ = register(map[string]preset{
 		},
 		habits: Habits{
 			Methods:  anyMethod,
-			NoBudget: true, GivesUpOn4xx: true, RepeatsBodies: true, WithoutID: Unchecked,
+			NoBudget: true, GivesUpOn4xx: true, RepeatsBodies: true, RetriesFor: 3 * time.Minute, WithoutID: Digest,
 		},
 	},
 	"webflow": {
@@ -164,18 +192,27 @@ var _ = register(map[string]preset{
 			}},
 			Event: list{"{json.triggerType}"},
 		},
-		habits: Habits{WithoutID: Digest, DigestFor: 35 * time.Minute, Ack: emptyOK},
+		habits: Habits{WithoutID: Digest, DigestFor: 35 * time.Minute, RetriesFor: 35 * time.Minute, Ack: emptyOK},
+		// The others hold only a state, such as an item's stock, which may come back.
+		copies: copyRules{datedEvents: list{
+			"form_submission", "site_publish", "page_*", "comment_created", "ecomm_new_order",
+			"collection_item_created", "collection_item_changed", "collection_item_deleted",
+		}},
+		eventPrefixes: list{"collection_item_", "ecomm_", "page_"},
 	},
 	"segment": {
 		title: "Segment", secret: "the destination's shared secret", evidence: sender.Documentation,
 		Declaration: Declaration{
-			Signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Signature}"}}},
+			Signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Signature}"}, explain: explainSegment}},
 			ID:         list{"{json.messageId}"},
 			Event:      list{"{json.type}"},
 		},
 		habits: Habits{
-			Methods: list{http.MethodPost, http.MethodPut, http.MethodPatch}, GivesUpOn4xx: true, ReusesIDs: true, WithoutID: Digest,
+			Methods:  list{http.MethodPost, http.MethodPut, http.MethodPatch},
+			NoBudget: true, GivesUpOn4xx: true, ReusesIDs: true, WithoutID: Digest,
 		},
+		// A mapping may leave out all that tells two events apart.
+		copies: copyRules{datedBy: list{"{json.0.messageId}"}},
 	},
 })
 
@@ -186,6 +223,27 @@ func answerAsana(s *scope, _ cryptoKey) *Reply {
 
 func answerNotion(s *scope, _ cryptoKey) *Reply {
 	return &Reply{Status: http.StatusOK, Offer: s.JSON("verification_token")}
+}
+
+// isCalTemplate reports whether JSON that came as a form is a template's, or harmless as one. What
+// Cal.com labels as JSON is compact, and a form's parser finds no value in it without an = after a separator.
+func isCalTemplate(s *scope) bool {
+	separator := bytes.IndexAny(s.Body, "&;")
+	if separator < 0 || !bytes.Contains(s.Body[separator:], []byte("=")) {
+		return true
+	}
+	var compact bytes.Buffer
+	return json.Compact(&compact, s.Body) == nil && compact.Len() < len(s.Body)
+}
+
+var errSegmentBatch = &Error{InvalidSignature, "the secret is right, but Segment signed only the first event of this " +
+	"batch, so the others could be forged: switch off Enable Batching in the destination's mapping"}
+
+func explainSegment(s *scope, key cryptoKey, signatures [][]byte) *Error {
+	if first := payload.Value(s.Body).Find("0"); first != nil && key.signedAny(message{first}, signatures) {
+		return errSegmentBatch
+	}
+	return nil
 }
 
 // nameBoxAlgorithm adds the headers without which Box's SDKs refuse any signature.

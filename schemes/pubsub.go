@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
@@ -22,8 +23,11 @@ var _ = register(map[string]preset{
 			{Name: "audience", Required: true, Many: true, Meaning: "the subscription's audience, by default its push URL"},
 			{Name: "account", Required: true, Many: true, Meaning: "the email address of the subscription's service account"},
 		},
-		code:        newPubSub,
-		Declaration: Declaration{ID: list{"{header.X-Goog-Pubsub-Message-Id}", "{json.message.messageId}"}},
+		code: newPubSub,
+		Declaration: Declaration{
+			Signatures: readsHeaders(authorization),
+			ID:         list{"{header.X-Goog-Pubsub-Message-Id}", "{json.message.messageId}"},
+		},
 		habits: Habits{
 			FetchesKeys: true,
 			// A message is up to 10 MB, in base64.
@@ -31,7 +35,9 @@ var _ = register(map[string]preset{
 			// An id is unique only within its topic.
 			ReusesIDs: true,
 			// An unwrapped message can be anything, and without its metadata it has no id.
-			ContentTypes: list{"*"}, Bodyless: true, WithoutID: Unchecked,
+			ContentTypes: list{"*"}, Bodyless: true, AnyPayload: true, WithoutID: Unchecked,
+			// It retries until the message expires, by default in a week.
+			RetriesFor: 7 * 24 * time.Hour,
 		},
 	},
 })

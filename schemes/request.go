@@ -21,7 +21,6 @@ const (
 	formType = "application/x-www-form-urlencoded"
 
 	multipartType = "multipart/form-data"
-	maxParts      = 1000
 )
 
 // A Request is a webhook request with its whole body. It keeps what it has
@@ -110,13 +109,20 @@ func (r *Request) fields() url.Values {
 	if r.MediaType() == multipartType {
 		r.form.value, r.form.err = r.multipartFields()
 	} else {
-		r.form.value, r.form.err = url.ParseQuery(string(r.Body))
+		r.form.value, r.form.err = encodedFields(string(r.Body))
 	}
-	if r.form.err != nil {
+	if r.form.err != nil && !errors.Is(r.form.err, errTooManyFields) {
 		// The parsers' own messages quote the body.
-		r.form.err = errors.New("the form has a bad escape, a bare semicolon, a broken part or too many fields")
+		r.form.err = errors.New("the form has a bad escape, a bare semicolon or a broken part")
 	}
 	return r.form.value
+}
+
+func encodedFields(encoded string) (url.Values, error) {
+	if hasTooManyFields(encoded) {
+		return nil, errTooManyFields
+	}
+	return url.ParseQuery(encoded)
 }
 
 func (r *Request) isForm() bool {
@@ -128,7 +134,7 @@ func (r *Request) isForm() bool {
 func (r *Request) multipartFields() (url.Values, error) {
 	_, parameters, _ := mime.ParseMediaType(r.Header.Get("Content-Type")) // no boundary fails below
 	reader, fields := multipart.NewReader(bytes.NewReader(r.Body), parameters["boundary"]), url.Values{}
-	for range maxParts {
+	for range maxFields + 1 { // the last turn finds the end
 		part, err := reader.NextRawPart()
 		if err == io.EOF { // a wrapped EOF means that the form is cut short
 			return fields, nil
@@ -143,7 +149,7 @@ func (r *Request) multipartFields() (url.Values, error) {
 			fields.Add(part.FormName(), string(value))
 		}
 	}
-	return fields, multipart.ErrMessageTooLarge
+	return nil, errTooManyFields
 }
 
 // setBody replaces the body, and forgets what was parsed from the old one.
@@ -176,6 +182,6 @@ func (r *Request) urlParts() urlParts {
 }
 
 func (r *Request) query() url.Values {
-	values, _ := url.ParseQuery(r.urlParts().query) // what did parse is still returned
+	values, _ := encodedFields(r.urlParts().query) // what did parse is still returned
 	return values
 }

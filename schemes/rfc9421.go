@@ -23,14 +23,14 @@ var _ = register(map[string]preset{
 		secret: "the shared secret, or an Ed25519, ECDSA or RSA key as `public_key`",
 		signs:  "the components that Signature-Input lists, which must include Content-Digest if there is a body",
 		note: "A signature needs `created`, and its `nonce` works once. A key with `key_id` is tried only for that " +
-			"`keyid`. The id is the `Idempotency-Key` header, or else a digest of the body. Set `public_url` behind a proxy. " +
-			"See [its page](rfc9421.md).",
+			"`keyid`. The id is the `Idempotency-Key` header. Set `public_url` behind a proxy. See [its page](rfc9421.md).",
 		settings: []sender.Setting{{
 			Name: "components", Many: true,
 			Meaning: "further components that a signature must cover, such as `@method @target-uri content-type`",
 		}},
-		code:   newRFC9421,
-		habits: Habits{ContentTypes: list{"*"}, Bodyless: true, WithoutID: HeaderOrDigest, NamesKeys: true},
+		declare: declareRFC9421,
+		code:    newRFC9421,
+		habits:  Habits{ContentTypes: list{"*"}, Bodyless: true, WithoutID: HeaderOrDigest, NamesKeys: true},
 	},
 })
 
@@ -46,15 +46,34 @@ func newRFC9421(key Key, settings sender.Settings) (Verifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	v := &rfc9421{keyID: key.ID, keys: keys}
+	required, err := requiredComponents(settings)
+	if err != nil {
+		return nil, err
+	}
+	return &rfc9421{keyID: key.ID, keys: keys, required: required}, nil
+}
+
+func requiredComponents(settings sender.Settings) (required []component, err error) {
 	for _, text := range strings.Fields(strings.ReplaceAll(strings.Join(settings["components"], " "), ",", " ")) {
 		c, err := parseComponentSetting(text)
 		if err != nil {
 			return nil, fmt.Errorf("components: %s: %w", text, err)
 		}
-		v.required = append(v.required, c)
+		required = append(required, c)
 	}
-	return v, nil
+	return required, nil
+}
+
+// declareRFC9421 names the headers that every signature needs.
+func declareRFC9421(settings sender.Settings) Declaration {
+	names := list{"Signature", "Signature-Input", contentDigest}
+	required, _ := requiredComponents(settings) // newRFC9421 reports a mistake
+	for _, c := range required {
+		if !c.isDerived() {
+			names = append(names, c.name)
+		}
+	}
+	return Declaration{Signatures: readsHeaders(names...)}
 }
 
 // Verify implements Verifier. Any one of the request's signatures may be this key's.
@@ -185,7 +204,8 @@ func parseMessageSignatures(header http.Header) (signatures []messageSignature, 
 			"sender follows RFC 9421, and not one of its drafts"}
 	}
 	if len(inputText)+len(valueText) > maxSignatureHeaders {
-		return nil, &Error{InvalidSignature, "Signature and Signature-Input are too long"}
+		return nil, overLimit(fmt.Sprintf("Signature and Signature-Input together are over %d KiB", maxSignatureHeaders>>10),
+			"have the sender sign fewer components, or with fewer keys")
 	}
 	inputs, inputErr := httpsfv.UnmarshalDictionary(list{inputText})
 	values, valueErr := httpsfv.UnmarshalDictionary(list{valueText})
@@ -193,7 +213,7 @@ func parseMessageSignatures(header http.Header) (signatures []messageSignature, 
 		return nil, &Error{InvalidSignature, "Signature or Signature-Input is not a structured dictionary"}
 	}
 	if len(inputs.Names()) > maxMessageSignatures {
-		return nil, &Error{InvalidSignature, fmt.Sprintf("the request has more than %d signatures", maxMessageSignatures)}
+		return nil, errSignatureLimit
 	}
 	for _, label := range inputs.Names() {
 		input, _ := inputs.Get(label)

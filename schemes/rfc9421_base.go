@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dunglas/httpsfv"
@@ -99,7 +98,7 @@ func parseComponentSetting(text string) (component, error) {
 // signatureBase builds the signed string of RFC 9421, section 2.5.
 func signatureBase(r *Request, components []component, input httpsfv.InnerList) ([]byte, error) {
 	if len(components) > maxComponents {
-		return nil, errors.New("it covers more than " + strconv.Itoa(maxComponents) + " components")
+		return nil, fmt.Errorf("it covers more than %d components, which is Hookwall's limit", maxComponents)
 	}
 	var base []byte
 	read := 0
@@ -108,14 +107,20 @@ func signatureBase(r *Request, components []component, input httpsfv.InnerList) 
 			return nil, fmt.Errorf("it covers %.80s twice", c.id)
 		}
 		lines := c.lines(r)
-		if len(lines) == 0 {
+		if len(lines) == 0 && strings.ContainsAny(c.name, "_.") {
+			return nil, fmt.Errorf("it covers %.80s, and Caddy drops a header with _ or . in its name: "+
+				"list it in the server's expected_underscore_headers or expected_dot_headers", c.id)
+		} else if len(lines) == 0 {
 			return nil, fmt.Errorf("it covers %.80s, which the request lacks: check that no proxy drops it", c.id)
 		}
 		for _, line := range lines {
 			read += len(line) + len(", ")
 		}
 		if read > maxComponentBytes {
-			return nil, errors.New("what it covers is too long")
+			return nil, fmt.Errorf("it covers more than %d KiB, which is Hookwall's limit", maxComponentBytes>>10)
+		}
+		if c.name == queryParameter && hasTooManyFields(lines[0]) {
+			return nil, fmt.Errorf("the query has more than %d parameters, which is Hookwall's limit", maxFields)
 		}
 		value, err := c.value(lines)
 		if err != nil || strings.ContainsAny(value, "\r\n") {

@@ -28,7 +28,7 @@ var _ = register(map[string]preset{
 			// Escaping can make a message six times as long.
 			MaxBody: 2 << 20,
 			// A retry keeps the time of publishing, and retries go on for up to an hour.
-			Tolerance: 2 * time.Hour,
+			Tolerance: 2 * time.Hour, RetriesFor: time.Hour,
 		},
 	},
 })
@@ -54,6 +54,8 @@ var (
 		"UnsubscribeConfirmation": snsConfirmationFields,
 	}
 )
+
+var errSNSUnsigned = &Error{MissingSignature, "the body is not JSON with a Signature: switch off the subscription's raw message delivery"}
 
 type sns struct {
 	// origins maps each topic to the https://host/ of its region.
@@ -82,7 +84,7 @@ func newSNS(key Key, settings sender.Settings) (Verifier, error) {
 func (v *sns) Verify(r *Request) (Verdict, error) {
 	encoded := r.JSON("Signature")
 	if encoded == "" {
-		return Verdict{}, &Error{MissingSignature, "the body is not JSON with a Signature: switch off the subscription's raw message delivery"}
+		return Verdict{}, r.orLimit(errSNSUnsigned, wholeJSON)
 	}
 	fields, err := snsFields(r)
 	if err != nil {
@@ -127,7 +129,8 @@ func snsFields(r *Request) (map[string]string, error) {
 			}
 		}
 		if names = append(names, name); len(names) > maxSNSFields {
-			return nil, &Error{InvalidSignature, "the message has too many fields"}
+			return nil, overLimit(fmt.Sprintf("the message has more than %d fields", maxSNSFields),
+				"switch off the subscription's raw message delivery")
 		}
 		// Subject is the one signed field that may be absent, so it alone could be added.
 		if strings.EqualFold(name, "Subject") && (name != "Subject" || value[0] != '"' && value[0] != 'n') {

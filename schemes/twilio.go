@@ -12,7 +12,10 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
-const twilioDigestParameter = "bodySHA256"
+const (
+	twilioDigestParameter = "bodySHA256"
+	twilioSettingsHeader  = "X-Twilio-Webhooks-Signature-Settings"
+)
 
 var _ = register(map[string]preset{
 	"twilio": {
@@ -28,27 +31,58 @@ var _ = register(map[string]preset{
 		habits: Habits{
 			Methods: list{http.MethodPost, http.MethodGet}, ContentTypes: jsonOrForm,
 			NoBudget: true, GivesUpOn4xx: true, ReadsReply: true, RepeatsBodies: true, WithoutID: Unchecked,
-			Ack: typedReply("text/xml", "<Response/>"), IgnoresReply: isTwilioStatusCallback,
+			Ack: typedReply("text/xml", "<Response/>"), IgnoresReply: isTwilioReport,
+			Headers: list{twilioSettingsHeader},
 		},
 	},
 })
 
-// isTwilioStatusCallback tells a report from a request for TwiML. In doubt it is the latter.
-func isTwilioStatusCallback(r *Request) bool {
-	status := r.Form("MessageStatus")
-	return status != "" && !strings.HasPrefix(status, "receiv") || r.Form("CallbackSource") != "" || r.Form("RecordingStatus") != ""
+// isTwilioReport tells a report from a request for instructions. In doubt it is the latter.
+func isTwilioReport(r *Request) bool {
+	fields := callbackFields(r)
+	status, event := fields.Get("MessageStatus"), fields.Get("EventType")
+	switch {
+	case status != "":
+		return !strings.HasPrefix(status, "receiv")
+	case strings.HasPrefix(event, "on"):
+		// Conversations asks before an action, as in onMessageAdd, and reports after it, as in onMessageAdded.
+		return strings.HasSuffix(event, "ed")
+	}
+	isTaskRouterEvent, isEventStream := strings.Contains(event, "."), r.JSON("0", "specversion") != ""
+	return isTaskRouterEvent || isEventStream || isStatusCallback(fields)
+}
+
+// callbackFields returns the fields of a callback, which a GET carries in its query.
+func callbackFields(r *Request) url.Values {
+	if r.Method == http.MethodGet {
+		return r.query()
+	}
+	return r.fields()
+}
+
+// statusFields are in status callbacks, and in no request for TwiML or TeXML.
+var statusFields = list{
+	"CallbackSource", "StatusCallbackEvent", "RecordingStatus", "TranscriptionStatus", "TranscriptionEvent",
+	"StreamEvent", "SiprecEvent", "UsageTriggerSid", "PayloadType",
+}
+
+// isStatusCallback is for Twilio, and for Telnyx, whose TeXML has the same fields.
+func isStatusCallback(fields url.Values) bool {
+	// A request for instructions may tell who answered too, but it has the call's status.
+	isMachineDetection := fields.Has("AnsweredBy") && !fields.Has("CallStatus") && fields.Has("MachineDetectionDuration")
+	return isMachineDetection || slices.ContainsFunc(statusFields, func(name string) bool { return fields.Get(name) != "" })
 }
 
 func twilioSignature(algorithm string) Signature {
 	return Signature{
 		Algorithm: algorithm, From: list{"{header.X-Twilio-Signature}"}, Encoding: "base64", Signed: "{url}{body}",
 		chosen:   func(s *scope) bool { return twilioAlgorithm(s.Header) == algorithm },
-		messages: twilioMessages, prepare: addTwilioDigest,
+		messages: twilioMessages, prepare: addTwilioDigest, explain: explainByLimit(fromForm),
 	}
 }
 
 func twilioAlgorithm(header http.Header) string {
-	for item := range strings.SplitSeq(header.Get("X-Twilio-Webhooks-Signature-Settings"), ",") {
+	for item := range strings.SplitSeq(header.Get(twilioSettingsHeader), ",") {
 		key, value, _ := strings.Cut(item, "=")
 		if value = strings.TrimSpace(value); strings.TrimSpace(key) == "algorithm" && value != "" {
 			return strings.ReplaceAll(strings.ToLower(value), "_", "-")

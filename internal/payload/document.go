@@ -15,6 +15,9 @@ import (
 // maxIndexed bounds the memory that a body of countless tiny members can cost.
 const maxIndexed = 128
 
+// ErrTooDeep is the error of Parse for JSON that is nested more than MaxDepth deep.
+var ErrTooDeep = fmt.Errorf("the JSON is nested more than %d deep", MaxDepth)
+
 var byteOrderMark = []byte("\xef\xbb\xbf")
 
 // A Document is a valid JSON object or array.
@@ -56,7 +59,7 @@ func Parse(body []byte) (Document, error) {
 	})
 	root := body[start:s.at]
 	if s.fault == tooDeep {
-		return Document{}, fmt.Errorf("the JSON is nested more than %d deep", MaxDepth)
+		return Document{}, ErrTooDeep
 	}
 	if s.peek(); !valid || s.at < len(body) {
 		return Document{}, fmt.Errorf("the JSON is malformed at byte %d", s.at)
