@@ -141,8 +141,12 @@ func (c *configuredPreset) declaration() Declaration {
 	return c.Declaration
 }
 
-// Habits returns the sender's habits.
-func (c *configuredPreset) Habits() Habits { return c.habits }
+// Habits returns the sender's habits, with the headers that these settings make it read.
+func (c *configuredPreset) Habits() Habits {
+	habits := c.habits
+	habits.Headers = c.headers()
+	return habits
+}
 
 // Info implements sender.Preset.
 func (c *configuredPreset) Info() sender.Info {
