@@ -29,7 +29,8 @@ var (
 var _ = register(map[string]preset{
 	"adyen": {
 		title: "Adyen", secret: "the webhook's HMAC key, in hex", evidence: sender.SDK,
-		signs: "each item's " + strings.Join(adyenSignedFields, ", ") + "; or {body}, with the HmacSignature header",
+		Declaration: Declaration{Signatures: readsHeaders(adyenHeader)},
+		signs:       "each item's " + strings.Join(adyenSignedFields, ", ") + "; or {body}, with the HmacSignature header",
 		note: "In a standard webhook the rest of the body is not signed, `additionalData` included. " +
 			"Its id is `eventCode:pspReference:success`, and its event type `eventCode`. Choose the JSON format, not " +
 			"HTTP POST or SOAP.",
@@ -70,7 +71,7 @@ func (a adyen) Verify(r *Request) (Verdict, error) {
 	verdict, err := a.whole.Verify(r)
 	// An item's signed string could be sent as a body, with its signature in the header.
 	if err == nil && r.document().Find() == nil {
-		return Verdict{}, errSmuggled
+		return Verdict{}, r.orLimit(errSmuggled, wholeJSON)
 	}
 	return verdict, err
 }
@@ -95,7 +96,7 @@ func (a adyen) verifyItems(r *Request) (Verdict, error) {
 		signed = append(signed, fields)
 	}
 	if len(signed) == 0 {
-		return Verdict{}, errAdyenUnsigned
+		return Verdict{}, r.orLimit(errAdyenUnsigned, wholeJSON)
 	}
 	if r.isForm() || root.Repeats(adyenItems) || root.Find(adyenItems)[0] != '[' || posesAsPlatformEvent(root) {
 		return Verdict{}, errSmuggled

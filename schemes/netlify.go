@@ -16,7 +16,7 @@ var _ = register(map[string]preset{
 		signs:       "a JWT that holds the SHA-256 of {body}",
 		note:        "Netlify signs no time and no id. A delivery is known by its body and its event type, which is not signed.",
 		code:        newNetlify,
-		Declaration: Declaration{Event: list{"{header." + netlifyEventHeader + "}"}},
+		Declaration: Declaration{Signatures: readsHeaders("X-Webhook-Signature"), Event: list{"{header." + netlifyEventHeader + "}"}},
 		habits:      Habits{WithoutID: Digest, NoBudget: true},
 	},
 })

@@ -19,7 +19,7 @@ var _ = register(map[string]preset{
 			"effect the body is not signed; a signature stays bound to the first body that came with it.",
 		settings:    []sender.Setting{{Name: "webhook_id", Required: true, Meaning: "the webhook's ID in PayPal's dashboard"}},
 		code:        newPayPal,
-		Declaration: Declaration{ID: list{"{json.id}"}, Event: list{"{json.event_type}"}},
+		Declaration: Declaration{Signatures: paypalHeaders, ID: list{"{json.id}"}, Event: list{"{json.event_type}"}},
 		// PayPal retries for three days, and does not say that it signs a retry afresh.
 		habits: Habits{FetchesKeys: true, Tolerance: 73 * time.Hour},
 	},
@@ -30,6 +30,8 @@ const (
 	paypalTime      = "Paypal-Transmission-Time"
 	paypalSignature = "Paypal-Transmission-Sig"
 )
+
+var paypalHeaders = readsHeaders(paypalID, paypalTime, paypalSignature, "Paypal-Cert-Url")
 
 var paypalCertificateURL = regexp.MustCompile(`^https://api(-m)?(\.sandbox)?\.paypal\.com/v1/notifications/certs/[\w-]{1,100}$`)
 
