@@ -151,7 +151,7 @@ func (x *exchange) checkPayload() *stop {
 	if err == nil {
 		return nil
 	}
-	fix := ": check that the sender's content type fits what it sends"
+	fix := ": check that the sender's content type fits what it sends, or set `payload any`"
 	if x.r.Header.Get("Content-Encoding") != "" {
 		fix = ": it is compressed, and Hookwall inflates nothing, so switch that off at the sender"
 	}
