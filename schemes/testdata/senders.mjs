@@ -152,9 +152,9 @@ delivery("pagerduty", { event: { id: "evt_1", event_type: "thing.made" } }, (b) 
 delivery("vercel", typed, of("x-vercel-signature", sha1), inBody);
 delivery("heroku", { id: "evt_1", resource: "thing", action: "made" }, of("Heroku-Webhook-Hmac-SHA256", base64), inBody);
 delivery("typeform", { event_id: "evt_1", event_type: "thing.made" }, of("Typeform-Signature", base64, "sha256="), inBody);
-delivery("cal_com", { triggerEvent: "thing.made" }, of("X-Cal-Signature-256"), eventOnly);
+delivery("cal_com", { triggerEvent: "thing.made", createdAt: iso }, of("X-Cal-Signature-256"), eventOnly);
 delivery("segment", { messageId: "evt_1", type: "thing.made" }, of("X-Signature", sha1), inBody);
-delivery("segment", [made, made], of("X-Signature", sha1), onlyBody);
+delivery("segment", [{ messageId: "evt_1" }, { messageId: "evt_2" }], of("X-Signature", sha1), onlyBody);
 delivery("docusign", { event: "thing.made" }, of("X-DocuSign-Signature-2", base64, "", { "X-DocuSign-Signature-1": base64("another key's") }), eventOnly);
 delivery("airtable", { timestamp: iso }, of("X-Airtable-Content-MAC", (b) => hex(b, "sha256", keyBytes), "hmac-sha256="),
   { ...onlyBody, secret: keyBytes.toString("base64") });
@@ -162,10 +162,11 @@ delivery("woocommerce", { id: 7 }, of("X-WC-Webhook-Signature", (b) => base64(b,
   { ...eventOnly, signed: "body", secret: "a&amp;b<c" });
 handshake("woocommerce", "webhook_id=12", () => form, ok);
 handshake("woocommerce", "webhook_id=12", () => ({ "Content-Type": undefined }), ok);
+const ownBatch = { line: { events: [{ webhookEventId: "evt_1" }] }, asana: { events: [{ created_at: iso }] } };
 for (const [scheme, sign] of Object.entries({
   xero: of("X-Xero-Signature", base64), line: of("X-Line-Signature", base64), asana: of("X-Hook-Signature"),
 })) {
-  delivery(scheme, batch, sign, onlyBody);
+  delivery(scheme, ownBatch[scheme] ?? batch, sign, onlyBody);
   handshake(scheme, `{"events": [ ]}`, sign, ok, onlyBody);
 }
 handshake("asana", "", () => ({ "X-Hook-Secret": "from-asana" }),
@@ -179,7 +180,7 @@ delivery("intercom", { id: "evt_1", topic: "thing.made" }, of("X-Hub-Signature",
 for (const scheme of ["intercom", "trello", "mailchimp_transactional"]) handshake(scheme, "", none, ok, { method: "HEAD" });
 delivery("dropbox", { list_folder: { accounts: ["a"] } }, of("X-Dropbox-Signature"), onlyBody);
 handshake("dropbox", "", none, plain("<c1>"), { method: "GET", url: url + "&challenge=%3Cc1%3E" });
-delivery("meta", { object: "thing.made", entry: [] }, of("X-Hub-Signature-256", hex, "sha256="), eventOnly);
+delivery("meta", { object: "thing.made", entry: [{ time: +t }] }, of("X-Hub-Signature-256", hex, "sha256="), eventOnly);
 const subscribe = (token, settings) => ({ method: "GET", url: `${url}&hub.mode=subscribe&hub.challenge=42&hub.verify_token=${token}`, settings });
 handshake("meta", "", none, plain("42"), subscribe("ours", { verify_token: ["ours"] }));
 handshake("meta", "", none, { status: 403 }, subscribe("theirs", { verify_token: ["ours"] }));
@@ -192,6 +193,8 @@ delivery("trello", { action: typed }, (b) => ({ "X-Trello-Webhook": base64(b + u
 delivery("twilio", "To=b&From=a", () => ({ ...form, "X-Twilio-Signature": base64(url + "FromaTob", "sha1") }), facts("body, url"));
 delivery("hubspot", [typed], (b) => ({ "X-HubSpot-Request-Timestamp": ms, "X-HubSpot-Signature-v3": base64("POST" + url + b + ms) }),
   facts("body, timestamp, url"));
+delivery("hubspot", "", () => ({ "X-HubSpot-Request-Timestamp": ms, "X-HubSpot-Signature-v3": base64("GET" + url + ms) }),
+  { ...facts("body, timestamp, url"), method: "GET" });
 delivery("mailchimp_transactional", fields({ mandrill_events: "[{}]" }),
   () => ({ ...form, "X-Mandrill-Signature": base64(url + "mandrill_events[{}]", "sha1") }), facts("body, url"));
 handshake("mailchimp_transactional", fields({ mandrill_events: "[]" }), () => form, ok);
@@ -207,6 +210,9 @@ handshake("discord", { type: 0 }, discord, { status: 204, headers: { "Content-Ty
 delivery("telnyx", { data: { id: "evt_1", event_type: "thing.made" } },
   (b) => ({ "Telnyx-Timestamp": t, "Telnyx-Signature-Ed25519": signWith(ed, null, `${t}|${b}`, "base64") }),
   { ...timed, public_key: edPublic.toString("base64") });
+delivery("telnyx", fields({ CallbackSource: "call-progress-events", SequenceNumber: "0" }),
+  (b) => ({ ...form, "Telnyx-Timestamp": t, "Telnyx-Signature-Ed25519": signWith(ed, null, `${t}|${b}`, "base64") }),
+  { ...bodyAndTime, public_key: edPublic.toString("base64") });
 delivery("sendgrid", json([made]) + "\r\n", (b) => ({
   "X-Twilio-Email-Event-Webhook-Timestamp": t, "X-Twilio-Email-Event-Webhook-Signature": signWith(ec.privateKey, "sha256", t + b, "base64"),
 }), { ...bodyAndTime, public_key: ec.publicKey.export({ type: "spki", format: "der" }).toString("base64") });
@@ -286,7 +292,7 @@ const nothing = { ...inBody, signed: "" };
 const basic = () => ({ Authorization: "Basic " + btoa("hook:pass:word") }), password = { secret: "hook:pass:word" };
 delivery("basic_auth", typed, basic, password);
 delivery("chargebee", { id: "evt_1", event_type: "thing.made" }, basic, { ...nothing, ...password });
-delivery("postmark", { RecordType: "thing.made" }, basic, { event: "thing.made", ...password });
+delivery("postmark", { RecordType: "thing.made", MessageID: "m1" }, basic, { event: "thing.made", ...password });
 delivery("bearer", typed, () => ({ Authorization: "bearer " + secret }));
 delivery("header_token", typed, () => ({ "X-Token": secret }), { settings: { header: ["x-token"] } });
 delivery("telegram", { update_id: 7, message: {} }, () => ({ "X-Telegram-Bot-Api-Secret-Token": secret }), facts("", "7", "message"));
