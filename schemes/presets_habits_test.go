@@ -16,8 +16,8 @@ func habitsOfPreset(t *testing.T, name string) Habits {
 	return HabitsOf(scheme)
 }
 
-// carrying makes a request of JSON, a form, or a GET's query that starts with "?".
-func carrying(content string) *Request {
+// requestWith makes a request of JSON, a form, or a GET's query that starts with "?".
+func requestWith(content string) *Request {
 	switch {
 	case strings.HasPrefix(content, "?"):
 		return wire("GET https://a.example/in" + content).request()
@@ -84,7 +84,7 @@ func TestOnlyBodiesWithATimeOrNumberOfTheirOwnAreDated(t *testing.T) {
 		{"zendesk", "", `{"ticket":7,"updated":"2026-01-01T12:00:00Z"}`, mayRepeat},
 		{"zoom", "meeting.ended", `{"event_ts":1767268800123}`, dated},
 	} {
-		if isDated := habitsOfPreset(t, c.scheme).Dated; isDated == nil || isDated(carrying(c.body), c.event) != c.want {
+		if isDated := habitsOfPreset(t, c.scheme).Dated; isDated == nil || isDated(requestWith(c.body), c.event) != c.want {
 			t.Errorf("%s %s: %s should be dated: %v", c.scheme, c.event, c.body, c.want)
 		}
 	}
@@ -103,14 +103,14 @@ func TestVariantsTellDeliveriesOfOneIDApart(t *testing.T) {
 		"twitch":    {`{"subscription":{"id":"a"}}`, `{"subscription":{"id":"a","cost":1}}`, `{"subscription":{"id":"b"}}`},
 	} {
 		variant := habitsOfPreset(t, scheme).Variant
-		first, retry, other := variant(carrying(c.first)), variant(carrying(c.retry)), variant(carrying(c.other))
+		first, retry, other := variant(requestWith(c.first)), variant(requestWith(c.retry)), variant(requestWith(c.other))
 		if first != retry || first == other {
 			t.Errorf("%s: a delivery is %q, its retry %q and another %q", scheme, first, retry, other)
 		}
 	}
 }
 
-func TestWhichRequestsReadTheReply(t *testing.T) {
+func TestReportsIgnoreTheReplyAndQuestionsReadIt(t *testing.T) {
 	for scheme, c := range map[string]struct{ read, ignore list }{
 		"twilio": {
 			read: list{
@@ -140,7 +140,7 @@ func TestWhichRequestsReadTheReply(t *testing.T) {
 	} {
 		h := habitsOfPreset(t, scheme)
 		for _, content := range slices.Concat(c.read, c.ignore) {
-			reads := h.ReadsReply && (h.IgnoresReply == nil || !h.IgnoresReply(carrying(content)))
+			reads := h.ReadsReply && (h.IgnoresReply == nil || !h.IgnoresReply(requestWith(content)))
 			if reads != slices.Contains(c.read, content) {
 				t.Errorf("%s: reading the reply to %s is %v", scheme, content, reads)
 			}
