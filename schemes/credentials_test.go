@@ -1,0 +1,34 @@
+package schemes
+
+import (
+	"reflect"
+	"testing"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+)
+
+func TestWhereCredentialsTravel(t *testing.T) {
+	inHeader := func(name string) Credentials { return Credentials{Headers: list{name}} }
+	for _, c := range []struct {
+		scheme   string
+		settings sender.Settings
+		want     Credentials
+	}{
+		{scheme: "stripe"}, {scheme: "netlify"}, {scheme: "header_token"},
+		{scheme: "gitlab", want: inHeader("X-Gitlab-Token")},
+		{scheme: "buildkite", want: inHeader("X-Buildkite-Token")},
+		{scheme: "telegram", want: inHeader("X-Telegram-Bot-Api-Secret-Token")},
+		{scheme: "asana", want: inHeader("X-Hook-Secret")},
+		{scheme: "bearer", want: inHeader("Authorization")},
+		{scheme: "postmark", want: inHeader("Authorization")},
+		{scheme: "google_pubsub", want: inHeader("Authorization")},
+		{scheme: "jwt", want: inHeader("Authorization")},
+		{"jwt", sender.Settings{"header": {"X-Jwt:"}}, inHeader("X-Jwt")},
+		{"header_token", sender.Settings{"header": {"x-api-key"}}, inHeader("X-Api-Key")},
+		{"meta", sender.Settings{"verify_token": {"text"}}, Credentials{Parameters: list{"verify_token"}, Secrets: list{"text"}}},
+	} {
+		if got := CredentialsOf(&configuredPreset{presets[c.scheme], c.settings}); !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s %v: got %+v, want %+v", c.scheme, c.settings, got, c.want)
+		}
+	}
+}
