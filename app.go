@@ -43,6 +43,8 @@ type App struct {
 	requests *zap.Logger // sampled
 	running  *runtime    // nil unless Start took a hold on it
 
+	credentials *logCredentials
+
 	withdraw    func() // nil unless the queue delivers by this configuration
 	stopReports func() // set with withdraw
 
@@ -67,6 +69,9 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // Provision implements caddy.Provisioner. It opens the store only on a reload,
 // since `caddy validate` runs it beside a live server.
 func (a *App) Provision(ctx caddy.Context) error {
+	if err := a.maskLogs(ctx); err != nil {
+		return err
+	}
 	a.logger = ctx.Logger()
 	a.requests = sampled(a.logger)
 	a.secretUsers, a.defaultNames = map[[sha256.Size]byte]string{}, map[string]string{}

@@ -118,6 +118,7 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		logger.Warn("this sender reads the application's reply, so its requests are delivered inline despite queue")
 	}
 	h.app.noteSecrets(h.Name, config.Keys)
+	h.app.credentials.add(config.Scheme, config.Keys...)
 	h.directive = routing.Directive{Handler: h, Name: h.Name, Path: path, Observes: h.Observe, Reads: h.endpoint.Reads, Take: h.take}
 	if h.deliver != nil {
 		h.directive.Routes = []*caddyhttp.Subroute{h.deliver}

@@ -118,6 +118,7 @@ func (m *Managed) provision(ctx caddy.Context) (err error) {
 	if err := m.loadHandlers(ctx); err != nil {
 		return err
 	}
+	m.app.credentials.addDirective(m)
 	return cmp.Or(m.app.routes.add(ctx, &m.directive, m.Source), m.app.refuseLostKey(ctx))
 }
 

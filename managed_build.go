@@ -148,6 +148,7 @@ func (m *Managed) build(registry *endpoints.Registry, e *endpoints.Endpoint, c *
 	if err != nil {
 		return nil, &endpoints.FieldError{Field: field, Problem: err.Error()}
 	}
+	m.app.credentials.addManaged(config.Scheme, config.Keys, c.URLKey)
 	return endpoint, nil
 }
 
