@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 )
 
 const (
@@ -53,8 +54,12 @@ func (a *API) Provision(ctx caddy.Context) (err error) {
 	if len(a.Tokens) == 0 {
 		return errNoToken
 	}
+	if a.app, err = loadApp(ctx); err != nil {
+		return err
+	}
+	a.app.credentials.HideHeader("Authorization")
 	for i, given := range a.Tokens {
-		token, err := expandSecret(given)
+		token, err := expandCredential(given)
 		switch token = strings.TrimSpace(token); {
 		case errors.Is(err, errEmpty) && i > 0:
 			continue
@@ -64,14 +69,15 @@ func (a *API) Provision(ctx caddy.Context) (err error) {
 			return fmt.Errorf("token %d must be at least %d ASCII characters without a space: `caddy hookwall keygen` makes one",
 				i+1, minTokenLength)
 		}
+		a.app.credentials.HideValue(token)
 		a.digests = append(a.digests, sha256.Sum256([]byte(token)))
+	}
+	if err := mistyped.QuotedName(a.Prefix); err != nil {
+		return fmt.Errorf("the API's path %w", err)
 	}
 	a.Prefix = strings.TrimRight(a.Prefix, "/")
 	if a.Prefix != "" && (a.Prefix[0] != '/' || strings.ContainsAny(a.Prefix, "*{%")) {
 		return errors.New("the API's path must be like /ops, without a wildcard, a placeholder or an escape before /hookwall/")
-	}
-	if a.app, err = loadApp(ctx); err != nil {
-		return err
 	}
 	a.routes = http.StripPrefix(a.Prefix, admin.NewHandler(a.app.adminServer))
 	return nil
@@ -124,6 +130,9 @@ func parseAPIDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, err
 		matcher = caddy.ModuleMap{"path": h.JSON(caddyhttp.MatchPath{path + "*"})}
 	case !hasMatcher:
 		atFirstLine(h.Dispenser)
+	}
+	if err := checkMatcher(matcher); err != nil {
+		return nil, h.WrapErr(err)
 	}
 	api.Tokens = h.RemainingArgs()
 	err = block{options: map[string]option{"token": {syntax: "<token>...", repeats: true, parse: func(args []string) bool {

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/dustin/go-humanize"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/suggest"
 )
 
@@ -51,7 +52,11 @@ func (b block) parse(d *caddyfile.Dispenser) error {
 			return b.unknownOption(d)
 		case seen[name] && !o.repeats:
 			return d.Errf("%s is given twice: keep one", name)
-		case !o.parse(d.RemainingArgs()):
+		}
+		args := d.RemainingArgs()
+		if err := checkQuotes(args); err != nil {
+			return d.Errf("%s: a value %v", name, err)
+		} else if !o.parse(args) {
 			return d.Errf("write `%s`", strings.TrimSpace(name+" "+o.syntax))
 		}
 		seen[name] = true
@@ -69,6 +74,17 @@ func (b block) parse(d *caddyfile.Dispenser) error {
 		}
 	}
 	return nil
+}
+
+// checkQuotes refuses the quotes that the Caddyfile leaves in a line's arguments,
+// around one of them or around all.
+func checkQuotes(args []string) error {
+	for _, arg := range args {
+		if err := mistyped.Quoted(arg); err != nil {
+			return err
+		}
+	}
+	return mistyped.Quoted(strings.Join(args, " "))
 }
 
 func (b block) unknownOption(d *caddyfile.Dispenser) error {

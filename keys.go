@@ -15,6 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -69,7 +70,7 @@ var (
 	strayPlaceholder = regexp.MustCompile(`^(` + strings.Join([]string{
 		`\{(?i:\s*(http|env|file|vars|args|system|time)[.\[:].*|\$.*)\}`, // not one that is set at load
 		`\{?(env|file)\.[^{}]+\}?`,                                       // a brace is missing
-		`\$\{.*\}|\{\{.*\}\}|\{\w+\}|\$[A-Z_][A-Z_\d]*|\$\(.*\)|%\w+%`,   // another tool's syntax
+		`\$\{.*\}|\{\w+\}`,                                               // the wrong braces
 		`(whsec_)?(<[\w -]+>|\.\.\.|…)`,                                  // a manual's blank
 	}, "|") + `)$`)
 
@@ -79,9 +80,13 @@ var (
 // expandSecret resolves {env.X} and {file./x}. Its errors name the variable, never the value.
 func expandSecret(value string) (string, error) {
 	if at := loadPlaceholder.FindStringIndex(value); (at == nil || at[0] > 0) && strayPlaceholder.MatchString(value) {
-		return "", errors.New("is a placeholder that has no value at load: write {env.NAME} or {file./path}")
+		return "", mistyped.ErrVariable
 	}
-	var err error
+	// What a placeholder names is no variable of another tool, even if it reads like one.
+	err := mistyped.Written(loadPlaceholder.ReplaceAllString(value, "{}"))
+	if err != nil {
+		return "", err
+	}
 	expanded := loadPlaceholder.ReplaceAllStringFunc(value, func(placeholder string) string {
 		text, _ := caddy.NewReplacer().GetString(strings.Trim(placeholder, "{}"))
 		if text = decodeText(text); strings.TrimSpace(text) == "" {
@@ -93,6 +98,16 @@ func expandSecret(value string) (string, error) {
 		err = errEmpty
 	}
 	return expanded, err
+}
+
+// expandCredential also checks what the variable or the file holds. An encryption
+// key is not read so, since the store may be sealed with one that was mistyped.
+func expandCredential(value string) (string, error) {
+	expanded, err := expandSecret(value)
+	if err != nil {
+		return "", err
+	}
+	return expanded, mistyped.Loaded(expanded)
 }
 
 // decodeText undoes the byte order mark, and the UTF-16, of a file saved on Windows.
@@ -109,7 +124,14 @@ func resolveKeys(secrets, publicKeys []Key, logger *zap.Logger) ([]schemes.Key, 
 	}
 	var keys []schemes.Key
 	for i, given := range all {
-		value, err := expandSecret(given.Value)
+		if err := mistyped.Quoted(given.KeyID); err != nil {
+			return nil, fmt.Errorf("the key_id in slot %q %w", given.Slot, err)
+		}
+		value, err := expandCredential(given.Value)
+		// The Caddyfile makes a secret of each word of 'two words'.
+		if err == nil && strings.HasPrefix(given.Value, "'") && len(all) > i+1 {
+			err = mistyped.Quoted(given.Value + all[len(all)-1].Value)
+		}
 		if errors.Is(err, errEmpty) && given.Optional {
 			continue
 		} else if err != nil {
@@ -122,6 +144,10 @@ func resolveKeys(secrets, publicKeys []Key, logger *zap.Logger) ([]schemes.Key, 
 		if key.Secret != strings.TrimSpace(key.Secret) {
 			logger.Warn("the secret has whitespace around it, such as a final newline, and is accepted both with "+
 				"and without: remove it unless the sender has it too", zap.String("slot", key.Slot))
+		}
+		if mistyped.InStraightQuotes(value) {
+			logger.Warn("the secret has quotes around it, which count as part of it: remove them unless the sender has them too",
+				zap.String("slot", key.Slot))
 		}
 		if value == given.Value && len(value) < shortSecret && slices.ContainsFunc(all, func(k Key) bool { return loadPlaceholder.MatchString(k.Value) }) {
 			logger.Warn("a short word is accepted as a secret beside the real one: remove it unless it is meant", zap.String("slot", key.Slot))

@@ -31,14 +31,20 @@ func (r *Resign) keyring(ctx caddy.Context) (*schemes.Keyring, error) {
 	if err != nil {
 		return nil, err
 	}
-	secret, err := expandSecret(r.Secret)
+	secret, err := expandCredential(r.Secret)
 	if err != nil {
 		return nil, fmt.Errorf("the secret %w", err)
 	}
-	keyring, err := schemes.NewKeyring(scheme, []schemes.Key{{Secret: secret, Slot: "resign"}}, 0)
+	key := schemes.Key{Secret: secret, Slot: "resign"}
+	keyring, err := schemes.NewKeyring(scheme, []schemes.Key{key}, 0)
 	if err != nil {
 		return nil, err
 	}
+	app, err := loadApp(ctx)
+	if err != nil {
+		return nil, err
+	}
+	app.credentials.add(scheme, key)
 	// A trial finds at load what would otherwise fail with every delivery.
 	trial := &schemes.Request{
 		Context: ctx, Method: http.MethodPost, URL: "https://example.com/", Now: time.Now(),

@@ -29,8 +29,18 @@ func (*redactModule) CaddyModule() caddy.ModuleInfo {
 
 // Provision implements caddy.Provisioner.
 func (m *redactModule) Provision(caddy.Context) (err error) {
-	m.compiled, err = redact.Compile(m.Paths)
+	m.compiled, err = m.compile()
 	return err
+}
+
+// compile refuses a quoted path, which would match nothing and let the value through.
+func (m *redactModule) compile() (*redact.Paths, error) {
+	var problems mistakes
+	problems.unquoted("the path", m.Paths...)
+	if problems.first != nil {
+		return nil, problems.first
+	}
+	return redact.Compile(m.Paths)
 }
 
 // UnmarshalCaddyfile reads:
@@ -42,7 +52,7 @@ func (m *redactModule) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	if d.NextBlock(d.Nesting()) {
 		return d.Err("redact takes no block: write the paths on its line, or give each a `redact` line")
 	}
-	if _, err := redact.Compile(m.Paths); err != nil {
+	if _, err := m.compile(); err != nil {
 		return d.Errf("redact: %v", err)
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -25,8 +26,30 @@ func (*customModule) CaddyModule() caddy.ModuleInfo {
 
 // Provision implements caddy.Provisioner.
 func (m *customModule) Provision(caddy.Context) (err error) {
-	m.scheme, err = m.Scheme()
+	m.scheme, err = m.compile()
 	return err
+}
+
+// compile refuses quotes that would be looked for in each request, or signed with it.
+func (m *customModule) compile() (schemes.Scheme, error) {
+	var problems mistakes
+	problems.unquoted("id", m.ID...)
+	problems.unquoted("event", m.Event...)
+	for _, s := range m.Signatures {
+		problems.unquoted("signature", s.From...)
+		problems.unquoted("timestamp", s.Timestamp...)
+		problems.unquoted("signed", s.Signed)
+		// A prefix may open a quote, as in sig='.
+		for _, text := range append([]string{s.Prefix, s.Separator}, s.KeyPrefixes...) {
+			if err := mistyped.Quoted(text); err != nil {
+				problems.note("a prefix or the separator " + err.Error())
+			}
+		}
+	}
+	if problems.first != nil {
+		return nil, problems.first
+	}
+	return m.Scheme()
 }
 
 // Verifier implements schemes.Scheme.
@@ -60,7 +83,7 @@ func (m *customModule) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	}
 	s.Signed = escapes.Replace(s.Signed)
 	m.Signatures = []schemes.Signature{s}
-	if _, err := m.Scheme(); err != nil {
+	if _, err := m.compile(); err != nil {
 		return atFirstLine(d).WrapErr(err)
 	}
 	return nil

@@ -90,7 +90,7 @@ func (m *presetModule) Provision(caddy.Context) error {
 	for name, values := range m.settings {
 		for _, value := range values {
 			// Some settings, such as Meta's verify_token, are secrets.
-			value, err := expandSecret(value)
+			value, err := expandCredential(value)
 			if err != nil {
 				return fmt.Errorf("%s %w", name, err)
 			}
@@ -107,6 +107,9 @@ func (m *presetModule) Verifier(key schemes.Key) (schemes.Verifier, error) {
 
 // Habits returns the sender's habits.
 func (m *presetModule) Habits() schemes.Habits { return schemes.HabitsOf(m.scheme) }
+
+// Credentials returns where the sender's requests carry any.
+func (m *presetModule) Credentials() schemes.Credentials { return schemes.CredentialsOf(m.scheme) }
 
 var (
 	_ caddy.Provisioner     = (*presetModule)(nil)
