@@ -29,6 +29,9 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 	if err != nil {
 		return nil, h.Errf("%v: define it in this block, or write a path", err)
 	}
+	if err := checkMatcher(matcher); err != nil {
+		return nil, h.WrapErr(err)
+	}
 	if hasMatcher && strings.HasPrefix(h.Val(), "/") {
 		handler.Path = h.Val()
 		if err := checkPath(handler.Path); err != nil {

@@ -130,6 +130,7 @@ type IDFrom struct {
 // outside, so the Caddyfile parser also calls it to find the line of a mistake.
 func (o *Options) pipelineConfig() (pipeline.Config, error) {
 	var problems mistakes
+	problems.quotes(o)
 	c := pipeline.Config{
 		Tolerance:           time.Duration(switchable(&problems, "tolerance", o.Tolerance)),
 		Methods:             problems.methods(o.Methods),

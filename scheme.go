@@ -7,6 +7,7 @@ import (
 
 	"github.com/caddyserver/caddy/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/suggest"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -24,6 +25,9 @@ func schemeNames() (names []string) {
 func findScheme(name string) (caddy.ModuleInfo, error) {
 	if module, err := caddy.GetModule(schemeNamespace + "." + name); err == nil {
 		return module, nil
+	}
+	if err := mistyped.Quoted(name); err != nil {
+		return caddy.ModuleInfo{}, fmt.Errorf("the path or the scheme %w", err)
 	}
 	if nearest := suggest.Nearest(name, schemeNames()); nearest != "" {
 		return caddy.ModuleInfo{}, fmt.Errorf("unknown scheme: did you mean %s?", nearest)

@@ -13,6 +13,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey"
 )
@@ -70,7 +71,7 @@ type storePlace struct {
 func (s *Store) resolve() (p storePlace, err error) {
 	s = cmp.Or(s, &Store{Type: store.Embedded})
 	directory, err := caddy.NewReplacer().ReplaceOrErr(s.Directory, true, true)
-	if err != nil {
+	if err = cmp.Or(err, mistyped.Quoted(directory)); err != nil {
 		return p, fmt.Errorf("the store's directory: %w", err)
 	}
 	if p.Directory, err = filepath.Abs(cmp.Or(directory, filepath.Join(caddy.AppDataDir(), moduleName))); err != nil {

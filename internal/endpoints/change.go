@@ -1,6 +1,7 @@
 package endpoints
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
@@ -84,6 +86,13 @@ func (m *mistakes) noteIf(wrong bool, field, problem string) {
 	}
 }
 
+// typed notes what package mistyped has found.
+func (m *mistakes) typed(field string, problem error) {
+	if problem != nil {
+		m.noteIf(true, field, problem.Error())
+	}
+}
+
 // label takes text that goes into headers and tables.
 func (m *mistakes) label(field string, given, target *string) {
 	if given == nil {
@@ -139,10 +148,16 @@ func (c *Change) applyTo(e *Endpoint, credentials *Credentials) error {
 		m.noteIf(len(c.ContentTypes) > maxListed, "content_types", fmt.Sprintf("takes up to %d", maxListed))
 		for i := range c.ContentTypes {
 			m.label("content_types", &c.ContentTypes[i], &e.Limits.ContentTypes[i])
+			m.typed("content_types", mistyped.QuotedName(c.ContentTypes[i]))
 		}
 	}
 	if c.Settings != nil {
 		credentials.Settings = c.Settings
+		for _, values := range c.Settings {
+			for _, value := range values {
+				m.typed("settings", cmp.Or(mistyped.Loaded(value), mistyped.Quoted(value)))
+			}
+		}
 	}
 	return m.first
 }
@@ -157,6 +172,8 @@ func (n *NewKeys) keys() (keys []Key, err error) {
 		m.noteIf(strings.TrimSpace(text) == "", field, "is empty")
 		m.noteIf(len(text) > maxKeyLength, field, fmt.Sprintf("is longer than %d bytes", maxKeyLength))
 		m.label("key_id", &key.ID, &key.ID)
+		m.typed(field, mistyped.Loaded(text))
+		m.typed("key_id", mistyped.Quoted(key.ID))
 		keys = append(keys, key)
 	}
 	if n.Secret != nil {
