@@ -15,7 +15,7 @@ func TestTheDocumentedMultiTenantServiceWorks(t *testing.T) {
 	page, app, hooks, ops := readPage(t, "../docs/managed.md"), startBackend(t), freeAddress(t), freeAddress(t)
 	global, sites, _ := strings.Cut(strings.TrimPrefix(fencedBlocks(page, "caddyfile")[0], "{"), "\n}\n")
 	s := startCaddy(t, config{
-		global: strings.Replace(global, "log {", "log {\nlevel debug", 1),
+		global: global + "\ndebug",
 		more:   strings.NewReplacer("\nhooks.example.com", "\nhttp://"+hooks, "ops.example.com", "http://"+ops, "app:3000", app.address).Replace(sites),
 		env:    []string{"HOOKWALL_ENCRYPTION_KEY=" + otherSecret, "HOOKWALL_TOKEN=" + apiToken},
 	})
@@ -39,6 +39,6 @@ func TestTheDocumentedMultiTenantServiceWorks(t *testing.T) {
 		t.Errorf("the backend got %s", got.RequestURI)
 	}
 	s.stop()
-	wantPhrases(t, s.log(), "/webhooks/KEY")
+	wantPhrases(t, s.log(), "/webhooks/REDACTED")
 	s.wantNowhere(t, keyIn(e), e.Secret, otherSecret)
 }
