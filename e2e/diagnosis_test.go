@@ -82,7 +82,7 @@ func TestDiagnosesAreLoggedSparinglyAndNeverSent(t *testing.T) {
 			t.Fatalf("a diagnosed request got %+v, and a forgery %+v", got, plain)
 		}
 	}
-	wantPhrases(t, s.awaitLog(t, "endpoint", "quoted")["cause"], "has quotes around it")
+	wantPhrases(t, s.awaitLog(t, "endpoint", "quoted", "code", "invalid_signature")["cause"], "has quotes around it")
 	eventually(t, "every refusal to be logged", func() bool { return len(s.logLines("endpoint", "hook", "code", "invalid_signature")) == sent })
 	// The first forgery spent one. A new minute may have begun since.
 	if got := strings.Count(s.log(), "gained a final newline"); got < perMinute-1 || got >= 2*perMinute {

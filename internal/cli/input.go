@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -56,8 +57,16 @@ func (f *senderFlags) load(cmd *cobra.Command, host Host) (schemes.Scheme, []sch
 	return scheme, keys, err
 }
 
-// keys falls back on the environment.
+// keys falls back on the environment. It takes a secret in quotes as it is, so
+// that verify can show that they are why a signature fails.
 func (f *senderFlags) keys(cmd *cobra.Command, host Host) ([]schemes.Key, error) {
+	expand := host.ExpandSecret
+	host.ExpandSecret = func(given string) (string, error) {
+		if mistyped.Quoted(given) != nil && !strings.Contains(given, "{") {
+			return given, nil
+		}
+		return expand(given)
+	}
 	keys, err := f.givenKeys(cmd, host)
 	if secret := os.Getenv(secretVariable); len(keys) == 0 && secret != "" {
 		keys = []schemes.Key{{Secret: secret, ID: f.keyID, Slot: secretVariable}}
