@@ -79,7 +79,7 @@ func locate(err error, kind, name, source string) error {
 }
 
 func (h *Handler) provision(ctx caddy.Context) (err error) {
-	if h.app, err = loadApp(ctx); err != nil {
+	if h.app, h.server, err = loadPlace(ctx); err != nil {
 		return err
 	}
 	if err := h.app.noteName(h.Name, h.Source, h.DefaultName); err != nil {
@@ -107,14 +107,17 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	h.schemeName, h.series = config.SchemeName, h.app.holdSeries(h.Name, h.Queue != nil)
-	h.server = serverOf(ctx)
 	if h.deliver, err = h.Queue.deliverHandler(ctx); err != nil {
 		return err
 	}
 	if err := h.app.register(h, config.Queue); err != nil {
 		return err
 	}
-	if habits := schemes.HabitsOf(config.Scheme); h.Queue != nil && habits.ReadsReply && habits.IgnoresReply == nil {
+	habits := schemes.HabitsOf(config.Scheme)
+	if err := h.checkAgainst(habits); err != nil {
+		return err
+	}
+	if h.Queue != nil && habits.ReadsReply && habits.IgnoresReply == nil {
 		logger.Warn("this sender reads the application's reply, so its requests are delivered inline despite queue")
 	}
 	h.app.noteSecrets(h.Name, config.Keys)
@@ -123,7 +126,26 @@ func (h *Handler) provision(ctx caddy.Context) (err error) {
 	if h.deliver != nil {
 		h.directive.Routes = []*caddyhttp.Subroute{h.deliver}
 	}
-	return h.app.routes.add(ctx, &h.directive, h.Source)
+	h.app.routes.add(ctx, &h.directive, h.Source)
+	return nil
+}
+
+// checkAgainst refuses settings with which this sender's deliveries would be dropped without a sign.
+func (h *Handler) checkAgainst(habits schemes.Habits) error {
+	for _, pattern := range h.Events {
+		if habits.CheckEvent == nil {
+			break
+		} else if err := habits.CheckEvent(pattern); err != nil {
+			return fmt.Errorf("events: %w", err)
+		}
+	}
+	// An attempt is signed before it enters the server, which then drops such a header too.
+	if h.Resign != nil && h.Queue != nil && h.deliver == nil {
+		if err := checkHeadersArrive(h.server, h.Resign.headers...); err != nil {
+			return fmt.Errorf("resign: %w", err)
+		}
+	}
+	return checkHeadersArrive(h.server, habits.Headers...)
 }
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.

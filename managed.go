@@ -90,7 +90,7 @@ func (m *Managed) Provision(ctx caddy.Context) error {
 }
 
 func (m *Managed) provision(ctx caddy.Context) (err error) {
-	if m.app, err = loadApp(ctx); err != nil {
+	if m.app, m.server, err = loadPlace(ctx); err != nil {
 		return err
 	}
 	m.directive = routing.Directive{Handler: m, Name: m.Name, Observes: m.Observe, Reads: endsInKey, Take: m.take}
@@ -110,7 +110,6 @@ func (m *Managed) provision(ctx caddy.Context) (err error) {
 	if base, _ := url.Parse(m.base); m.defaults.PublicURL == "" && base.Host != "" {
 		m.defaults.PublicURL = base.Scheme + "://" + base.Host
 	}
-	m.server = serverOf(ctx)
 	m.serial = managedSerials.Add(1)
 	if err := m.loadSchemes(ctx); err != nil {
 		return err
@@ -119,7 +118,8 @@ func (m *Managed) provision(ctx caddy.Context) (err error) {
 		return err
 	}
 	m.app.credentials.addDirective(m)
-	return cmp.Or(m.app.routes.add(ctx, &m.directive, m.Source), m.app.refuseLostKey(ctx))
+	m.app.routes.add(ctx, &m.directive, m.Source)
+	return m.app.refuseLostKey(ctx)
 }
 
 // check reads nothing from outside, so the Caddyfile parser calls it too.
@@ -155,6 +155,9 @@ func (m *Managed) loadSchemes(ctx caddy.Context) error {
 	for name, raw := range m.SchemesRaw {
 		_, scheme, err := loadScheme(ctx, raw)
 		if err = cmp.Or(checkName("name", name), err); err != nil {
+			return fmt.Errorf("scheme %q: %w", name, err)
+		}
+		if err := checkHeadersArrive(m.server, schemes.HabitsOf(scheme).Headers...); err != nil {
 			return fmt.Errorf("scheme %q: %w", name, err)
 		}
 		m.schemes[name] = scheme

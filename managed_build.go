@@ -99,7 +99,11 @@ func (m *Managed) scheme(name string, settings sender.Settings) (schemes.Scheme,
 	if !known {
 		return nil, errSchemeGone
 	}
-	if err := preset.(sender.Preset).Configure(settings); err != nil {
+	err := preset.(sender.Preset).Configure(settings)
+	if err == nil {
+		err = checkHeadersArrive(m.server, schemes.HabitsOf(preset).Headers...)
+	}
+	if err != nil {
 		return nil, &endpoints.FieldError{Field: "settings", Problem: err.Error()}
 	}
 	return preset, nil

@@ -183,6 +183,9 @@ func (o *Options) load(ctx caddy.Context, app *App) (c pipeline.Config, err erro
 	if o.Queue != nil && o.Queue.Retention == nil {
 		c.Queue.Retention = app.defaultPolicy().Retention
 	}
+	if err := checkHeadersArrive(serverOf(ctx), c.IDFrom.Header); err != nil {
+		return c, fmt.Errorf("id_from: %w", err)
+	}
 	c.BodyMemory = app.BodyMemory
 	c.PublicURL, err = resolveBaseURL("public_url", o.PublicURL)
 	return c, err

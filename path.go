@@ -8,6 +8,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 )
 
 // expandPath replaces a directive's placeholders, and checks the result. An empty path stays so.
@@ -36,6 +37,9 @@ var mistakenPaths = []struct {
 }
 
 func checkPath(text string) error {
+	if err := mistyped.QuotedName(text); err != nil {
+		return fmt.Errorf("the path %w", err)
+	}
 	for _, mistaken := range mistakenPaths {
 		if mistaken.MatchString(text) {
 			return errors.New(mistaken.fix)

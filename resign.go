@@ -3,7 +3,9 @@ package hookwall
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +22,8 @@ type Resign struct {
 
 	// Secret is the application's secret, or a private key.
 	Secret string `json:"secret,omitempty"`
+
+	headers []string // those that signing writes
 }
 
 // keyring returns nil if there is no Resign.
@@ -53,6 +57,7 @@ func (r *Resign) keyring(ctx caddy.Context) (*schemes.Keyring, error) {
 	if err := keyring.Sign(trial, "", ""); err != nil {
 		return nil, fmt.Errorf("%s cannot sign: %w", name, err)
 	}
+	r.headers = slices.Collect(maps.Keys(trial.Header))
 	return keyring, nil
 }
 

@@ -27,29 +27,23 @@ type siteRoutes struct {
 }
 
 // add is called as a directive is provisioned.
-func (s *siteRoutes) add(ctx caddy.Context, d *routing.Directive, source string) error {
-	if s.servers == nil {
-		if err := s.awaitServers(ctx); err != nil {
-			return err
-		}
+func (s *siteRoutes) add(ctx caddy.Context, d *routing.Directive, source string) {
+	if s.sources == nil {
 		s.sources = map[*routing.Directive]string{}
+		s.awaitServers(ctx)
 	}
 	s.directives, s.sources[d] = append(s.directives, d), source
-	return nil
 }
 
 // awaitServers has routesLoaded provisioned at the end of each server that is still to be loaded.
 //
 // Caddy tells no module that the routes are complete, and `caddy validate` starts
 // nothing. The last modules that a server loads are its TLS connection matchers, so one of those does it.
-func (s *siteRoutes) awaitServers(ctx caddy.Context) error {
+func (s *siteRoutes) awaitServers(ctx caddy.Context) {
 	for _, module := range ctx.Modules() {
 		if app, is := module.(*caddyhttp.App); is {
 			s.servers = app.Servers
 		}
-	}
-	if s.servers == nil {
-		return errors.New("it must stand in the routes of Caddy's HTTP app")
 	}
 	for _, server := range s.servers {
 		// A server gets its name as its loading begins.
@@ -59,7 +53,15 @@ func (s *siteRoutes) awaitServers(ctx caddy.Context) error {
 				&caddytls.ConnectionPolicy{MatchersRaw: caddy.ModuleMap{routesLoadedName: json.RawMessage("{}")}})
 		}
 	}
-	return nil
+}
+
+// loadPlace returns the app and the server that a directive belongs to.
+func loadPlace(ctx caddy.Context) (*App, *caddyhttp.Server, error) {
+	if serverOf(ctx) == nil {
+		return nil, nil, errors.New("it must stand in the routes of Caddy's HTTP app")
+	}
+	app, err := loadApp(ctx)
+	return app, serverOf(ctx), err
 }
 
 func serverOf(ctx caddy.Context) *caddyhttp.Server {

@@ -38,13 +38,17 @@ func StripHeaders(r *http.Request) {
 
 func strip(header http.Header) {
 	for name := range header {
-		// CGI turns every punctuation mark into an underscore.
-		n := len(headerPrefix)
-		if len(name) > n && strings.EqualFold(name[:n], headerPrefix) &&
-			!unicode.IsLetter(rune(name[n])) && !unicode.IsDigit(rune(name[n])) {
+		if IsOurs(name) {
 			delete(header, name)
 		}
 	}
+}
+
+// IsOurs reports whether an application might read a header as a Hookwall-* one.
+// CGI turns every punctuation mark into an underscore.
+func IsOurs(name string) bool {
+	n := len(headerPrefix)
+	return len(name) > n && strings.EqualFold(name[:n], headerPrefix) && !unicode.IsLetter(rune(name[n])) && !unicode.IsDigit(rune(name[n]))
 }
 
 // trailerStripper strips again at the body's end, where net/http adds every
