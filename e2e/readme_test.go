@@ -82,6 +82,7 @@ func TestREADMECaddyfileGuardsAnUnchangedStripeApplication(t *testing.T) {
 	send("evt_2", otherSecret).want(t, forged)
 	app.wantCount(t, 1)
 	send("evt_2", secret).want(t, "200 evt_2")
+	s.operate("check").want(t, 0, "/hooks/stripe: 401 missing_signature")
 }
 
 func TestREADMEDemoRuns(t *testing.T) {
@@ -106,9 +107,11 @@ func TestDocumentedJSONValidates(t *testing.T) {
 	}
 }
 
-func TestDocumentedCureForRewritesGuardsBothRoutes(t *testing.T) {
+const routesPage = "../docs/routes.md"
+
+func TestDocumentedSiteGuardsBothRoutes(t *testing.T) {
 	app := startBackend(t)
-	s := startDocumented(t, configurationPage, "handle_path", app)
+	s := startDocumented(t, routesPage, "handle_path", app)
 	s.send(forgedEvent("/api/hooks/stripe", "evt_1")).want(t, forged)
 	s.send(stripeEvent("/api/hooks/stripe", "evt_1")).want(t, delivered)
 	s.send(stripeEvent("/hooks/stripe", "evt_1")).want(t, duplicate)
@@ -117,7 +120,7 @@ func TestDocumentedCureForRewritesGuardsBothRoutes(t *testing.T) {
 
 func TestDocumentedPathSpellingsAreTreatedAsTheTableSays(t *testing.T) {
 	s := startDocumented(t, readmePath, "hookwall", startBackend(t))
-	page := readPage(t, configurationPage)
+	page := readPage(t, routesPage)
 	for treatment, want := range map[string]string{"checked": forged, "404": "404 not_found", "not this endpoint": delivered} {
 		rows := regexp.MustCompile("(?m)^\\| `(/.*)` \\| "+treatment).FindAllStringSubmatch(page, -1)
 		if len(rows) == 0 {

@@ -27,11 +27,19 @@ func (x *exchange) deliver() {
 		ResponseWriter: x.w, keepReply: x.claim != nil && x.config.OnDuplicate == replayFirst, bare: x.habits.BareAnswers,
 	}
 	// Deferred, because a proxy panics when a reply breaks off after its status.
-	defer x.settle(detached, reply)
+	var refusal *stop
+	defer func() {
+		x.settle(detached, reply)
+		// The application has not failed a request that the site kept from it.
+		if refusal != nil {
+			x.Outcome.Result = Refused
+		}
+	}()
 	err := x.Next(reply, x.r)
 	reply.whole = err == nil
 	if reply.status == 0 {
-		s := cmp.Or(x.refusalIn(err), x.backendFailure(err, ctx.Err() != nil))
+		refusal = x.refusalIn(err)
+		s := cmp.Or(refusal, x.backendFailure(err, ctx.Err() != nil))
 		x.record(s)
 		x.answer(s)
 	}

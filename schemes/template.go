@@ -45,6 +45,8 @@ var (
 		"scheme": fromScheme, "http.request.scheme": fromScheme,
 		"host": fromHost, "http.request.host": fromHost,
 		"hostport": fromAuthority, "http.request.hostport": fromAuthority,
+		// net/http takes Host out of the header.
+		"header.host": fromAuthority, "http.request.header.host": fromAuthority,
 		"uri": fromTarget, "http.request.uri": fromTarget, "http.request.orig_uri": fromTarget,
 		"path": fromPath, "http.request.uri.path": fromPath, "http.request.orig_uri.path": fromPath,
 		"query": fromRawQuery, "http.request.uri.query": fromRawQuery, "http.request.orig_uri.query": fromRawQuery,
