@@ -11,7 +11,7 @@ import (
 func TestAWebSocketNeedsAPathOfItsOwn(t *testing.T) {
 	t.Parallel()
 	app := startBackend(t)
-	s := startDocumented(t, "../docs/configuration.md", "/twilio/stream", app)
+	s := startDocumented(t, routesPage, "/twilio/stream", app)
 	open := func(signedScheme, path string) answer {
 		mac := hmac.New(sha1.New, []byte(secret))
 		mac.Write([]byte(signedScheme + "://" + s.address + path))

@@ -18,7 +18,7 @@ var _ = register(map[string]preset{
 		title: "Google Cloud Pub/Sub", evidence: sender.SDK,
 		signs: "a token that names the audience and the service account; not the body",
 		note: "Enable authentication on the push subscription. The keys are [fetched](fetched-keys.md#google-cloud-pubsub) " +
-			"from Google. The body is not signed and a token lasts an hour, so keep the Authorization header out of logs.",
+			"from Google. The body is not signed, and a token lasts an hour.",
 		settings: []sender.Setting{
 			{Name: "audience", Required: true, Many: true, Meaning: "the subscription's audience, by default its push URL"},
 			{Name: "account", Required: true, Many: true, Meaning: "the email address of the subscription's service account"},

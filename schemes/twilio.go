@@ -23,7 +23,7 @@ var _ = register(map[string]preset{
 		signs: "{url}, then each form field's name and value, sorted; for JSON, {url} with the body's digest in it",
 		note: "Set `public_url` behind a proxy. Twilio signs no time and no id, so a captured request can be sent " +
 			"again. It also puts nothing between the fields that it signs, so a captured form can be split into " +
-			"other fields that spell the same text. A media stream needs [a path of its own](configuration.md#websockets).",
+			"other fields that spell the same text. A media stream needs [a path of its own](routes.md#websockets).",
 		Declaration: Declaration{
 			Signatures: []Signature{twilioSignature("hmac-sha1"), twilioSignature("hmac-sha256")},
 			ID:         list{"{header.I-Twilio-Idempotency-Token}"},
