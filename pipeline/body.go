@@ -110,3 +110,6 @@ func (x *exchange) charge(total int64) bool {
 	x.charged += due
 	return true
 }
+
+// lendBody gives the body to the application.
+func (x *exchange) lendBody() { x.lent = setBody(x.r, x.request.Body) }

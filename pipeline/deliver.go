@@ -13,7 +13,7 @@ import (
 // deliver hands a verified request to the application, whose answer settles the claim.
 func (x *exchange) deliver() {
 	x.dropConnectionHeaders()
-	x.lent = setBody(x.r, x.request.Body)
+	x.lendBody()
 	x.Outcome.setHeaders(x.r.Header)
 
 	// The application finishes even if the sender hangs up, or a retry would run it twice.

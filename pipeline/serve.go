@@ -108,7 +108,7 @@ func (x *exchange) passObserved() error {
 	x.dropConnectionHeaders()
 	x.r.Header.Set(refusalHeader, x.Outcome.Code)
 	if x.bodyRead {
-		x.lent = setBody(x.r, x.request.Body)
+		x.lendBody()
 	} else if x.lent != nil { // a part of the body was read, and then refused
 		x.r.Body = io.NopCloser(io.MultiReader(x.lent, x.r.Body))
 	}
