@@ -23,9 +23,9 @@ type App struct {
 	// Store is where receipts and queued deliveries are kept. Default: embedded, under Caddy's data directory.
 	Store *Store `json:"store,omitempty"`
 
-	// BodyMemory is how many bytes of request bodies may be in memory at once,
-	// past each body's first 64 KiB. One address may hold a quarter of it.
-	// Default: 256 MiB.
+	// BodyMemory is how many bytes of memory the bodies of requests and queued
+	// attempts may take, with their copies. A body that does not fit waits for its
+	// turn, in an encrypted temporary file in the store's directory. Default: 256 MiB.
 	BodyMemory int64 `json:"body_memory,omitempty"`
 
 	// EncryptionKeys protect managed endpoints' secrets at rest. The first

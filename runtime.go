@@ -1,6 +1,7 @@
 package hookwall
 
 import (
+	"context"
 	"errors"
 	"sync/atomic"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/events"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
@@ -49,6 +51,7 @@ func holdRuntime(place *storePlace) (*runtime, error) {
 		if err != nil {
 			return nil, errors.Join(err, store.Close())
 		}
+		state.Bodies = spool.New(place.Directory, logSpoolFailure)
 		registry, err := endpoints.NewRegistry(store, time.Now)
 		if err != nil {
 			state.Close()
@@ -60,6 +63,7 @@ func holdRuntime(place *storePlace) (*runtime, error) {
 		r := &runtime{key: place.key, store: store, state: state, endpoints: registry}
 		r.events, r.watcher = events.NewBus(&totals.DroppedEvents), notify.NewWatcher()
 		r.queue = queue.New(store, queue.Reports{Attempted: r.reportAttempt, Stranded: r.logStranded, StoreFailed: r.logStoreFailure})
+		r.queue.Admit = r.admitAttempt
 		return r, nil
 	})
 	if err != nil {
@@ -86,6 +90,11 @@ func (r *runtime) release() {
 	}
 }
 
+// admitAttempt implements queue.Queue.Admit.
+func (r *runtime) admitAttempt(ctx context.Context, size int64) (*spool.Body, error) {
+	return r.state.AdmitAttempt(ctx, size, r.current.Load().BodyMemory)
+}
+
 // Destruct implements caddy.Destructor.
 func (r *runtime) Destruct() error {
 	r.queue.Close()
@@ -109,6 +118,11 @@ func (p storePlace) logHealth(failure error) {
 		fix = "check its server, and the way there"
 	}
 	storeLogger().Error("the store has failed, and new deliveries get 503 until it recovers: "+fix, zap.Error(failure))
+}
+
+func logSpoolFailure(err error) {
+	storeLogger().Warn("large bodies cannot wait on disk, so they must fit in body_memory: "+
+		"make the store's directory writable, or free its disk", zap.Error(err))
 }
 
 func (p storePlace) logRisk(risk string) { storeLogger().Warn(risk, zap.String("store", p.Location())) }

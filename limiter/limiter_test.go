@@ -87,10 +87,6 @@ func TestLimitsAreExactUnderConcurrency(t *testing.T) {
 			t.Errorf("the %s let %d through, want 600", name, got)
 		}
 	}
-	var m Memory
-	if got := successes(func() bool { return m.Take(Source{}, 10, 4000) }); got != 100 {
-		t.Errorf("the memory let %d through, want 100", got)
-	}
 }
 
 func TestSources(t *testing.T) {
@@ -111,36 +107,6 @@ func TestSources(t *testing.T) {
 		if closed := g.Wait("a", address(c.b), 1, epoch) > 0; closed != c.shared {
 			t.Errorf("after a failure from %s, closed to %s is %t", c.a, c.b, closed)
 		}
-	}
-}
-
-func TestMemory(t *testing.T) {
-	var m Memory
-	for _, s := range []struct {
-		why    string
-		source byte
-		bytes  int64 // returned if negative
-		want   bool
-	}{
-		{"over a quarter at once", 1, 101, false},
-		{"part of a quarter", 1, 60, true},
-		{"over a quarter in all", 1, 41, false},
-		{"the refusal took nothing", 1, 40, true},
-		{"a second source", 2, 100, true}, {"a third", 3, 100, true}, {"a fourth", 4, 100, true},
-		{"over the limit", 5, 1, false},
-		{source: 1, bytes: -30},
-		{"more than was returned", 5, 31, false},
-		{"what was returned", 5, 30, true},
-		{source: 1, bytes: -70}, {source: 2, bytes: -100}, {source: 3, bytes: -100}, {source: 4, bytes: -100}, {source: 5, bytes: -30},
-	} {
-		if s.bytes < 0 {
-			m.Return(Source{s.source}, -s.bytes)
-		} else if got := m.Take(Source{s.source}, s.bytes, 400); got != s.want {
-			t.Errorf("%s: got %t", s.why, got)
-		}
-	}
-	if m.total != 0 || len(m.held) != 0 {
-		t.Errorf("%d bytes and %d sources are left", m.total, len(m.held))
 	}
 }
 

@@ -27,7 +27,7 @@ func RestoreCredential(stored *queue.Request, credential string) bool {
 
 // Restore rebuilds a queued request as it arrived, signed afresh. It ends with
 // the endpoint's BackendTimeout, or when cancel is called. The tokens that
-// signing adds are hidden in answer.
+// signing adds are hidden in answer. It takes the body out of stored.
 func (e *Endpoint) Restore(ctx context.Context, d *queue.Delivery, stored *queue.Request, answer *queue.Answer) (_ *http.Request, cancel func(), err error) {
 	r := &http.Request{
 		Method: stored.Method, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Host: stored.Host,
@@ -66,6 +66,9 @@ func (e *Endpoint) Restore(ctx context.Context, d *queue.Delivery, stored *queue
 		hideAdded(answer, unsigned, r.Header, id, d.Event)
 	}
 	setBody(r, stored.Body)
+	if stored.Lend != nil && len(stored.Body) > 0 {
+		r.Body, stored.Body = stored.Lend(stored.Body), nil
+	}
 	ctx, cancel = context.WithTimeout(ctx, e.config.BackendTimeout)
 	return r.WithContext(ctx), cancel, nil
 }

@@ -6,20 +6,15 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-const (
-	bodyTimeLimit = 30 * time.Second
-	// freeBytes of each body are not charged, so that stalled uploads cannot
-	// starve ordinary deliveries.
-	freeBytes = 64 << 10
-	firstRead = 16 << 10
-)
+const bodyTimeLimit = 30 * time.Second
 
-var errBodyMemory = errors.New("body_memory is used up")
-
+// readBody receives the body, and loads it once it has its turn.
 func (x *exchange) readBody() *stop {
 	limit := x.config.MaxBody
 	if x.r.ContentLength > limit {
@@ -29,30 +24,36 @@ func (x *exchange) readBody() *stop {
 		x.bodyRead = true
 		return nil
 	}
+	upload := spool.Upload{Reader: x.r.Body, UpTo: limit + 1, Patience: bodyTimeLimit}
 	// Observing must not cut off a slow upload that the application would take.
 	if !x.config.Observe {
 		x.setReadDeadline(x.request.Now.Add(bodyTimeLimit))
+		upload.Sender = (*connection)(x)
 	}
-	body, err := x.collect(limit + 1)
+	var err error
+	if x.buffer, err = x.State.Bodies.Receive(x.r.Context(), upload, x.config.BodyMemory); err != nil {
+		return uploadFailed(err)
+	}
+	if x.buffer.Size() > limit {
+		return tooLarge(fmt.Sprintf("the body is over the limit of %d bytes: raise max_body", limit))
+	}
+	x.setReadDeadline(time.Time{})
+	if x.request.Body, err = x.buffer.Load(); err != nil {
+		return &stop{code: unavailable, cause: "check the disk of the store's directory: " + err.Error()}
+	}
+	// The clock is read again, or a slow upload would outlast the body guard.
+	x.bodyRead, x.request.Now = true, x.config.Now()
+	return nil
+}
+
+func uploadFailed(err error) *stop {
 	_, overServerLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case err == nil && int64(len(body)) <= limit:
-		x.setReadDeadline(time.Time{})
-		x.request.Body, x.bodyRead = body, true
-		// The clock is read again, or a slow upload would outlast the body guard.
-		x.request.Now = x.config.Now()
-		return nil
-	case x.config.Observe:
-		x.lent = &bodyReader{rest: body}
-	}
-	switch {
-	case err == nil:
-		return tooLarge(fmt.Sprintf("the body is over the limit of %d bytes: raise max_body", limit))
 	case overServerLimit:
 		return tooLarge("the body is over Caddy's own limit: raise max_size in request_body")
-	case errors.Is(err, errBodyMemory):
-		return &stop{code: unavailable, cause: "the bodies in memory would pass body_memory, or this address's " +
-			"quarter of it: raise it if these are real deliveries"}
+	case errors.Is(err, spool.ErrNoRoom):
+		return &stop{code: unavailable, cause: "uploads have filled body_memory and their room on disk, and this unfinished " +
+			"one gave way: if it was a real delivery, free the disk of the store's directory, or raise body_memory"}
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return &stop{code: bodyTimeout, cause: "the body did not arrive in time: check the network between the sender and Caddy"}
 	}
@@ -66,50 +67,43 @@ func (x *exchange) setReadDeadline(deadline time.Time) {
 	_ = http.NewResponseController(x.w).SetReadDeadline(deadline)
 }
 
-// collect reads up to limit bytes, and after an error returns what it got.
-// Memory is taken only as bytes arrive, whatever length was declared.
-func (x *exchange) collect(limit int64) (body []byte, err error) {
-	expected, first := limit, int64(firstRead)
-	if declared := x.r.ContentLength; declared >= 0 {
-		if expected = declared; declared <= freeBytes {
-			first = declared
+// A connection is an exchange as the spool sees it.
+type connection exchange
+
+// Interrupt implements spool.Sender, with a deadline that has passed.
+func (c *connection) Interrupt() { (*exchange)(c).setReadDeadline(time.Unix(1, 0)) }
+
+// lendBody gives the application the body, or as much as was read and then the
+// rest. Its memory goes back, so the request's bytes cannot be used afterwards.
+func (x *exchange) lendBody() {
+	if !x.bodyRead {
+		if x.buffer != nil {
+			x.r.Body = io.NopCloser(io.MultiReader(x.buffer.Lend(), x.r.Body))
 		}
+		return
 	}
-	x.buffer = newBuffer(first)
-	for total := int64(0); err == nil && total < limit; {
-		if total == int64(cap(x.buffer.bytes)) {
-			if expected < total { // an earlier handler has replaced the body
-				expected = limit
-			}
-			x.buffer = x.buffer.grow(min(2*(total-1), expected))
-		}
-		held := x.buffer.bytes
-		var n int
-		n, err = x.r.Body.Read(held[total:min(int64(cap(held)), limit)])
-		total += int64(n)
-		if x.buffer.bytes = held[:total]; !x.charge(total) {
-			err = errBodyMemory
-		}
+	setBody(x.r, x.request.Body)
+	switch {
+	case len(x.request.Body) == 0:
+		x.buffer.Close()
+	case x.sanitized && x.buffer != nil:
+		x.r.Body = x.buffer.LendInstead(x.request.Body)
+	case x.buffer != nil:
+		x.r.Body = x.buffer.Lend()
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	// Clipped, so that nobody finds an earlier body past its end.
-	return slices.Clip(x.buffer.bytes), err
+	x.replaceBody(nil)
+	x.verdict.Content = nil
 }
 
-// charge brings the body's account up to total bytes.
-func (x *exchange) charge(total int64) bool {
-	due := total - freeBytes - x.charged
-	if due <= 0 {
-		return true
-	}
-	if !x.State.memory.Take(x.source, due, x.config.BodyMemory) {
-		return false
-	}
-	x.charged += due
-	return true
+// dropBody gives back the memory of a body that nobody will read.
+func (x *exchange) dropBody() {
+	x.buffer.Close()
+	x.replaceBody(nil)
+	x.verdict.Content = nil
 }
 
-// lendBody gives the body to the application.
-func (x *exchange) lendBody() { x.lent = setBody(x.r, x.request.Body) }
+// replaceBody makes the request anew, since it keeps what it has parsed.
+func (x *exchange) replaceBody(body []byte) {
+	old := &x.request
+	x.request = schemes.Request{Context: old.Context, Method: old.Method, URL: old.URL, Header: old.Header, Body: body, Now: old.Now}
+}

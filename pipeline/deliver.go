@@ -1,10 +1,12 @@
 package pipeline
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
@@ -69,10 +71,9 @@ func (x *exchange) dropConnectionHeaders() {
 }
 
 // setBody makes a request carry these bytes, with their length.
-func setBody(r *http.Request, body []byte) *bodyReader {
-	reader := &bodyReader{rest: body}
+func setBody(r *http.Request, body []byte) {
 	// GetBody stays nil, or Go's transport might resend the delivery on its own.
-	r.Body, r.GetBody = reader, nil
+	r.Body, r.GetBody = io.NopCloser(bytes.NewReader(body)), nil
 	if len(body) == 0 {
 		r.Body = http.NoBody
 	}
@@ -81,5 +82,4 @@ func setBody(r *http.Request, body []byte) *bodyReader {
 	}
 	r.ContentLength, r.TransferEncoding, r.Trailer = int64(len(body)), nil, nil
 	delete(r.Header, "Trailer")
-	return reader
 }

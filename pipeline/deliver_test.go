@@ -167,32 +167,6 @@ func reading(body io.Reader) func(*http.Request, *pipeline.Call) {
 	return func(r *http.Request, _ *pipeline.Call) { r.Body = io.NopCloser(body) }
 }
 
-func TestBodyMemory(t *testing.T) {
-	const full, share = "503 unavailable", (64 + 100) * kib
-	holds := func(from string, during ...step) step {
-		return step{want: delivered, from: from, body: sized(share), during: during}
-	}
-	play(t, []scenario{
-		{"one address may hold a quarter", config{BodyMemory: 400 * kib, RejectionLimit: 1}, []step{
-			{want: full, body: sized(share + 1), cause: "body_memory", times: 2},
-			holds("192.0.2.1", step{want: full, body: sized(64*kib + 1)}, step{want: delivered, body: sized(64 * kib)}),
-			{want: "401 invalid_signature", body: sized(share), forged: true},
-			{want: "aborted app", body: sized(share), app: func(http.ResponseWriter, *http.Request) error { panic(http.ErrAbortHandler) }},
-			holds("192.0.2.1"),
-		}},
-		{"small bodies pass when all is taken", config{BodyMemory: 400 * kib}, []step{
-			holds("192.0.2.1", holds("192.0.2.2", holds("192.0.2.3", holds("192.0.2.4",
-				step{want: full, from: "192.0.2.5", body: sized(64*kib + 1)},
-				step{want: delivered, from: "192.0.2.5", body: sized(64 * kib)},
-			)))),
-			holds("192.0.2.5"),
-		}},
-		{"a declared length is not charged", config{BodyMemory: 400 * kib}, []step{
-			{want: "408 body_timeout", body: sized(1 << 20), change: reading(iotest.ErrReader(os.ErrDeadlineExceeded))},
-		}},
-	})
-}
-
 func TestReadingTheBody(t *testing.T) {
 	g := open(t, config{MaxBody: 100, RejectionLimit: 3})
 	if got := g.send(step{}).deadlines; len(got) != 2 || !got[0].Equal(start.Add(30*time.Second)) || !got[1].IsZero() {

@@ -3,8 +3,6 @@ package pipeline
 import (
 	"context"
 	"net/http"
-
-	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 // A Sanitizer changes a verified body before it is stored or delivered. To add
@@ -33,9 +31,7 @@ func (x *exchange) sanitize() (s *stop) {
 		}
 	}
 	if x.sanitized = string(body) != string(x.request.Body); x.sanitized {
-		// A new value, since the old one keeps what it parsed.
-		old := &x.request
-		x.request = schemes.Request{Context: old.Context, Method: old.Method, URL: old.URL, Header: old.Header, Body: body, Now: old.Now}
+		x.replaceBody(body)
 	}
 	return nil
 }

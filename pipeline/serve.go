@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"io"
 	"net/http"
 	"runtime"
 	"strings"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -24,9 +24,7 @@ type exchange struct {
 
 	request  schemes.Request
 	bodyRead bool
-	buffer   *buffer
-	lent     *bodyReader // nil unless the application is given the buffer's bytes
-	charged  int64       // bytes of body memory
+	buffer   *spool.Body // nil until the body is read
 	verdict  schemes.Verdict
 	duplicateCheck
 
@@ -82,6 +80,8 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call *Call) err
 	if e.config.Observe && s.result != Handshake {
 		return x.passObserved()
 	}
+	// First, since a client that reads no answer must hold no turn.
+	x.dropBody()
 	x.answer(s)
 	return nil
 }
@@ -107,23 +107,14 @@ func (x *exchange) passObserved() error {
 	x.Outcome.Observed = true
 	x.dropConnectionHeaders()
 	x.r.Header.Set(refusalHeader, x.Outcome.Code)
-	if x.bodyRead {
-		x.lendBody()
-	} else if x.lent != nil { // a part of the body was read, and then refused
-		x.r.Body = io.NopCloser(io.MultiReader(x.lent, x.r.Body))
-	}
+	x.lendBody()
 	return x.Next(x.w, x.r)
 }
 
-// finish also runs after a panic, so that nothing stays claimed or charged.
+// finish also runs after a panic, so that nothing stays claimed or held.
 func (x *exchange) finish() {
 	x.release()
-	if x.charged > 0 {
-		x.State.memory.Return(x.source, x.charged)
-	}
-	if x.buffer != nil && (x.lent == nil || x.lent.drained.Load()) {
-		x.buffer.recycle()
-	}
+	x.buffer.Close()
 	*x = exchange{}
 	exchanges.Put(x)
 }

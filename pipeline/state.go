@@ -1,15 +1,21 @@
 package pipeline
 
 import (
+	"cmp"
+	"context"
 	"sync"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 )
 
 // State is what endpoints remember between requests. It goes by their names,
 // so endpoints can be replaced without resetting a claim, a budget or a guard.
 type State struct {
+	// Bodies uses memory alone, unless it is replaced before the first request.
+	Bodies *spool.Spool
+
 	store   dedupe.Store
 	budgets limiter.Budgets
 	// With a shared store, budgets count only while that fails, and spent holds a spentBudget by endpoint.
@@ -17,7 +23,6 @@ type State struct {
 	spent  sync.Map
 	// diagnoses bounds the work spent on explaining bad signatures.
 	diagnoses limiter.Budgets
-	memory    limiter.Memory
 	// refusals counts by client address; repeatable notes the bodies that the
 	// application did not take, or whose copies no receipt would stop.
 	refusals, repeatable *limiter.Guard
@@ -35,7 +40,12 @@ func NewState(store dedupe.Store) (*State, error) {
 		return nil, err
 	}
 	shared, _ := store.(sharedStore)
-	return &State{store: store, shared: shared, refusals: refusals, repeatable: repeatable}, nil
+	return &State{Bodies: spool.New("", nil), store: store, shared: shared, refusals: refusals, repeatable: repeatable}, nil
+}
+
+// AdmitAttempt waits until a queued request of this size fits in bodyMemory, which is zero for the default.
+func (s *State) AdmitAttempt(ctx context.Context, size, bodyMemory int64) (*spool.Body, error) {
+	return s.Bodies.Admit(ctx, size, cmp.Or(bodyMemory, defaultBodyMemory))
 }
 
 // Close frees the state once no request is using it.

@@ -6,15 +6,24 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 )
 
 // attempt offers a leased delivery to the application, and stores how that went.
-func (d *dispatcher) attempt(target *Target, id ID, why reason) {
-	delivery, request, err := d.store.Get(d.aborted, id)
-	// Neither the store's failure nor the operator's change counts against a delivery.
+func (d *dispatcher) attempt(target *Target, id ID, size int64, why reason) {
+	var delivery Delivery
+	var request []byte
+	body, err := d.admit(size)
+	admitted := err == nil
+	if admitted {
+		delivery, request, err = d.store.Get(d.aborted, id)
+	}
+	// Neither a stop, the store's failure nor the operator's change counts against a delivery.
 	if err != nil || delivery.Endpoint != d.endpoint {
+		body.Close()
 		d.ended <- outcome{why: why}
-		if err != nil && !errors.Is(err, ErrNotFound) {
+		if admitted && err != nil && !errors.Is(err, ErrNotFound) {
 			d.awaitStore(d.closing, err)
 		}
 		d.settled <- d.release(id)
@@ -25,7 +34,8 @@ func (d *dispatcher) attempt(target *Target, id ID, why reason) {
 		answer.limit = maxRelayed
 	}
 	a := Attempt{Number: delivery.Attempts + 1, At: time.Now()}
-	err = d.send(target, delivery, request, answer)
+	err = d.send(target, delivery, request, body, answer)
+	body.Close()
 	if err == nil && answer.Status == 0 {
 		err = errors.New("no handler answered: add a reverse_proxy or php_fastcgi that covers this path")
 	}
@@ -44,7 +54,15 @@ func (d *dispatcher) attempt(target *Target, id ID, why reason) {
 	d.settled <- d.settle(target, id, a, why, notBefore)
 }
 
-func (d *dispatcher) send(target *Target, delivery Delivery, encoded []byte, answer *Answer) (err error) {
+// admit waits for memory, and returns nil if the queue counts none.
+func (d *dispatcher) admit(size int64) (*spool.Body, error) {
+	if d.Admit == nil {
+		return nil, nil
+	}
+	return d.Admit(d.closing, size)
+}
+
+func (d *dispatcher) send(target *Target, delivery Delivery, encoded []byte, body *spool.Body, answer *Answer) (err error) {
 	defer func() {
 		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
 			err = errors.New("the application's reply broke off")
@@ -55,6 +73,9 @@ func (d *dispatcher) send(target *Target, delivery Delivery, encoded []byte, ans
 	request, err := decodeRequest(delivery.ID, encoded)
 	if err != nil {
 		return err
+	}
+	if body != nil {
+		request.Lend = body.LendInstead
 	}
 	return target.Send(d.aborted, &delivery, request, answer)
 }

@@ -3,6 +3,7 @@
 package queue
 
 import (
+	"io"
 	"net/http"
 	"time"
 
@@ -103,4 +104,11 @@ type Request struct {
 	Timestamp string `cbor:"12,keyasint,omitempty"`
 	Signed    string `cbor:"13,keyasint,omitempty"`
 	Slot      string `cbor:"14,keyasint,omitempty"`
+
+	// Stored, if set, is called by Add once the store has the request, so that
+	// Body's memory is not held while the sender waits for an answer.
+	Stored func() `cbor:"-"`
+	// Lend is set for an attempt that counts against body_memory. It turns Body into a
+	// reader that holds less, after which the bytes must be let go. It is called once.
+	Lend func(body []byte) io.ReadCloser `cbor:"-"`
 }

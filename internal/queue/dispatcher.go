@@ -281,7 +281,7 @@ func (d *dispatcher) startAttempts() time.Time {
 			d.turns.use()
 			d.running++
 			d.leased++
-			go d.attempt(target, delivery.ID, why)
+			go d.attempt(target, delivery.ID, delivery.Size, why)
 		}
 	}
 	return time.Time{}

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -17,6 +18,16 @@ func (q *Queue) Get(ctx context.Context, id ID) (Delivery, *Request, error) {
 	}
 	r, err := decodeRequest(id, encoded)
 	return d, r, err
+}
+
+// encodeRequest makes one copy of the body, where Marshal would make two and keep one.
+func encodeRequest(r *Request) ([]byte, error) {
+	const usualHeaders = 2 << 10
+	encoded := bytes.NewBuffer(make([]byte, 0, len(r.Body)+len(r.Body)/16+usualHeaders))
+	if err := codec.Encoding.MarshalToBuffer(r, encoded); err != nil {
+		return nil, fmt.Errorf("encoding the request: %w", err)
+	}
+	return encoded.Bytes(), nil
 }
 
 func decodeRequest(id ID, encoded []byte) (*Request, error) {

@@ -3,7 +3,6 @@ package queue
 import (
 	"context"
 	"crypto/rand"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -11,7 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 )
 
 const (
@@ -53,6 +52,9 @@ type Reports struct {
 //     stopping anywhere can repeat a delivery but not lose one.
 //   - An endpoint has one dispatcher while there is work for it, and none otherwise.
 type Queue struct {
+	// Admit, if set before Use, waits until an attempt may read a request of this size into memory.
+	Admit func(ctx context.Context, size int64) (*spool.Body, error)
+
 	store   Store
 	reports Reports
 	// closing stops new attempts, and aborted the running ones.
@@ -187,9 +189,9 @@ func (q *Queue) awaitStore(ctx context.Context, failure error) {
 // Add stores a delivery, and settles the claim unless it fails. The answer is
 // the application's 2xx if that came within the policy's Wait, and otherwise nil.
 func (q *Queue) Add(ctx context.Context, claim dedupe.Claim, d Delivery, r *Request, p *Policy) (ID, *Answer, error) {
-	request, err := codec.Encoding.Marshal(r)
+	request, err := encodeRequest(r)
 	if err != nil {
-		return ID{}, nil, fmt.Errorf("encoding the request: %w", err)
+		return ID{}, nil, err
 	}
 	d.ID, d.State, d.Size, d.Awaited = ulid.MustNew(ulid.Now(), &q.entropy), Pending, int64(len(request)), p.Wait
 	var answered chan *Answer
@@ -203,6 +205,9 @@ func (q *Queue) Add(ctx context.Context, claim dedupe.Claim, d Delivery, r *Requ
 	// A sender that has hung up by now may never retry.
 	if err := q.store.Add(context.WithoutCancel(ctx), claim, d, request, p.MaxSize); err != nil {
 		return ID{}, nil, err
+	}
+	if r.Stored != nil {
+		r.Stored()
 	}
 	q.wake(d.Endpoint, false)
 	if answered == nil {

@@ -1,0 +1,155 @@
+package spool
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"math"
+	"slices"
+	"time"
+)
+
+const (
+	// A turn counts a body so many times: for itself, and for a parsed form, a
+	// sanitizer's result, or its encoding and the store's copy of that.
+	copies = 4
+	// A body of up to smallBody needs no turn, so ordinary deliveries wait behind no large one.
+	smallBody = 64 << 10
+	// lateRead is how long a proxy may go on sending a body to an application that has answered already.
+	lateRead = time.Second
+)
+
+// A Sender is the other end of an upload.
+type Sender interface {
+	// Interrupt makes a read of the upload fail, and does not block. It is called
+	// from another goroutine, and only before Receive returns.
+	Interrupt()
+}
+
+// An Upload is a body that has yet to arrive.
+type Upload struct {
+	io.Reader
+	// UpTo is how many bytes to read at most.
+	UpTo int64
+	// Sender is nil for an upload that must be neither cut off nor held up.
+	// Receive then stops with ErrNoRoom where it would have had to, and loses no byte.
+	Sender Sender
+	// Patience is how long after its start it may still wait for room.
+	Patience time.Duration
+}
+
+// A Body is one request's hold on the spool. It belongs to one goroutine, which must close it.
+type Body struct {
+	spool      *Spool
+	bodyMemory int64
+	chain      *chain // nil for a stored body, until it is lent
+	loaded     *buffer
+	turn       int64 // the bytes that it has of Spool.turns
+	lent       bool
+}
+
+// Receive reads an upload, and takes room only as its bytes arrive. It returns a
+// body even with an error, which is the reader's or ErrNoRoom.
+func (s *Spool) Receive(ctx context.Context, u Upload, bodyMemory int64) (*Body, error) {
+	c := s.newChain(bodyMemory, observed)
+	if u.Sender != nil {
+		c.rank, c.sender = unverified, u.Sender
+	}
+	c.waitUntil = time.Now().Add(u.Patience)
+	return &Body{spool: s, bodyMemory: bodyMemory, chain: c}, c.fill(ctx, u.Reader, u.UpTo)
+}
+
+// Admit waits for the turn of a body that the caller is about to read from a
+// store. It fails only if ctx ends first.
+func (s *Spool) Admit(ctx context.Context, size, bodyMemory int64) (*Body, error) {
+	b := &Body{spool: s, bodyMemory: bodyMemory}
+	return b, b.awaitTurn(ctx, size)
+}
+
+func (b *Body) awaitTurn(ctx context.Context, size int64) error {
+	if size <= smallBody {
+		return nil
+	}
+	err := b.spool.turns.Take(ctx, copies*size, b.bodyMemory/8*turnEighths)
+	if err == nil {
+		b.turn = copies * size
+	}
+	return err
+}
+
+// Size returns how many bytes were received.
+func (b *Body) Size() int64 { return b.chain.size }
+
+// Load waits for a received body's turn, and returns its bytes. They are valid
+// until the body is lent or closed.
+func (b *Body) Load() ([]byte, error) {
+	s, c := b.spool, b.chain
+	// Both results are clipped, so that nobody finds an earlier body past their end.
+	if !c.counted {
+		return slices.Clip(c.tail), nil
+	}
+	s.locked(func() { s.inLine.add(c.held, 1) })
+	// A sender that hangs up meanwhile may never retry, so its delivery still goes on.
+	_ = b.awaitTurn(context.Background(), c.size)
+	s.locked(func() {
+		s.inLine.add(c.held, -1)
+		s.wake()
+	})
+	b.loaded = newBuffer(c.size)
+	whole := b.loaded.bytes[:c.size:c.size]
+	_, err := c.read(new(cursor), whole)
+	return whole, err
+}
+
+// Lend ends the turn, and returns a reader of the bytes that were received.
+func (b *Body) Lend() io.ReadCloser {
+	b.lent = true
+	b.endTurn()
+	return b.chain
+}
+
+// LendInstead is Lend for other bytes: a sanitizer's, or those from a store.
+// Where no room can be found for them, the turn lasts until they have been read.
+func (b *Body) LendInstead(content []byte) io.ReadCloser {
+	s, received := b.spool, b.chain
+	if received != nil && received.counted {
+		received.free() // to make room, since its bytes are loaded
+	}
+	b.chain = s.newChain(b.bodyMemory, verified)
+	if b.chain.fill(context.Background(), bytes.NewReader(content), math.MaxInt64) != nil {
+		b.chain.free()
+		turn := b.turn
+		b.chain = &chain{size: int64(len(content)), tail: content, endTurn: func() { s.turns.Return(turn) }}
+		// The content may lie in the memory that was loaded or received, so neither is used again.
+		b.loaded, b.turn, received = nil, 0, nil
+	}
+	if received != nil {
+		received.free()
+	}
+	return b.Lend()
+}
+
+func (b *Body) endTurn() {
+	b.loaded.recycle()
+	if b.turn > 0 {
+		b.spool.turns.Return(b.turn)
+	}
+	b.loaded, b.turn = nil, 0
+}
+
+// Close gives back all that the body holds. It may be called again, and on nil.
+func (b *Body) Close() {
+	if b == nil {
+		return
+	}
+	b.endTurn()
+	switch c := b.chain; {
+	case c == nil:
+	case !b.lent:
+		c.free()
+	// The reader of a lent body frees it. One that holds no room can be left to the collector.
+	case !c.closed.Load() && c.size >= pieceSize:
+		time.AfterFunc(lateRead, c.free)
+	}
+	b.chain = nil
+}

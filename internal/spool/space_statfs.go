@@ -1,0 +1,11 @@
+//go:build linux || darwin || freebsd
+
+package spool
+
+import "syscall"
+
+func freeSpace(directory string) (int64, error) {
+	var disk syscall.Statfs_t
+	err := syscall.Statfs(directory, &disk)
+	return int64(disk.Bavail) * int64(disk.Bsize), err
+}

@@ -1,0 +1,93 @@
+package pipeline_test
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+)
+
+func bodyOf(size int, letter string) string {
+	return `{"a":"` + strings.Repeat(letter, size-len(`{"a":""}`)) + `"}`
+}
+
+func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
+	g := open(t, pipeline.Config{MaxBody: 16 << 20})
+	for size := 2 * kib; size <= 8<<20; size *= 4 {
+		for _, size := range []int{size - 1, size, size + 1, size + 2} {
+			for _, chunked := range []bool{false, true} {
+				id, body := strconv.Itoa(size)+strconv.FormatBool(chunked), bodyOf(size, strconv.Itoa(size%10))
+				if res := g.send(step{id: id, body: body, chunked: chunked}); res.forwardedBody != body {
+					t.Errorf("%s: status %d, and the application got %d other bytes", id, res.Status, len(res.forwardedBody))
+				}
+			}
+		}
+	}
+}
+
+func TestABodyThatIsReadLateIsNotAnothers(t *testing.T) {
+	g, body := open(t, pipeline.Config{}), bodyOf(kib, "a")
+	var late io.Reader
+	r, call := g.request(step{id: "first", body: body})
+	call.Next = func(w http.ResponseWriter, r *http.Request) error {
+		late = r.Body
+		w.WriteHeader(http.StatusOK)
+		return nil
+	}
+	must(t, g.endpoint.Serve(httptest.NewRecorder(), r, call))
+	g.run(step{id: "later#", body: bodyOf(kib, "b"), times: 20, want: "200 app"})
+	if got, _ := io.ReadAll(late); string(got) != body {
+		t.Errorf("read after the handler returned: %.20s", got)
+	}
+}
+
+func TestBodyMemoryRefusesNoDelivery(t *testing.T) {
+	large := sized(300 * kib)
+	holds := func(during ...step) step { return step{want: delivered, body: large, during: during} }
+	play(t, []scenario{
+		{"one address may send any number at once", config{BodyMemory: 400 * kib}, []step{holds(holds(holds(holds())))}},
+		{"a body may be larger than all of it", config{BodyMemory: 4 * kib}, []step{holds(), {want: delivered, body: large, chunked: true}}},
+		{"every ending gives it back", config{BodyMemory: 400 * kib}, []step{
+			{want: "401 invalid_signature", body: large, forged: true},
+			{want: "413 payload_too_large", body: sized(2 << 20), chunked: true},
+			{want: "408 body_timeout", body: large, change: reading(io.MultiReader(strings.NewReader(large), iotest.ErrReader(os.ErrDeadlineExceeded)))},
+			{want: "aborted app", body: large, app: func(http.ResponseWriter, *http.Request) error { panic(http.ErrAbortHandler) }},
+			holds(),
+		}},
+	})
+}
+
+// A stalledUpload is both ends of a connection whose reads fail once its deadline has passed.
+type stalledUpload struct {
+	*httptest.ResponseRecorder
+	sender *io.PipeWriter
+}
+
+func (u stalledUpload) SetReadDeadline(deadline time.Time) error {
+	if !deadline.IsZero() && deadline.Before(start) {
+		return u.sender.CloseWithError(os.ErrDeadlineExceeded)
+	}
+	return nil
+}
+
+func TestAStalledUploadGivesWayToADelivery(t *testing.T) {
+	g := open(t, config{BodyMemory: 400 * kib, RejectionLimit: 1, StrictGuard: new(true)})
+	from, to := io.Pipe()
+	r, call := g.request(step{chunked: true, change: reading(from)})
+	stalled, ended := stalledUpload{httptest.NewRecorder(), to}, make(chan error)
+	go func() { ended <- g.endpoint.Serve(stalled, r, call) }()
+	_, err := io.WriteString(to, sized(500*kib))
+	must(t, err)
+	g.run(step{want: delivered, body: sized(200 * kib)})
+	if must(t, <-ended); stalled.Code != http.StatusServiceUnavailable || !strings.Contains(call.Outcome.Cause, "gave way") {
+		t.Errorf("the stalled upload got %d, because %s", stalled.Code, call.Outcome.Cause)
+	}
+	g.run(step{want: delivered})
+}
