@@ -132,6 +132,7 @@ func (h startedHandler) Handle(_ context.Context, event caddy.Event) error {
 	// Only Caddy's own event has no origin.
 	if event.Origin() == nil && a.running != nil && a.withdraw == nil {
 		a.running.current.Store(a)
+		atExit.follow(h.ctx)
 		a.stopReports = a.startReports(a.listener(h.ctx, h.events))
 		a.withdraw = a.running.queue.Use(a.targets(a.running.endpoints))
 		if len(a.handlers) > 0 {
@@ -159,11 +160,6 @@ func (a *App) Cleanup() error {
 		return nil
 	}
 	err := a.Stop()
-	if caddy.Exiting() {
-		// A request that outlives the grace period would keep the store from closing.
-		a.running.queue.Close()
-		err = a.running.store.Flush()
-	}
 	a.running.release()
 	a.running = nil
 	return err

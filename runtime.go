@@ -3,6 +3,7 @@ package hookwall
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -23,11 +24,18 @@ import (
 // runtimes are pooled by store, so that a reload resets nothing.
 var runtimes = caddy.NewUsagePool()
 
-// A runtime is the state that outlives a configuration.
+// A runtime is a hold on the state that outlives a configuration.
 //
 // The app holds it from Start to Cleanup, and each request holds it too:
 // requests arrive before Start, and are still running after Cleanup.
 type runtime struct {
+	*pooledState
+	// byRequest marks a hold that an exit waits for.
+	byRequest bool
+}
+
+// pooledState is what all holds on one store share.
+type pooledState struct {
 	key       string
 	store     store.Store
 	state     *pipeline.State
@@ -38,6 +46,13 @@ type runtime struct {
 	watcher   *notify.Watcher
 	// current is the latest app to have started, whose loggers the workers use.
 	current atomic.Pointer[App]
+
+	// requests counts the holds that are byRequest, and requestHold is the one that they all use.
+	requests    atomic.Int64
+	requestHold *runtime
+	// closing lets an exit flush the store while a last request may be closing it.
+	closing sync.Mutex
+	closed  bool
 }
 
 // holdRuntime must be followed by release, unless it fails.
@@ -60,10 +75,12 @@ func holdRuntime(place *storePlace) (*runtime, error) {
 		if shared, is := store.(*valkey.Store); is {
 			shared.WatchEndpoints(registry.Changed)
 		}
-		r := &runtime{key: place.key, store: store, state: state, endpoints: registry}
+		r := &runtime{pooledState: &pooledState{key: place.key, store: store, state: state, endpoints: registry}}
+		r.requestHold = &runtime{r.pooledState, true}
 		r.events, r.watcher = events.NewBus(&totals.DroppedEvents), notify.NewWatcher()
 		r.queue = queue.New(store, queue.Reports{Attempted: r.reportAttempt, Stranded: r.logStranded, StoreFailed: r.logStoreFailure})
 		r.queue.Admit = r.admitAttempt
+		atExit.add(r.pooledState)
 		return r, nil
 	})
 	if err != nil {
@@ -77,13 +94,19 @@ func (a *App) hold() *runtime {
 	running, err := holdRuntime(&a.place)
 	if err != nil {
 		a.requests.Error("the store cannot be opened", zap.Error(err))
+		return nil
 	}
-	return running
+	running.requests.Add(1)
+	return running.requestHold
 }
 
 func (r *runtime) release() {
 	if r == nil {
 		return
+	}
+	if r.byRequest {
+		// Last, since the last hold closes the store.
+		defer r.requests.Add(-1)
 	}
 	if _, err := runtimes.Delete(r.key); err != nil {
 		storeLogger().Error("closing the store failed: its last receipts may be lost", zap.Error(err))
@@ -97,6 +120,10 @@ func (r *runtime) admitAttempt(ctx context.Context, size int64) (*spool.Body, er
 
 // Destruct implements caddy.Destructor.
 func (r *runtime) Destruct() error {
+	r.closing.Lock()
+	defer r.closing.Unlock()
+	defer atExit.remove(r.pooledState)
+	r.closed = true
 	r.queue.Close()
 	r.endpoints.Close()
 	r.events.Close()

@@ -60,6 +60,9 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call *Call) err
 	o.Arrived = x.request.Now
 	defer x.finish()
 	StripHeaders(r)
+	if call.State != nil {
+		call.State.noteTimeout(e.config.BackendTimeout)
+	}
 
 	// Every request waits here, or those that reach deliver would give way to forgeries.
 	awaitTurn()

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
@@ -26,6 +28,8 @@ type State struct {
 	// refusals counts by client address; repeatable notes the bodies that the
 	// application did not take, or whose copies no receipt would stop.
 	refusals, repeatable *limiter.Guard
+	// longestTimeout is the largest BackendTimeout among the requests so far.
+	longestTimeout atomic.Int64
 }
 
 // NewState returns a State, which must be closed. The store stays the caller's.
@@ -46,6 +50,15 @@ func NewState(store dedupe.Store) (*State, error) {
 // AdmitAttempt waits until a queued request of this size fits in bodyMemory, which is zero for the default.
 func (s *State) AdmitAttempt(ctx context.Context, size, bodyMemory int64) (*spool.Body, error) {
 	return s.Bodies.Admit(ctx, size, cmp.Or(bodyMemory, defaultBodyMemory))
+}
+
+// LongestTimeout returns the most time that any request has had for its application.
+func (s *State) LongestTimeout() time.Duration { return time.Duration(s.longestTimeout.Load()) }
+
+func (s *State) noteTimeout(timeout time.Duration) {
+	for longest := s.LongestTimeout(); timeout > longest; longest = s.LongestTimeout() {
+		s.longestTimeout.CompareAndSwap(int64(longest), int64(timeout))
+	}
 }
 
 // Close frees the state once no request is using it.
