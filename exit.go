@@ -80,6 +80,9 @@ func (e *exit) awaitRequests(grace context.Context) {
 	e.waited.Do(func() {
 		began := time.Now()
 		for _, s := range e.states() {
+			if running := s.requests.Load(); running > 0 {
+				storeLogger().Info("waiting for running deliveries before stopping", zap.Int64("requests", running))
+			}
 			// The time is bounded here too, since FastCGI takes no notice of backend_timeout.
 			for s.requests.Load() > 0 && grace.Err() == nil && time.Since(began) < s.state.LongestTimeout()+settleTime {
 				time.Sleep(exitPoll)

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
 // sendUntilAnswered retries broken connections, which any reload of Caddy causes.
@@ -139,6 +140,84 @@ func TestDeliveryThatEndsDuringShutdownKeepsItsReceipt(t *testing.T) {
 	stopping.Wait()
 	caddy.start()
 	caddy.send(event).want(t, duplicate)
+}
+
+// abandon sends a delivery over HTTP/2, and closes the connection once the application has it.
+func (s *server) abandon(t *testing.T, d delivery, app *backend) {
+	t.Helper()
+	s.useHTTP2()
+	ctx, hangUp := context.WithCancel(t.Context())
+	first := inBackground(func() answer { return s.sendContext(ctx, d) })
+	app.awaitCount(t, 1)
+	hangUp()
+	<-first
+	// This round trip also gives Caddy time to see the hang-up.
+	s.send(d).want(t, inProgress)
+	s.client.CloseIdleConnections()
+}
+
+func TestAStopWaitsForADeliveryWhoseSenderHungUp(t *testing.T) {
+	t.Parallel()
+	for name, reloadTo := range map[string]func(*testing.T, config) *config{
+		"inline":                    nil,
+		"managed":                   nil,
+		"on Valkey":                 nil,
+		"after a reload":            func(_ *testing.T, c config) *config { return &c },
+		"after its store has moved": func(t *testing.T, c config) *config { return &config{global: storeIn(t.TempDir()), site: c.site} },
+		"after Hookwall has gone":   func(*testing.T, config) *config { return &config{site: "respond 204"} },
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := startBackend(t)
+			first := config{global: h2c, site: stripeEndpoint("") + billingSite(app, "") + app.proxy}
+			if name == "on Valkey" {
+				first = config{global: h2c + "\n" + onValkey(valkeytest.Start(t).URL()), site: stripeEndpoint("") + app.proxy}
+			}
+			caddy, event, release := startCaddy(t, first), stripeEvent("/hook", "evt_1"), app.hold(t)
+			if name == "managed" {
+				event = eventFor(t, caddy.manage(t, "create", "--handler", "billing"), "evt_1")
+			}
+			caddy.abandon(t, event, app)
+			if reloadTo != nil {
+				must(t, caddy.reload(*reloadTo(t, first)))
+			}
+			var stopping sync.WaitGroup
+			stopping.Go(caddy.stop)
+			eventually(t, "the stop to wait or end", func() bool {
+				return strings.Contains(caddy.log(), "waiting for running deliveries") || strings.Contains(caddy.log(), "shutdown complete")
+			})
+			release()
+			stopping.Wait()
+			caddy.configure(first)
+			caddy.start()
+			caddy.send(event).want(t, duplicate)
+			app.wantCount(t, 1)
+		})
+	}
+}
+
+func TestAStopWaitsNoLongerThanItIsToldTo(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		global, options string
+		cutShort        bool
+	}{
+		"grace_period":    {"\ngrace_period 200ms", "backend_timeout 10m", true},
+		"backend_timeout": {"\ngrace_period 10m", "backend_timeout 3s", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := startBackend(t)
+			caddy := startCaddy(t, config{global: h2c + c.global, site: stripeEndpoint(c.options) + app.proxy})
+			app.hold(t)
+			caddy.abandon(t, stripeEvent("/hook", "held"), app)
+			app.answerWith(nil)
+			caddy.send(stripeEvent("/hook", "last")).want(t, delivered)
+			caddy.restart()
+			if warned := strings.Contains(caddy.log(), "deliveries still running"); warned != c.cutShort {
+				t.Errorf("a warning was logged: %t", warned)
+			}
+			caddy.send(stripeEvent("/hook", "last")).want(t, duplicate)
+		})
+	}
 }
 
 // Apps start in no fixed order, so a later failure would cost deliveries only now and then.

@@ -7,10 +7,12 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
 const mebibyte = 1 << 20
@@ -69,11 +71,9 @@ func TestSlowConnectionsLeaveMemoryBounded(t *testing.T) {
 	const (
 		connections = 2000
 		addresses   = 8
-		bodyMemory  = 256 // MiB, the default
-		free        = 64 << 10
-		overhead    = 96 << 10 // a connection's buffers, stacks and unfilled chunk
-		upload      = 512 << 10
-		mostThatFit = bodyMemory * mebibyte / (upload - free)
+		atRest      = 256 / 16 // MiB of the default body_memory
+		overhead    = 64 << 10 // a connection's buffers, stacks and unfilled piece
+		upload      = 256 << 10
 	)
 	app := startBackend(t)
 	caddy := startCaddy(t, config{global: behindProxy, site: "hookwall /hook github {env.SECRET}\n" + app.proxy})
@@ -91,35 +91,150 @@ func TestSlowConnectionsLeaveMemoryBounded(t *testing.T) {
 	caddy.wantMemory(t, "with 25 MiB declared on each", idle+connections*overhead/mebibyte)
 	caddy.send(push("first", 0).from(0)).want(t, delivered)
 
-	var ended atomic.Int64
-	var writing, reading sync.WaitGroup
+	var writing sync.WaitGroup
 	data := strings.Repeat(" ", upload)
 	for _, conn := range conns {
-		writing.Go(func() { _, _ = io.WriteString(conn, data) }) // a refusal breaks this off
-		reading.Go(func() {
-			if got := conn.answer(); got.err == nil && got.status != http.StatusRequestTimeout {
-				got.want(t, "503 unavailable")
+		writing.Go(func() {
+			if _, err := io.WriteString(conn, data); err != nil {
+				t.Error(err)
 			}
-			ended.Add(1)
 		})
 	}
 	writing.Wait()
-	eventually(t, "the uploads that do not fit to be refused", func() bool { return ended.Load() >= connections-mostThatFit })
-	caddy.awaitLog(t, "code", "unavailable")
-	held := connections - ended.Load()
-	caddy.wantMemory(t, fmt.Sprintf("with 1,000 MiB sent and %d uploads stalled", held), idle+bodyMemory+float64(held*(free+overhead))/mebibyte)
 	caddy.send(push("second", 32<<10).from(0)).want(t, delivered)
+	caddy.send(push("third", 24*mebibyte).from(0)).want(t, delivered)
+	caddy.wantMemory(t, "with 500 MiB sent and every upload stalled", idle+atRest+connections*overhead/mebibyte)
 
 	for _, conn := range conns {
 		must(t, conn.Close())
 	}
-	reading.Wait()
 	eventually(t, "the memory to come back", func() bool {
 		live, _ := caddy.memory(t)
 		return live < idle+32
 	})
 	caddy.send(push("largest", 24*mebibyte).from(0)).want(t, delivered)
-	app.wantCount(t, 3)
+	app.wantCount(t, 4)
+}
+
+const smallBodyMemory = 64 // MiB
+
+func withSmallBodyMemory(options string) string {
+	return fmt.Sprintf("hookwall {\nbody_memory %dMiB\n%s\n}\n", smallBodyMemory, options)
+}
+
+func largePush(n, size int) delivery {
+	id := fmt.Sprint("push-", n)
+	return jsonDelivery("/hook", eventBody(id, "push")+strings.Repeat(" ", size)).signed("github", secret, id)
+}
+
+func githubSite(app *backend, options string) string {
+	return "hookwall /hook github {env.SECRET} {\n" + options + "\n}\n" + app.proxy
+}
+
+// wantPeak checks all that Go has had from the system since it had before, garbage included.
+func (s *server) wantPeak(t *testing.T, before float64) {
+	t.Helper()
+	// In MiB: the collector doubles the idle heap too, and connections have buffers and stacks.
+	const besides = 32
+	_, peak := s.memory(t)
+	if t.Logf("the process grew by %.0f MiB", peak-before); peak-before > smallBodyMemory+besides {
+		t.Errorf("that is over the %d MiB of body_memory", smallBodyMemory)
+	}
+}
+
+func TestASlowApplicationHoldsUpNoLargeDelivery(t *testing.T) {
+	t.Parallel()
+	const count = 100
+	for name, c := range map[string]struct{ options, want string }{
+		"inline":    {"", delivered},
+		"sanitized": {"redact type", delivered},
+		"queued":    {queueBlock(fmt.Sprint("concurrency ", count)), accepted},
+		"awaited":   {queueBlock(fmt.Sprint("wait 50s\nconcurrency ", count)), delivered},
+	} {
+		t.Run(name, func(t *testing.T) {
+			app := startBackend(t)
+			caddy := startCaddy(t, config{global: withSmallBodyMemory(""), site: githubSite(app, c.options)})
+			_, idle := caddy.memory(t)
+			release, got := app.hold(t), make(chan tally, 1)
+			go func() { got <- caddy.sendMany(count, count, func(i int) delivery { return largePush(i, mebibyte) }) }()
+			app.awaitCount(t, count)
+			caddy.wantPeak(t, idle)
+			release()
+			(<-got).want(t, tally{c.want: count})
+			for _, arrival := range app.received() {
+				if !strings.HasSuffix(arrival.body, "}"+strings.Repeat(" ", mebibyte)) {
+					t.Fatalf("a body arrived as %d other bytes", len(arrival.body))
+				}
+			}
+		})
+	}
+}
+
+func TestABacklogOfLargeDeliveriesStaysWithinBodyMemory(t *testing.T) {
+	t.Parallel()
+	const count = 16
+	app := startBackend(t)
+	caddy := startCaddy(t, config{global: withSmallBodyMemory(""), site: githubSite(app, queueBlock(fmt.Sprint("concurrency ", count)))})
+	caddy.operate("pause", "hook").want(t, 0)
+	caddy.sendMany(count, 2, func(i int) delivery { return largePush(i, 6*mebibyte) }).want(t, tally{accepted: count})
+	caddy.restart()
+	_, idle := caddy.memory(t)
+	release := app.hold(t)
+	defer release()
+	caddy.operate("resume", "hook").want(t, 0)
+	app.awaitCount(t, count)
+	caddy.wantPeak(t, idle)
+}
+
+func TestLargeForgeriesStayWithinBodyMemory(t *testing.T) {
+	t.Parallel()
+	app := startBackend(t)
+	caddy := startCaddy(t, config{global: withSmallBodyMemory(""), site: githubSite(app, "")})
+	_, idle := caddy.memory(t)
+	forgery := largePush(0, 6*mebibyte).signed("github", otherSecret, "forged")
+	caddy.sendMany(44, 44, func(i int) delivery {
+		if i%11 == 10 {
+			return largePush(i, mebibyte)
+		}
+		return forgery
+	}).want(t, tally{delivered: 4, forged: 40})
+	caddy.wantPeak(t, idle)
+}
+
+// With Valkey nothing else needs the store's directory, so it may be missing or unwritable.
+func TestLargeDeliveriesPassWhateverTheDirectory(t *testing.T) {
+	t.Parallel()
+	for name, writable := range map[string]bool{"missing": true, "unwritable": false} {
+		t.Run(name, func(t *testing.T) {
+			app, global := startBackend(t), withSmallBodyMemory("store valkey "+valkeytest.Start(t).URL())
+			caddy := newCaddy(t, config{global: global, site: githubSite(app, "")})
+			if !writable {
+				must(t, os.MkdirAll(filepath.Dir(caddy.storeDirectory()), 0o700))
+				must(t, os.WriteFile(caddy.storeDirectory(), nil, 0o600))
+			}
+			caddy.start()
+			caddy.sendMany(3, 3, func(i int) delivery { return largePush(i, 12*mebibyte) }).want(t, tally{delivered: 3})
+			if warned := strings.Contains(caddy.log(), "cannot wait on disk"); warned == writable {
+				t.Errorf("a warning was logged: %t", warned)
+			}
+			if names, err := os.ReadDir(caddy.storeDirectory()); writable && (err != nil || len(names) > 0) {
+				t.Errorf("the directory holds %v: %v", names, err)
+			}
+
+			// Without a disk, these are more than memory holds.
+			stalled := make([]wire, 5)
+			for i := range stalled {
+				stalled[i] = caddy.open(t, largePush(0, 0), declaring(24*mebibyte)+strings.Repeat(" ", 20*mebibyte))
+			}
+			caddy.send(largePush(3, 12*mebibyte)).want(t, delivered)
+			if !writable {
+				stalled[0].answer().want(t, "503 unavailable")
+			}
+			for _, conn := range stalled {
+				must(t, conn.Close())
+			}
+		})
+	}
 }
 
 func TestManyAddressesLeaveMemoryBounded(t *testing.T) {

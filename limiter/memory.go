@@ -4,32 +4,37 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sort"
 	"sync"
 )
 
 // Memory is a semaphore of bytes. The zero value is ready.
 //
-// Its line serves the oldest and the smallest request by turns, equal bytes to
-// each. So large requests delay a small one little, and small ones starve none.
+// Its line goes in rounds, with one request of each source in a round. Half of
+// the bytes go to the first in line, and half to the smallest. So neither a busy
+// source nor large requests delay the others much, and none is starved.
 type Memory struct {
 	mu   sync.Mutex
 	used int64
-	line []*memoryRequest // oldest first
-	// owed is how many more bytes have gone to the oldest than to the smallest.
+	line []*memoryRequest // by round, and then oldest first
+	// round is that of the request which was last served as the first.
+	round int64
+	// owed is how many more bytes have gone to the first than to the smallest.
 	owed int64
 }
 
 type memoryRequest struct {
-	size, limit int64
-	granted     chan struct{}
+	source             Source
+	size, limit, round int64
+	granted            chan struct{}
 }
 
 // Take waits until size bytes fit within the limit. A larger request waits
 // until nothing else is taken. It fails only if ctx ends first.
-func (m *Memory) Take(ctx context.Context, size, limit int64) error {
-	r := &memoryRequest{size, limit, make(chan struct{})}
+func (m *Memory) Take(ctx context.Context, source Source, size, limit int64) error {
+	r := &memoryRequest{source: source, size: size, limit: limit, granted: make(chan struct{})}
 	m.mu.Lock()
-	m.line = append(m.line, r)
+	m.join(r)
 	m.grant()
 	m.mu.Unlock()
 	select {
@@ -56,6 +61,18 @@ func (m *Memory) Return(size int64) {
 	m.grant()
 }
 
+// join puts a request at the end of the first round that has none of its source's.
+func (m *Memory) join(r *memoryRequest) {
+	r.round = m.round + 1
+	for _, earlier := range m.line {
+		if earlier.source == r.source {
+			r.round = earlier.round + 1
+		}
+	}
+	at := sort.Search(len(m.line), func(i int) bool { return m.line[i].round > r.round })
+	m.line = slices.Insert(m.line, at, r)
+}
+
 // grant serves the line until the request whose turn it is does not fit.
 func (m *Memory) grant() {
 	for len(m.line) > 0 {
@@ -66,6 +83,9 @@ func (m *Memory) grant() {
 		}
 		if m.used > 0 && m.used+next.size > next.limit {
 			return
+		}
+		if m.owed <= 0 {
+			m.round = next.round
 		}
 		m.used += next.size
 		m.owed += change

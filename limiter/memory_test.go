@@ -3,41 +3,48 @@ package limiter
 import (
 	"context"
 	"errors"
-	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 )
 
-// lineUp has requests wait behind one that fills the limit, and returns the order in which they are served.
-func lineUp(t *testing.T, limit int64, sizes ...int64) (order []int64) {
+// lineUp has requests such as "a6", of source a for 6 bytes, wait behind the
+// first, and returns the order in which they are served.
+func lineUp(t *testing.T, requests string) string {
+	var order []string
 	synctest.Test(t, func(t *testing.T) {
 		var m Memory
-		served := make(chan int64, len(sizes))
-		for _, size := range slices.Concat([]int64{limit}, sizes) {
+		all := strings.Fields(requests)
+		served := make(chan string, len(all))
+		for _, r := range all {
 			// With a limit of one byte they go one at a time, so their order shows.
 			go func() {
-				if m.Take(t.Context(), size, 1) == nil {
-					served <- size
+				if m.Take(t.Context(), Source{r[0]}, int64(r[1]-'0'), 1) == nil {
+					served <- r
 				}
 			}()
 			synctest.Wait()
 		}
-		for range len(sizes) + 1 {
-			size := <-served
+		for range all {
+			r := <-served
 			if synctest.Wait(); len(served) > 0 {
-				t.Errorf("another request was served beside one of %d", size)
+				t.Errorf("another request was served beside %s", r)
 			}
-			order = append(order, size)
-			m.Return(size)
+			order = append(order, r)
+			m.Return(int64(r[1] - '0'))
 		}
 	})
-	return order[1:]
+	return strings.Join(order, " ")
 }
 
-func TestMemoryServesTheOldestAndTheSmallestByTurns(t *testing.T) {
-	got := lineUp(t, 6, 6, 6, 6, 2, 2, 2, 2, 2, 2, 2)
-	if want := []int64{2, 2, 2, 6, 2, 2, 2, 6, 2, 6}; !slices.Equal(got, want) {
-		t.Errorf("the order was %v, want %v", got, want)
+func TestTheOrderOfMemorysLine(t *testing.T) {
+	for name, c := range map[string]struct{ requests, want string }{
+		"the first and the smallest get equal bytes": {"a6 a6 a6 a6 a2 a2 a2 a2 a2 a2 a2", "a6 a2 a2 a2 a6 a2 a2 a2 a6 a2 a6"},
+		"sources take turns":                         {"a6 a6 a6 a6 a6 b6 b6 c6", "a6 a6 b6 c6 a6 b6 a6 a6"},
+	} {
+		if got := lineUp(t, c.requests); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
 	}
 }
 
@@ -47,7 +54,7 @@ func TestMemoryIsExact(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		results := make(chan error, 150)
 		for range cap(results) {
-			go func() { results <- m.Take(ctx, 10, 1000) }()
+			go func() { results <- m.Take(ctx, Source{}, 10, 1000) }()
 		}
 		if synctest.Wait(); len(results) != 100 {
 			t.Errorf("%d were let through, want 100", len(results))

@@ -38,7 +38,7 @@ func (x *exchange) readBody() *stop {
 		return tooLarge(fmt.Sprintf("the body is over the limit of %d bytes: raise max_body", limit))
 	}
 	x.setReadDeadline(time.Time{})
-	if x.request.Body, err = x.buffer.Load(); err != nil {
+	if x.request.Body, err = x.buffer.Load(x.source); err != nil {
 		return &stop{code: unavailable, cause: "check the disk of the store's directory: " + err.Error()}
 	}
 	// The clock is read again, or a slow upload would outlast the body guard.

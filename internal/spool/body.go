@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/limiter"
 )
 
 const (
@@ -63,14 +65,14 @@ func (s *Spool) Receive(ctx context.Context, u Upload, bodyMemory int64) (*Body,
 // store. It fails only if ctx ends first.
 func (s *Spool) Admit(ctx context.Context, size, bodyMemory int64) (*Body, error) {
 	b := &Body{spool: s, bodyMemory: bodyMemory}
-	return b, b.awaitTurn(ctx, size)
+	return b, b.awaitTurn(ctx, limiter.Source{}, size)
 }
 
-func (b *Body) awaitTurn(ctx context.Context, size int64) error {
+func (b *Body) awaitTurn(ctx context.Context, from limiter.Source, size int64) error {
 	if size <= smallBody {
 		return nil
 	}
-	err := b.spool.turns.Take(ctx, copies*size, b.bodyMemory/8*turnEighths)
+	err := b.spool.turns.Take(ctx, from, copies*size, turnShare(b.bodyMemory))
 	if err == nil {
 		b.turn = copies * size
 	}
@@ -82,7 +84,7 @@ func (b *Body) Size() int64 { return b.chain.size }
 
 // Load waits for a received body's turn, and returns its bytes. They are valid
 // until the body is lent or closed.
-func (b *Body) Load() ([]byte, error) {
+func (b *Body) Load(from limiter.Source) ([]byte, error) {
 	s, c := b.spool, b.chain
 	// Both results are clipped, so that nobody finds an earlier body past their end.
 	if !c.counted {
@@ -90,12 +92,12 @@ func (b *Body) Load() ([]byte, error) {
 	}
 	s.locked(func() { s.inLine.add(c.held, 1) })
 	// A sender that hangs up meanwhile may never retry, so its delivery still goes on.
-	_ = b.awaitTurn(context.Background(), c.size)
+	_ = b.awaitTurn(context.Background(), from, c.size)
 	s.locked(func() {
 		s.inLine.add(c.held, -1)
 		s.wake()
 	})
-	b.loaded = newBuffer(c.size)
+	b.loaded = s.buffers.get(c.size)
 	whole := b.loaded.bytes[:c.size:c.size]
 	_, err := c.read(new(cursor), whole)
 	return whole, err
@@ -130,7 +132,9 @@ func (b *Body) LendInstead(content []byte) io.ReadCloser {
 }
 
 func (b *Body) endTurn() {
-	b.loaded.recycle()
+	if b.loaded != nil {
+		b.spool.buffers.put(b.loaded)
+	}
 	if b.turn > 0 {
 		b.spool.turns.Return(b.turn)
 	}

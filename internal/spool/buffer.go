@@ -3,35 +3,42 @@ package spool
 import (
 	"math/bits"
 	"sync"
+	"weak"
 )
 
-// Buffers of up to 4 MiB are used again. A larger one is too rare to keep.
-const bufferSizes = 9
+// A buffer holds one whole body. Its size is a power of two.
+type buffer struct{ bytes []byte }
 
-// A buffer holds one whole body. Without reuse, collecting the garbage of large
-// bodies costs more than hashing them.
-type buffer struct {
-	bytes []byte
-	pool  *sync.Pool // nil if it is not kept
+// buffers lets a body use the buffer of an earlier one until the collector has
+// taken it, so that forgeries leave little garbage. A sync.Pool would keep large
+// buffers alive, and one for each processor.
+type buffers struct {
+	mu    sync.Mutex
+	spare [64][]weak.Pointer[buffer] // by sizeClass
 }
 
-var bufferPools [bufferSizes]sync.Pool
+func sizeClass(size int64) int { return bits.Len64(uint64(size - 1)) }
 
-// newBuffer has at least size bytes, and fewer than twice as many.
-func newBuffer(size int64) *buffer {
-	class := bits.Len64(uint64((size - 1) / pieceSize))
-	if class >= bufferSizes {
-		return &buffer{bytes: make([]byte, size)}
-	}
-	pool := &bufferPools[class]
-	if b, kept := pool.Get().(*buffer); kept {
+// get returns a buffer of at least size bytes.
+func (all *buffers) get(size int64) *buffer {
+	if b := all.takeSpare(sizeClass(size)); b != nil {
 		return b
 	}
-	return &buffer{make([]byte, pieceSize<<class), pool}
+	return &buffer{make([]byte, 1<<sizeClass(size))}
 }
 
-func (b *buffer) recycle() {
-	if b != nil && b.pool != nil {
-		b.pool.Put(b)
+func (all *buffers) takeSpare(class int) (b *buffer) {
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	for last := len(all.spare[class]) - 1; b == nil && last >= 0; last-- {
+		b, all.spare[class] = all.spare[class][last].Value(), all.spare[class][:last]
 	}
+	return b
+}
+
+func (all *buffers) put(b *buffer) {
+	class := sizeClass(int64(len(b.bytes)))
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	all.spare[class] = append(all.spare[class], weak.Make(b))
 }

@@ -18,14 +18,14 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 )
 
-// The shares of body_memory, in eighths. Those at rest and in turns make half,
-// since Go's collector lets garbage grow as large as all that is live.
-const (
-	restingEighths = 1
-	turnEighths    = 3
-	// disklessEighths replaces restingEighths for a body that the disk does not take.
-	disklessEighths = 8 - turnEighths
-)
+// The shares of body_memory. Those at rest and in turns make well under half,
+// since Go's collector lets garbage grow as large as all that is live, and
+// larger while it runs.
+func restingShare(bodyMemory int64) int64 { return bodyMemory / 16 }
+func turnShare(bodyMemory int64) int64    { return bodyMemory / 4 }
+
+// disklessShare replaces restingShare for a body that the disk does not take.
+func disklessShare(bodyMemory int64) int64 { return bodyMemory - turnShare(bodyMemory) }
 
 const (
 	// diskLimit bounds the files together.
@@ -61,6 +61,7 @@ type Spool struct {
 	diskLimit int64
 	freeSpace func(directory string) (int64, error)
 	turns     limiter.Memory
+	buffers   buffers
 
 	mu sync.Mutex
 	// Of the used room, inLine is that of finished uploads which wait for their turn.
@@ -139,12 +140,12 @@ func (s *Spool) reserve(ctx context.Context, c *chain) (place, error) {
 
 // take counts a chain's next piece if it fits. It returns the last place that it tried, with its limit.
 func (s *Spool) take(c *chain) (where place, limit int64, fits bool) {
-	where, limit = inMemory, c.bodyMemory/8*restingEighths
+	where, limit = inMemory, restingShare(c.bodyMemory)
 	size := int64(pieceSize)
 	if s.used[inMemory]+size > limit {
 		where, limit, size = onDisk, s.diskLimit, diskUnit
 		if c.diskless {
-			where, limit, size = inMemory, c.bodyMemory/8*disklessEighths, pieceSize
+			where, limit, size = inMemory, disklessShare(c.bodyMemory), pieceSize
 		} else if c.file.size < c.held[onDisk] {
 			return onDisk, limit, true
 		}

@@ -15,12 +15,14 @@ import (
 	"testing/iotest"
 	"testing/synctest"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/limiter"
 )
 
 const (
 	kib = 1 << 10
 	mib = 1 << 20
-	// bodyMemory gives 1 MiB to bodies at rest, 5 MiB without a disk, and 3 MiB to turns.
+	// bodyMemory gives 512 KiB to bodies at rest, 6 MiB without a disk, and 2 MiB to turns.
 	bodyMemory = 8 * mib
 	patience   = 30 * time.Second
 )
@@ -130,7 +132,7 @@ func (r *rig) load(text []byte) *Body {
 	b, err := r.receive(text)
 	if err != nil {
 		r.t.Errorf("receiving %d bytes: %v", len(text), err)
-	} else if got, err := b.Load(); err != nil || !bytes.Equal(got, text) || cap(got) != len(got) {
+	} else if got, err := b.Load(limiter.Source{}); err != nil || !bytes.Equal(got, text) || cap(got) != len(got) {
 		r.t.Errorf("%d bytes were loaded as %d others: %v", len(text), len(got), err)
 	}
 	return b
@@ -184,7 +186,7 @@ func TestStalledUploadsGiveWayLongestStalledFirst(t *testing.T) {
 		var stalled []*line
 		for range 40 {
 			stalled = append(stalled, r.stall(300*kib))
-			if r.used[inMemory] > 5*mib+300*kib || r.used[onDisk] > r.diskLimit+diskUnit {
+			if r.used[inMemory] > 6*mib+300*kib || r.used[onDisk] > r.diskLimit+diskUnit {
 				t.Fatalf("stalled uploads hold %v", r.used)
 			}
 		}
@@ -203,7 +205,7 @@ func TestStalledUploadsAreLeftAloneWhileThereIsRoom(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		stalled := []*line{r.stall(6 * mib), r.stall(6 * mib), r.stall(6 * mib)}
 		r.deliver(content(2 * mib))
-		if r.used[inMemory] > mib {
+		if r.used[inMemory] > 512*kib {
 			t.Errorf("they hold %d bytes of memory", r.used[inMemory])
 		}
 		for _, l := range stalled {
@@ -270,7 +272,7 @@ func TestAnApplicationThatDoesNotReadHoldsNoTurn(t *testing.T) {
 func TestABodyWithoutRoomKeepsItsTurnUntilItIsRead(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
 		disks["unwritable"](r)
-		unread := r.load(content(6 * mib))
+		unread := r.load(content(7 * mib))
 		defer unread.Close()
 		unread.Lend()
 		stored := r.takeAllTurns()
