@@ -20,7 +20,7 @@ const (
 
 // An exit lets running deliveries end, and stores their receipts.
 //
-// Caddy waits for connections, but a delivery over HTTP/2 or HTTP/3 outlives the
+// Caddy waits for connections, but a delivery over HTTP/2 outlives the
 // connection of a sender that hung up. It may also outlive its configuration,
 // and with that every Hookwall app, so the exit belongs to the process.
 type exit struct {

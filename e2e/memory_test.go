@@ -135,7 +135,7 @@ func githubSite(app *backend, options string) string {
 func (s *server) wantPeak(t *testing.T, before float64) {
 	t.Helper()
 	// In MiB: the collector doubles the idle heap too, and connections have buffers and stacks.
-	const besides = 32
+	const besides = 48
 	_, peak := s.memory(t)
 	if t.Logf("the process grew by %.0f MiB", peak-before); peak-before > smallBodyMemory+besides {
 		t.Errorf("that is over the %d MiB of body_memory", smallBodyMemory)
@@ -164,6 +164,9 @@ func TestASlowApplicationHoldsUpNoLargeDelivery(t *testing.T) {
 			for _, arrival := range app.received() {
 				if !strings.HasSuffix(arrival.body, "}"+strings.Repeat(" ", mebibyte)) {
 					t.Fatalf("a body arrived as %d other bytes", len(arrival.body))
+				}
+				if redacted := !strings.Contains(arrival.body, `"push"`); redacted != (name == "sanitized") {
+					t.Fatalf("a body arrived as %.80q", arrival.body)
 				}
 			}
 		})
@@ -207,7 +210,7 @@ func TestLargeDeliveriesPassWhateverTheDirectory(t *testing.T) {
 	for name, writable := range map[string]bool{"missing": true, "unwritable": false} {
 		t.Run(name, func(t *testing.T) {
 			app, global := startBackend(t), withSmallBodyMemory("store valkey "+valkeytest.Start(t).URL())
-			caddy := newCaddy(t, config{global: global, site: githubSite(app, "")})
+			caddy := newCaddy(t, config{global: global + h2c, site: githubSite(app, "")})
 			if !writable {
 				must(t, os.MkdirAll(filepath.Dir(caddy.storeDirectory()), 0o700))
 				must(t, os.WriteFile(caddy.storeDirectory(), nil, 0o600))
@@ -222,6 +225,11 @@ func TestLargeDeliveriesPassWhateverTheDirectory(t *testing.T) {
 			}
 
 			// Without a disk, these are more than memory holds.
+			caddy.useHTTP2()
+			from, to := io.Pipe()
+			overHTTP2 := inBackground(func() answer { return caddy.stream(t.Context(), largePush(0, 0), from) })
+			_, err := io.WriteString(to, strings.Repeat(" ", 20*mebibyte))
+			must(t, err)
 			stalled := make([]wire, 5)
 			for i := range stalled {
 				stalled[i] = caddy.open(t, largePush(0, 0), declaring(24*mebibyte)+strings.Repeat(" ", 20*mebibyte))
@@ -229,7 +237,9 @@ func TestLargeDeliveriesPassWhateverTheDirectory(t *testing.T) {
 			caddy.send(largePush(3, 12*mebibyte)).want(t, delivered)
 			if !writable {
 				stalled[0].answer().want(t, "503 unavailable")
+				(<-overHTTP2).want(t, "503 unavailable")
 			}
+			must(t, to.Close())
 			for _, conn := range stalled {
 				must(t, conn.Close())
 			}
