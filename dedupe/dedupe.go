@@ -20,12 +20,17 @@ type Key [16]byte
 // A Kind keeps keys of different meanings apart.
 type Kind byte
 
-// The kinds of key, one for each mark of a Delivery.
+// The kinds of key. The first four are for the marks of a Delivery.
 const (
 	IDKind    Kind = 'i'
 	GuardKind Kind = 'g'
 	NonceKind Kind = 'n'
 	TokenKind Kind = 't'
+	// HangUpKind is for the id under which the retry after a hang-up is awaited.
+	HangUpKind Kind = 'h'
+	// DatedKind and RepeatsKind are for the notes of how a body first arrived.
+	DatedKind   Kind = 'd'
+	RepeatsKind Kind = 'r'
 )
 
 // NewKey derives the key of a value in an endpoint's history. Its last byte
@@ -58,6 +63,38 @@ type Delivery struct {
 	// PerBody makes the same id with another body a new delivery, even while
 	// the first is still claimed. It is enough that either of the two sets it.
 	PerBody bool
+	// Facts go into the receipt. An id or a guard that was claimed with another
+	// Variant does not concern this delivery, nor under ByPath one with another Path.
+	Facts
+	ByPath bool
+
+	// Note is stored with the claim, and stays after a release.
+	Note Note
+	Seek Seek
+}
+
+// Concerns reports whether an id or a guard that was claimed with these facts can stop d.
+func (d *Delivery) Concerns(other Facts) bool {
+	return !d.Variant.Differs(other.Variant) && (!d.ByPath || !d.Path.Differs(other.Path))
+}
+
+// A Note is a mark that stops no delivery. It is not stored again while an
+// equal one has over half of its TTL left, so repeats do not pile up.
+type Note struct {
+	Mark
+	// For, if set, is an id or a guard that is forgotten along with the id Key.
+	For Key
+}
+
+// Seek holds keys that a claim looks for, but neither holds nor stores. A zero key is not used.
+type Seek struct {
+	// ID, with the same body, and Guard stop the delivery as its own marks would.
+	ID, Guard Key
+	// Once is an id, of any variant, whose receipts each stop one delivery:
+	// a Duplicate ends the oldest. It must not count per body, nor have a guard.
+	Once Key
+	// Note gives Noted.
+	Note Key
 }
 
 // A State is what a store found. Of several that hold, it reports the highest.
@@ -73,6 +110,8 @@ const (
 	Changed
 	// Duplicate means that the id or the guard has a receipt for this body.
 	Duplicate
+	// Noted means that there is a note under Seek.Note.
+	Noted
 	// Replayed means that the nonce has a receipt, or the token another body.
 	Replayed
 )
@@ -82,10 +121,29 @@ type Result struct {
 	State State
 	// Claim is set for New, and must be settled exactly once.
 	Claim Claim
-	// Reply is set for Changed and Duplicate, if the receipt holds one. Of several
-	// receipts the oldest counts. It must not be modified.
+	// Match is set for Changed and Duplicate. Of several receipts the oldest counts.
+	Match
+}
+
+// A Match is the receipt that stops a delivery.
+type Match struct {
+	By By
+	// First are its facts. Name is set for ByGuard and ByOnce alone, since the caller knows the other ids.
+	First Facts
+	// Reply may be nil, and must not be modified.
 	Reply *Reply
 }
+
+// By says which key found a receipt. Of several it is the lowest.
+type By int
+
+// The keys that find a receipt. ByGuard is for Seek.Guard too.
+const (
+	ByID By = iota
+	BySoughtID
+	ByGuard
+	ByOnce
+)
 
 // A Reply is the application's answer, kept to be given again.
 type Reply struct {

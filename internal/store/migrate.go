@@ -204,7 +204,7 @@ func (m *Migration) addDelivery(ctx context.Context, d queue.Delivery) error {
 	}
 	var found dedupe.Result
 	if err == nil && marks.ID.TTL > 0 {
-		found, err = m.target.Claim(ctx, marks)
+		found, err = m.claim(ctx, marks)
 	}
 	if err != nil {
 		return err
@@ -214,6 +214,12 @@ func (m *Migration) addDelivery(ctx context.Context, d queue.Delivery) error {
 		_ = found.Claim.Release(context.WithoutCancel(ctx))
 	}
 	return err
+}
+
+// claim goes by path, since under duplicates_by path one id has a receipt for each.
+func (m *Migration) claim(ctx context.Context, marks dedupe.Delivery) (dedupe.Result, error) {
+	marks.ByPath = true
+	return m.target.Claim(ctx, marks)
 }
 
 func (m *Migration) copyReceipts(ctx context.Context) error {
@@ -236,7 +242,7 @@ func (m *Migration) copyReceipts(ctx context.Context) error {
 }
 
 func (m *Migration) copyReceipt(ctx context.Context, marks dedupe.Delivery, reply *dedupe.Reply) error {
-	found, err := m.target.Claim(ctx, marks)
+	found, err := m.claim(ctx, marks)
 	if err != nil {
 		return err
 	} else if found.State == dedupe.New {
@@ -245,7 +251,7 @@ func (m *Migration) copyReceipt(ctx context.Context, marks dedupe.Delivery, repl
 	// The target knows one of the marks, which must not keep out the others.
 	for _, alone := range [...]dedupe.Delivery{{ID: marks.ID}, {Guard: marks.Guard}, {Nonce: marks.Nonce}} {
 		used := alone != dedupe.Delivery{}
-		if alone.Body, alone.PerBody = marks.Body, marks.PerBody; used && alone != marks && err == nil {
+		if alone.Body, alone.PerBody, alone.Facts = marks.Body, marks.PerBody, marks.Facts; used && alone != marks && err == nil {
 			err = m.copyReceipt(ctx, alone, reply)
 		}
 	}

@@ -36,7 +36,7 @@ func within(t *testing.T, p Place, work func(Store)) {
 const samples = 200
 
 // sample is the nth of a series that has every mix of marks. Its parts are its marks one by one.
-func sample(n int) (whole dedupe.Delivery, parts [4]dedupe.Delivery) {
+func sample(n int) (whole dedupe.Delivery, parts [5]dedupe.Delivery) {
 	mark := func(kind dedupe.Kind, used bool, ttl time.Duration) (m dedupe.Mark) {
 		if used {
 			m = dedupe.Mark{Key: dedupe.NewKey(kind, fmt.Sprint("hook-", n%7), fmt.Sprint(n)), TTL: ttl}
@@ -47,8 +47,17 @@ func sample(n int) (whole dedupe.Delivery, parts [4]dedupe.Delivery) {
 		ID: mark(dedupe.IDKind, n%11 > 0, 2*time.Hour), Guard: mark(dedupe.GuardKind, n%4 > 0, time.Duration(n%4)*time.Hour),
 		Nonce: mark(dedupe.NonceKind, n%3 == 0, time.Hour), Token: mark(dedupe.TokenKind, n%13 == 0, time.Hour),
 		Body: sha256.Sum256(fmt.Append(nil, n)), PerBody: n%9 == 0,
+		Note: dedupe.Note{Mark: mark(dedupe.RepeatsKind, n%6 == 0, time.Hour), For: mark(dedupe.GuardKind, n%12 == 0, 0).Key},
 	}
-	return whole, [...]dedupe.Delivery{{ID: whole.ID, Body: whole.Body}, {ID: whole.ID, Token: whole.Token}, {Guard: whole.Guard}, {Nonce: whole.Nonce}}
+	if n%8 > 0 {
+		whole.Facts = dedupe.Facts{
+			Variant: dedupe.NewTag(fmt.Sprint(n)), Path: dedupe.NewTag("eu"[:n%3]), Arrived: int64(n), Name: dedupe.NewName(fmt.Sprint("id ", n)),
+		}
+	}
+	return whole, [...]dedupe.Delivery{
+		{ID: whole.ID, Body: whole.Body}, {ID: whole.ID, Token: whole.Token}, {Guard: whole.Guard}, {Nonce: whole.Nonce},
+		{Seek: dedupe.Seek{Note: whole.Note.Key}},
+	}
 }
 
 func fill(t *testing.T, s Store) {
@@ -89,7 +98,7 @@ func describe(t *testing.T, s Store) (lines []string) {
 		_, parts := sample(n)
 		for i, part := range parts {
 			found, err := s.Claim(ctx, part)
-			if note("sample", n, i, found.State, found.Reply, err); found.Claim != nil {
+			if note("sample", n, i, found.State, found.By, found.First, found.Reply, err); found.Claim != nil {
 				must(t, found.Claim.Release(ctx))
 			}
 		}
@@ -159,6 +168,34 @@ func TestMigrationThereAndBack(t *testing.T) {
 				if line >= min(len(got), len(want)) || got[line] != want[line] {
 					t.Fatalf("store %d differs from line %d on:\n%.300s\nwant\n%.300s", i, line, fmt.Sprint(got[line:]), fmt.Sprint(want[line:]))
 				}
+			}
+		})
+	}
+}
+
+func TestMigrationKeepsReceiptsOfOneIDApart(t *testing.T) {
+	places := []Place{{Directory: t.TempDir()}, {Valkey: &valkey.Config{URL: valkeytest.Start(t).URL()}}, {Directory: t.TempDir()}}
+	first, _ := sample(1)
+	copyID := dedupe.NewKey(dedupe.IDKind, "hook-1", "copy")
+	first.ByPath, first.Note = true, dedupe.Note{Mark: dedupe.Mark{Key: copyID, TTL: time.Hour}, For: first.ID.Key}
+	otherVariant, otherPath := first, first
+	otherVariant.Variant, otherPath.Path = dedupe.NewTag("other"), dedupe.NewTag("other")
+	within(t, places[0], func(s Store) {
+		for _, d := range []dedupe.Delivery{first, otherVariant, otherPath} {
+			found, err := s.Claim(t.Context(), d)
+			must(t, err)
+			must(t, found.Claim.Keep(t.Context(), nil))
+		}
+	})
+	for i, to := range places[1:] {
+		for range 2 {
+			must(t, (&Migration{From: places[i], To: to}).Run(t.Context()))
+		}
+	}
+	for i, p := range places {
+		within(t, p, func(s Store) {
+			if receipts, err := s.Forget(t.Context(), copyID); receipts != 3 || err != nil {
+				t.Errorf("in store %d the note leads to %d receipts, with error %v", i, receipts, err)
 			}
 		})
 	}

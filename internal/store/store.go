@@ -24,9 +24,10 @@ type Store interface {
 	queue.Store
 	endpoints.Store
 
-	// Forget ends the id and the body guard of each receipt with this id, and returns how many there were.
+	// Forget ends the id and the body guard of each receipt with this id, and
+	// what the notes under the id are for. It returns how many receipts that changed.
 	Forget(ctx context.Context, id dedupe.Key) (receipts int, err error)
-	// Receipts shows each receipt and bound token, some perhaps twice, with the
+	// Receipts shows each receipt, bound token and note, some perhaps twice, with the
 	// time that its marks have left. It leaves out the marks that a pending delivery holds.
 	Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedupe.Reply) error) error
 	// MarksOf returns the marks of the receipt that follows a delivery's state.

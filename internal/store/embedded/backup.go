@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -118,7 +117,7 @@ func check(path string) (contents Contents, err error) {
 			if info.Size() < tx.Size() {
 				return fmt.Errorf("it has %d of its %d bytes", info.Size(), tx.Size())
 			}
-			if meta := tx.Bucket(metaBucket); meta == nil || string(meta.Get(versionKey)) != strconv.Itoa(formatVersion) {
+			if meta := tx.Bucket(metaBucket); meta == nil || !isKnownFormat(string(meta.Get(versionKey))) {
 				return errors.New("its format is not this build's: use the binary that the server runs")
 			}
 			// First, since a fault here can be caught, and one in bbolt's own check cannot.

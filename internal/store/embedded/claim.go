@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -13,13 +14,23 @@ import (
 
 // claim is a delivery in the form that the store compares and keeps.
 type claim struct {
+	dedupe.Delivery
 	store *Store
-	marks [markCount]dedupe.Mark
-	body  digest
-	// perBodyID is the id joined to the body. A PerBody delivery is claimed and
-	// indexed under it, so that one id with many bodies makes no long chain.
-	perBodyID dedupe.Key
-	perBody   bool
+	// holding is the claim as others meet it: a receipt whose marks do not expire.
+	holding receipt
+	// alone backs its entries in Store.claims, which seldom list a second claim.
+	alone [1]*claim
+}
+
+// A finding is what the stored receipts mean for a claim.
+type finding struct {
+	dedupe.Result
+	// unread are the receipts that must be read before the rest counts.
+	unread []uint64
+	// once is the oldest receipt under Seek.Once, or zero.
+	once uint64
+	// These say that the claim's token and note need not be stored.
+	tokenBound, noteFresh bool
 }
 
 // reading is what a claim has read from one file. Sequence numbers mean nothing
@@ -29,7 +40,9 @@ type reading struct {
 	receipts map[uint64]*receipt
 }
 
-// joinBody needs no hash of its own: both halves are digests, and the result is not stored.
+// joinBody returns the key under which a PerBody id is claimed and indexed, so that one
+// id with many bodies makes no long chain. It needs no hash of its own:
+// both halves are digests, and the result is not stored.
 func joinBody(id dedupe.Key, body digest) dedupe.Key {
 	subtle.XORBytes(id[:], id[:], body[:])
 	return id
@@ -40,25 +53,35 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 	if err := s.awaitLoad(ctx); err != nil {
 		return dedupe.Result{}, err
 	}
-	c := &claim{
-		store: s, body: digest(d.Body[:]), perBody: d.PerBody,
-		marks: [markCount]dedupe.Mark{idMark: d.ID, guardMark: d.Guard, nonceMark: d.Nonce, tokenMark: d.Token},
-	}
-	c.perBodyID = joinBody(d.ID.Key, c.body)
 	now := s.options.Now()
+	c := &claim{Delivery: d, store: s}
+	c.alone[0], c.holding = c, c.receipt(now)
+	for i, mark := range c.holding.marks {
+		if mark.expires != 0 {
+			c.holding.marks[i].expires = held
+		}
+	}
 
 	// The index only names candidates, and reading one must not hold up other
 	// claims. So read outside the lock, and look again until none is unread.
 	var read reading
 	for {
-		result, unread, err := c.attempt(&read, now)
-		if len(unread) == 0 {
-			return result, err
+		found, err := c.attempt(&read, now)
+		if len(found.unread) == 0 {
+			if found.State != dedupe.Duplicate || found.once == 0 {
+				return found.Result, err
+			}
+			if ended, err := s.endOnce(ctx, found.once, d.Seek.Once, now); err != nil {
+				return dedupe.Result{}, err
+			} else if ended {
+				return found.Result, nil
+			}
+			clear(read.receipts) // another copy has used it up
 		}
 		if read.receipts == nil {
 			read.receipts = map[uint64]*receipt{}
 		}
-		for _, sequence := range unread {
+		for _, sequence := range found.unread {
 			if read.receipts[sequence], err = read.file.get(sequence); err != nil {
 				return dedupe.Result{}, fmt.Errorf("reading a receipt from %s: %w", s.path, err)
 			}
@@ -66,111 +89,164 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 	}
 }
 
+// endOnce uses up a receipt, unless that has ended already. It waits for the
+// sync, since a receipt that came back after a crash would stop a real delivery.
+func (s *Store) endOnce(ctx context.Context, sequence uint64, id dedupe.Key, now time.Time) (ended bool, err error) {
+	err = s.write(ctx, func(c *change) (err error) {
+		if c.receipts.Get(sequenceKey(sequence)) == nil {
+			return errors.New("the receipt of the first delivery is not on disk")
+		}
+		ended, err = c.editReceipt(sequence, func(r *receipt) bool {
+			live := r.has(idMark, id, now)
+			r.end(idMark)
+			return live
+		})
+		return err
+	})
+	return ended, err
+}
+
 // attempt decides the claim, unless it first needs receipts from the file.
-func (c *claim) attempt(read *reading, now time.Time) (result dedupe.Result, unread []uint64, err error) {
+func (c *claim) attempt(read *reading, now time.Time) (finding, error) {
 	s := c.store
+	keys := c.appendKeys(make([]dedupe.Key, 0, maxKeys))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil {
-		return result, nil, s.failure
+		return finding{}, s.failure
 	}
+	found := c.search(keys, read, now)
+	if len(found.unread) > 0 || found.State != dedupe.New {
+		return found, nil
+	}
+	for _, key := range keys {
+		for _, other := range s.claims[key] {
+			if state, _ := c.against(&other.holding, now); state != dedupe.New {
+				found.State = dedupe.InProgress
+				return found, nil
+			}
+		}
+	}
+	if s.failure != nil {
+		return found, s.failure
+	}
+	for key := range c.holding.indexKeys {
+		if others := s.claims[key]; others != nil {
+			s.claims[key] = append(others, c)
+		} else {
+			s.claims[key] = c.alone[:]
+		}
+	}
+	if c.Token.TTL > 0 && !found.tokenBound {
+		token := receipt{body: c.holding.body, perBody: c.PerBody}
+		token.marks[tokenMark] = newStoredMark(c.Token, now)
+		s.appendLocked(token, now)
+	}
+	if c.Note.TTL > 0 && !found.noteFresh {
+		note := receipt{body: digest(c.Note.For)}
+		note.marks[noteMark] = newStoredMark(c.Note.Mark, now)
+		s.appendLocked(note, now)
+	}
+	found.Claim = c
+	return found, nil
+}
+
+// maxKeys counts a delivery's marks and what it seeks. Two of them have a per-body form too.
+const maxKeys = markCount + 4 + 2
+
+// appendKeys lists the keys under which a receipt or a claim may concern c.
+func (c *claim) appendKeys(keys []dedupe.Key) []dedupe.Key {
+	for i, key := range [...]dedupe.Key{
+		keyOf(c.ID), c.Seek.ID, keyOf(c.Guard), keyOf(c.Nonce), keyOf(c.Token), keyOf(c.Note.Mark), c.Seek.Guard, c.Seek.Once, c.Seek.Note,
+	} {
+		if key == (dedupe.Key{}) {
+			continue
+		}
+		if keys = append(keys, key); i < 2 {
+			keys = append(keys, joinBody(key, c.holding.body))
+		}
+	}
+	return keys
+}
+
+// keyOf is zero for a mark that is not used.
+func keyOf(mark dedupe.Mark) dedupe.Key {
+	if mark.TTL <= 0 {
+		return dedupe.Key{}
+	}
+	return mark.Key
+}
+
+// search goes through the receipts under some keys, oldest first. It needs Store.mu.
+func (c *claim) search(keys []dedupe.Key, read *reading, now time.Time) (found finding) {
+	s := c.store
 	if read.file != s.file {
 		read.file = s.file
 		clear(read.receipts)
 	}
-	tokenBound := false
-	for _, sequence := range c.candidates() {
+	candidates := s.index.find(keys...)
+	slices.Sort(candidates)
+	for _, sequence := range slices.Compact(candidates) {
 		r := read.receipts[sequence]
 		if sequence >= s.written && !s.unwritten[sequence-s.written].reserved {
 			r = &s.unwritten[sequence-s.written]
 		} else if r == nil {
-			unread = append(unread, sequence)
+			found.unread = append(found.unread, sequence)
 			continue
 		}
 		// A receipt can outlast its guard by days. Without this, a body that is
 		// sent again and again would have all its earlier receipts read each time.
 		s.index.removeExpired(sequence, r, now)
-		tokenBound = tokenBound || c.shares(tokenMark, r, now)
-		if state := c.against(r, now); state > result.State {
-			result.State, result.Reply = state, r.reply
+		found.tokenBound = found.tokenBound || r.has(tokenMark, keyOf(c.Token), now)
+		found.noteFresh = found.noteFresh || r.has(noteMark, keyOf(c.Note.Mark), now.Add(c.Note.TTL/2)) && r.body == digest(c.Note.For)
+		if found.once == 0 && c.usesUp(r, now) {
+			found.once = sequence
+		}
+		if state, by := c.against(r, now); state > found.State {
+			found.State, found.Match = state, dedupe.Match{By: by, First: r.facts, Reply: r.reply}
 		}
 	}
-	if result.State == dedupe.Replayed {
-		result.Reply = nil
+	if found.State > dedupe.Duplicate {
+		found.Match = dedupe.Match{}
+	} else if found.By < dedupe.ByGuard {
+		found.First.Name = ""
 	}
-	if len(unread) > 0 || result.State != dedupe.New {
-		return result, unread, nil
-	}
-	for key := range c.heldKeys {
-		if _, held := s.claims[key]; held {
-			return dedupe.Result{State: dedupe.InProgress}, nil, nil
-		}
-	}
-	if s.failure != nil {
-		return result, nil, s.failure
-	}
-	for key := range c.heldKeys {
-		s.claims[key] = struct{}{}
-	}
-	if !tokenBound {
-		s.appendLocked(c.receipt(now, tokenMark), now)
-	}
-	return dedupe.Result{Claim: c}, nil, nil
+	return found
 }
 
-// candidates lists the receipts that may share a mark with c.
-func (c *claim) candidates() []uint64 {
-	keys := append(make([]dedupe.Key, 0, markCount+1), c.perBodyID)
-	for _, mark := range c.marks {
-		if mark.TTL > 0 {
-			keys = append(keys, mark.Key)
-		}
-	}
-	found := c.store.index.find(keys...)
-	slices.Sort(found)
-	return slices.Compact(found)
-}
-
-func (c *claim) shares(mark int, r *receipt, now time.Time) bool {
-	return c.marks[mark].TTL > 0 && r.marks[mark].key == c.marks[mark].Key && r.marks[mark].live(now)
+func (c *claim) usesUp(r *receipt, now time.Time) bool {
+	return r.has(idMark, c.Seek.Once, now) && !r.perBody
 }
 
 // against says what one receipt means for c.
-func (c *claim) against(r *receipt, now time.Time) dedupe.State {
-	sameID, sameBody := c.shares(idMark, r, now), c.body == r.body
+func (c *claim) against(r *receipt, now time.Time) (dedupe.State, dedupe.By) {
+	concerns, sameBody := c.Concerns(r.facts), c.holding.body == r.body
+	sameID := concerns && r.has(idMark, keyOf(c.ID), now)
 	switch {
-	case c.shares(nonceMark, r, now), c.shares(tokenMark, r, now) && !sameBody:
-		return dedupe.Replayed
-	case sameID && sameBody, c.shares(guardMark, r, now):
-		return dedupe.Duplicate
-	case sameID && !c.perBody && !r.perBody:
-		return dedupe.Changed
+	case r.has(nonceMark, keyOf(c.Nonce), now), r.has(tokenMark, keyOf(c.Token), now) && !sameBody:
+		return dedupe.Replayed, 0
+	case r.has(noteMark, c.Seek.Note, now):
+		return dedupe.Noted, 0
+	case sameID && sameBody:
+		return dedupe.Duplicate, dedupe.ByID
+	case concerns && sameBody && r.has(idMark, c.Seek.ID, now):
+		return dedupe.Duplicate, dedupe.BySoughtID
+	case concerns && (r.has(guardMark, keyOf(c.Guard), now) || r.has(guardMark, c.Seek.Guard, now)):
+		return dedupe.Duplicate, dedupe.ByGuard
+	case c.usesUp(r, now):
+		return dedupe.Duplicate, dedupe.ByOnce
+	case sameID && !c.PerBody && !r.perBody:
+		return dedupe.Changed, dedupe.ByID
 	}
-	return dedupe.New
+	return dedupe.New, 0
 }
 
-// heldKeys yields the keys that c keeps from others while it lasts.
-func (c *claim) heldKeys(yield func(dedupe.Key) bool) {
-	// Every delivery holds perBodyID, so that a copy is still stopped when a
-	// reload changes PerBody.
-	if c.marks[idMark].TTL > 0 && !yield(c.perBodyID) {
-		return
-	}
-	for i, mark := range c.marks[:tokenMark] {
-		if i == idMark && c.perBody {
-			continue
-		}
-		if mark.TTL > 0 && !yield(mark.Key) {
-			return
-		}
-	}
-}
-
-func (c *claim) receipt(now time.Time, marks ...int) receipt {
-	r := receipt{body: c.body, perBody: c.perBody}
-	for _, i := range marks {
-		if c.marks[i].TTL > 0 {
-			r.marks[i] = newStoredMark(c.marks[i], now)
+// receipt returns what c becomes if it is kept now.
+func (c *claim) receipt(now time.Time) receipt {
+	r := receipt{body: digest(c.Body[:]), perBody: c.PerBody, facts: c.Facts}
+	for i, mark := range [...]dedupe.Mark{idMark: c.ID, guardMark: c.Guard, nonceMark: c.Nonce} {
+		if mark.TTL > 0 {
+			r.marks[i] = newStoredMark(mark, now)
 		}
 	}
 	return r
@@ -179,7 +255,7 @@ func (c *claim) receipt(now time.Time, marks ...int) receipt {
 // Keep implements dedupe.Claim. The receipt counts at once, and reaches the disk shortly.
 func (c *claim) Keep(_ context.Context, reply *dedupe.Reply) error {
 	now := c.store.options.Now()
-	r := c.receipt(now, idMark, guardMark, nonceMark)
+	r := c.receipt(now)
 	if reply != nil {
 		copied := *reply
 		copied.Body = bytes.Clone(reply.Body)
@@ -204,8 +280,13 @@ func (c *claim) settle(r receipt, now time.Time) error {
 }
 
 func (c *claim) releaseLocked() {
-	for key := range c.heldKeys {
-		delete(c.store.claims, key)
+	claims := c.store.claims
+	for key := range c.holding.indexKeys {
+		if holders := claims[key]; len(holders) > 1 {
+			claims[key] = slices.DeleteFunc(holders, func(holder *claim) bool { return holder == c })
+		} else if slices.Contains(holders, c) {
+			delete(claims, key)
+		}
 	}
 }
 

@@ -26,6 +26,8 @@ type change struct {
 	committed []func()
 	// ended are the leases that end with it.
 	ended []queue.ID
+	// outgrewFormat1 says that it has stored a receipt which that format cannot hold.
+	outgrewFormat1 bool
 }
 
 func (s *Store) write(ctx context.Context, apply func(*change) error) error {
@@ -106,7 +108,7 @@ func (c *change) apply(tx *bolt.Tx, receipts []receipt, jobs []job) error {
 		if receipts[i].reserved {
 			continue
 		}
-		if err := c.receipts.Put(sequenceKey(c.store.written+uint64(i)), receipts[i].encode()); err != nil {
+		if err := c.putReceipt(c.store.written+uint64(i), &receipts[i]); err != nil {
 			return err
 		}
 	}
@@ -115,7 +117,30 @@ func (c *change) apply(tx *bolt.Tx, receipts []receipt, jobs []job) error {
 			return err
 		}
 	}
+	if c.outgrewFormat1 {
+		if err := raiseFormat(tx); err != nil {
+			return err
+		}
+	}
 	return c.saveSummaries()
+}
+
+func (c *change) putReceipt(sequence uint64, r *receipt) error {
+	c.outgrewFormat1 = c.outgrewFormat1 || !r.fitsFormat1()
+	return c.receipts.Put(sequenceKey(sequence), r.encode())
+}
+
+// editReceipt stores a receipt again if it exists, and edit returns true.
+func (c *change) editReceipt(sequence uint64, edit func(*receipt) bool) (edited bool, err error) {
+	raw := c.receipts.Get(sequenceKey(sequence))
+	if raw == nil {
+		return false, nil
+	}
+	var r receipt
+	if err := r.decode(raw, true); err != nil || !edit(&r) {
+		return false, err
+	}
+	return true, c.putReceipt(sequence, &r)
 }
 
 // addReceipt stores a receipt that counts only once the transaction is synced.
@@ -126,5 +151,5 @@ func (c *change) addReceipt(r receipt) (sequence uint64, err error) {
 	s.unwritten = append(s.unwritten, receipt{reserved: true})
 	s.mu.Unlock()
 	c.committed = append(c.committed, func() { s.index.add(sequence, &r, s.options.Now()) })
-	return sequence, c.receipts.Put(sequenceKey(sequence), r.encode())
+	return sequence, c.putReceipt(sequence, &r)
 }

@@ -26,7 +26,7 @@ func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedup
 		for _, raw := range walk(t.receipts, nil, nil) {
 			var r receipt
 			err := r.decode(raw, true)
-			if d := r.remaining(s.options.Now()); err == nil && max(d.ID.TTL, d.Guard.TTL, d.Nonce.TTL, d.Token.TTL) > 0 {
+			if d := r.remaining(s.options.Now()); err == nil && max(d.ID.TTL, d.Guard.TTL, d.Nonce.TTL, d.Token.TTL, d.Note.TTL) > 0 {
 				err = visit(d, r.reply)
 			}
 			if err != nil {
@@ -39,9 +39,15 @@ func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedup
 
 // remaining leaves out the marks that are held.
 func (r *receipt) remaining(now time.Time) dedupe.Delivery {
-	d := dedupe.Delivery{PerBody: r.perBody}
-	copy(d.Body[:], r.body[:])
-	for i, mark := range [...]*dedupe.Mark{idMark: &d.ID, guardMark: &d.Guard, nonceMark: &d.Nonce, tokenMark: &d.Token} {
+	d := dedupe.Delivery{PerBody: r.perBody, Facts: r.facts}
+	if r.marks[noteMark].expires != 0 {
+		d.Note.For = dedupe.Key(r.body)
+	} else {
+		copy(d.Body[:], r.body[:])
+	}
+	for i, mark := range [...]*dedupe.Mark{
+		idMark: &d.ID, guardMark: &d.Guard, nonceMark: &d.Nonce, tokenMark: &d.Token, noteMark: &d.Note.Mark,
+	} {
 		if stored := r.marks[i]; stored.live(now) && stored.expires != held {
 			*mark = dedupe.Mark{Key: stored.key, TTL: time.Unix(int64(stored.expires), 0).Sub(now)}
 		}
@@ -57,7 +63,7 @@ func (s *Store) MarksOf(ctx context.Context, id queue.ID) (d dedupe.Delivery, er
 			return err
 		}
 		var following, stored receipt
-		if err := following.decode(r.Receipt, false); err != nil {
+		if err := following.decode(r.Receipt, true); err != nil {
 			return err
 		}
 		now := s.options.Now()

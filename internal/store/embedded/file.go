@@ -21,7 +21,18 @@ import (
 
 // formatVersion covers the buckets, their encodings and dedupe.NewKey.
 // Raising it needs a migration from every released version.
-const formatVersion = 1
+const formatVersion = "2"
+
+// isKnownFormat takes format 1 as it is, since format 2 only adds to it.
+func isKnownFormat(version string) bool { return version == "1" || version == formatVersion }
+
+// raiseFormat has earlier releases refuse the file. Until then, going back to one is possible.
+func raiseFormat(tx *bolt.Tx) error {
+	if meta := tx.Bucket(metaBucket); string(meta.Get(versionKey)) != formatVersion {
+		return meta.Put(versionKey, []byte(formatVersion))
+	}
+	return nil
+}
 
 const (
 	lockWait = time.Second
@@ -165,11 +176,11 @@ func (f *file) ensureFormat() error {
 		}
 		return nil
 	})
-	if err != nil || complete && version == strconv.Itoa(formatVersion) {
+	if err != nil || complete && isKnownFormat(version) {
 		return err
 	}
-	if version != "" && version != strconv.Itoa(formatVersion) {
-		return fmt.Errorf("its format is %s and this build knows %d: %w", version, formatVersion, errNewerFormat)
+	if version != "" && !isKnownFormat(version) {
+		return fmt.Errorf("its format is %s and this build knows %s: %w", version, formatVersion, errNewerFormat)
 	}
 	return f.update(func(tx *bolt.Tx) error {
 		for _, name := range buckets {
@@ -177,7 +188,7 @@ func (f *file) ensureFormat() error {
 				return err
 			}
 		}
-		return tx.Bucket(metaBucket).Put(versionKey, []byte(strconv.Itoa(formatVersion)))
+		return raiseFormat(tx)
 	})
 }
 
@@ -194,7 +205,7 @@ func (f *file) get(sequence uint64) (*receipt, error) {
 	})
 }
 
-// scan shows receipts to visit, in order and without their replies, until it
+// scan shows receipts to visit, in order and without their facts and replies, until it
 // returns false. It returns the sequence number after the last one shown.
 func (f *file) scan(from uint64, visit func(uint64, *receipt) bool) (next uint64, err error) {
 	next = 1

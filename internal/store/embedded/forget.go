@@ -2,39 +2,37 @@ package embedded
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 )
 
-// Forget ends the id and the body guard of each receipt with this id, and
-// returns how many there were. Nonces and tokens stay: they stop replays, and a
-// deliberate redelivery brings new ones.
+// Forget implements store.Store. Nonces and tokens stay: they stop replays, and
+// a deliberate redelivery brings new ones.
 func (s *Store) Forget(ctx context.Context, id dedupe.Key) (forgotten int, err error) {
-	now := s.options.Now()
-	sequences, err := s.findReceipts(ctx, id, now)
+	f := forgetting{id: id, now: s.options.Now()}
+	sequences, err := s.findReceipts(ctx, func(r *receipt) bool {
+		if r.has(noteMark, id, f.now) {
+			f.noted = append(f.noted, dedupe.Key(r.body))
+		}
+		return f.end(r)
+	})
+	if err == nil && len(f.noted) > 0 {
+		// A note is younger than what it is for, which the first reading had passed by then.
+		sequences, err = s.findReceipts(ctx, f.end)
+	}
 	if err != nil || len(sequences) == 0 {
 		return 0, err
 	}
 	err = s.write(ctx, func(c *change) error {
 		forgotten = 0
 		for _, sequence := range sequences {
-			var r receipt
-			raw := c.receipts.Get(sequenceKey(sequence))
-			if raw == nil {
-				continue
-			} else if err := r.decode(raw, true); err != nil {
+			if ended, err := c.editReceipt(sequence, f.end); err != nil {
 				return err
-			} else if !r.stops(id, now) {
-				continue
+			} else if ended {
+				forgotten++
 			}
-			for _, i := range [...]int{idMark, guardMark} {
-				r.marks[i].expires = min(r.marks[i].expires, expired)
-			}
-			if err := c.receipts.Put(sequenceKey(sequence), r.encode()); err != nil {
-				return err
-			}
-			forgotten++
 		}
 		return nil
 	})
@@ -44,14 +42,31 @@ func (s *Store) Forget(ctx context.Context, id dedupe.Key) (forgotten int, err e
 	return forgotten, nil
 }
 
-// stops reports whether r would stop a redelivery of id. A guard can outlast its id.
-func (r *receipt) stops(id dedupe.Key, now time.Time) bool {
-	return r.marks[idMark].key == id && (r.marks[idMark].live(now) || r.marks[guardMark].live(now))
+// forgetting is an id that is to be forgotten, with the keys that its notes are for.
+type forgetting struct {
+	id    dedupe.Key
+	noted []dedupe.Key
+	now   time.Time
+}
+
+// end ends the marks of r that would stop a redelivery, and reports whether it had any.
+func (f *forgetting) end(r *receipt) bool {
+	id, guard := r.marks[idMark], r.marks[guardMark]
+	switch {
+	// A guard can outlast its id.
+	case (id.key == f.id || slices.Contains(f.noted, id.key)) && id.expires != 0 && (id.live(f.now) || guard.live(f.now)):
+		r.end(idMark, guardMark)
+	case slices.Contains(f.noted, guard.key) && guard.live(f.now):
+		r.end(guardMark)
+	default:
+		return false
+	}
+	return true
 }
 
 // findReceipts reads the whole file, since the index knows a per-body receipt
-// only together with its body. It holds up no writer.
-func (s *Store) findReceipts(ctx context.Context, id dedupe.Key, now time.Time) (sequences []uint64, err error) {
+// only together with its body. It holds up no writer, and gives match copies.
+func (s *Store) findReceipts(ctx context.Context, match func(*receipt) bool) (sequences []uint64, err error) {
 	f, err := s.loadedFile(ctx)
 	if err == nil {
 		err = s.Flush()
@@ -60,7 +75,7 @@ func (s *Store) findReceipts(ctx context.Context, id dedupe.Key, now time.Time) 
 		return nil, err
 	}
 	_, err = f.scan(0, func(sequence uint64, r *receipt) bool {
-		if r.stops(id, now) {
+		if match(r) {
 			sequences = append(sequences, sequence)
 		}
 		return true

@@ -27,6 +27,10 @@ func TestFormatIsPinned(t *testing.T) {
 	}
 	reply := dedupe.Reply{Status: 201, ContentType: "a/b", ContentEncoding: "br", Body: []byte("ok")}
 	must(t, f.expect(d, dedupe.New).Keep(t.Context(), &reply))
+	must(t, f.expect(dedupe.Delivery{
+		ID: marked(0x55, 5), Body: d.Body, Note: dedupe.Note{Mark: marked(0x66, 6), For: marked(0x77, 0).Key},
+		Facts: dedupe.Facts{Variant: "v", Path: "pp", Arrived: epoch.Unix(), Name: "nnn"},
+	}, dedupe.New).Keep(t.Context(), &reply))
 	must(t, f.Flush())
 
 	var got []string
@@ -41,18 +45,52 @@ func TestFormatIsPinned(t *testing.T) {
 	const body = "b00000000000000000000000000000bf"
 	key := func(digit string) string { return strings.Repeat(digit, 32) }
 	want := []string{
-		`meta "format_version" 31`,
+		`meta "format_version" 32`,
 		`receipts "\x00\x00\x00\x00\x00\x00\x00\x01" 18` + body + key("4") + "6b49d204",
 		`receipts "\x00\x00\x00\x00\x00\x00\x00\x02" 37` + body + key("1") + "6b49d201" + key("2") + "6b49d202" +
 			key("3") + "6b49d203" + "00c9" + "612f6200" + "627200" + "6f6b",
+		`receipts "\x00\x00\x00\x00\x00\x00\x00\x03" 80` + key("7") + key("6") + "6b49d206",
+		`receipts "\x00\x00\x00\x00\x00\x00\x00\x04" 61` + body + key("5") + "6b49d205" +
+			"6b49d200" + "0176" + "027070" + "036e6e6e" + "00c9" + "612f6200" + "627200" + "6f6b",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the file holds\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
 }
 
+// Looking at an older store, as a migration or a failed upgrade does, must not lock its release out.
+func TestFormatRisesWithTheFirstReceiptThatNeedsIt(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.file.update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("1")) }))
+	for n, want := range []string{"1", "2"} {
+		f.reopen()
+		d := delivery(n, time.Hour)
+		d.Arrived = int64(n)
+		f.keep(d)
+		f.reopen()
+		must(t, f.file.view(func(tx *bolt.Tx) error {
+			if got := string(tx.Bucket(metaBucket).Get(versionKey)); got != want {
+				t.Errorf("after receipt %d the format is %s, want %s", n, got, want)
+			}
+			return nil
+		}))
+	}
+}
+
+func TestRepeatsOfOneBodyLeaveOneNote(t *testing.T) {
+	f := newFixture(t)
+	for range 20 {
+		f.keep(dedupe.Delivery{Note: dedupe.Note{Mark: delivery(1, time.Hour).ID}})
+		f.Advance(time.Minute)
+	}
+	must(t, f.Flush())
+	if records := f.dump(receiptsBucket); len(records) != 1 {
+		t.Errorf("the file holds %q", records)
+	}
+}
+
 func FuzzReceipt(f *testing.F) {
-	for _, flags := range []string{"00", "01", "03", "21", "3f", "80"} {
+	for _, flags := range []string{"00", "01", "03", "21", "3f", "41", "61", "80", "ff"} {
 		for _, length := range []int{0, 16, 36, 40, 56, 104} {
 			raw, err := hex.DecodeString(flags + strings.Repeat("01020000", length/4))
 			must(f, err)
@@ -76,7 +114,8 @@ func FuzzReceipt(f *testing.F) {
 				whole.marks[i], scanned.marks[i] = storedMark{}, storedMark{}
 			}
 		}
-		if scanned.reply = whole.reply; !reflect.DeepEqual(whole, again) || scanned != whole {
+		scanned.reply, scanned.facts = whole.reply, whole.facts
+		if !reflect.DeepEqual(whole, again) || scanned != whole {
 			t.Errorf("read %+v, scanned %+v, and after encoding %+v", whole, scanned, again)
 		}
 	})

@@ -53,7 +53,7 @@ type probe struct {
 // find returns the candidates for some keys. It reads each key's first slot
 // before it looks at any, so that the processor waits for them all at once.
 func (x *index) find(keys ...dedupe.Key) (found []uint64) {
-	probes := make([]probe, 0, markCount+1)
+	probes := make([]probe, 0, maxKeys)
 	for _, key := range keys {
 		if t, wanted := x.locate(key, 0); t.used > 0 {
 			home := t.home(wanted)

@@ -70,18 +70,18 @@ func (c *change) makeRoom(d *queue.Delivery, maxSize int64) (fits bool, err erro
 // keepQueued turns a claim into the receipt of a pending delivery.
 func (c *change) keepQueued(taken *claim, r *row) (err error) {
 	c.committed = append(c.committed, taken.releaseLocked)
-	whole := taken.receipt(c.store.options.Now(), idMark, guardMark, nonceMark)
-	following := receipt{body: whole.body, perBody: whole.perBody}
-	if r.KeepFor = taken.marks[idMark].TTL; r.KeepFor > 0 {
-		for _, i := range [...]int{idMark, guardMark} {
+	whole := taken.receipt(c.store.options.Now())
+	following := receipt{body: whole.body, perBody: whole.perBody, facts: whole.facts}
+	if r.KeepFor = taken.ID.TTL; r.KeepFor > 0 {
+		for i, mark := range [...]dedupe.Mark{idMark: taken.ID, guardMark: taken.Guard} {
 			// A guard that was to end before the id still does.
-			if taken.marks[i].TTL >= r.KeepFor {
+			if mark.TTL >= r.KeepFor {
 				whole.marks[i].expires = held
 				following.marks[i] = whole.marks[i]
 			}
 		}
-		if r.Receipt = following.encode(); taken.marks[guardMark].TTL > r.KeepFor {
-			r.GuardFor = taken.marks[guardMark].TTL
+		if r.Receipt = following.encode(); taken.Guard.TTL > r.KeepFor {
+			r.GuardFor = taken.Guard.TTL
 		}
 	}
 	if !whole.empty() {
@@ -148,35 +148,30 @@ func (c *change) followWithReceipt(r *row, before queue.State) (err error) {
 	if r.Receipt == nil || (before == queue.Pending) == (state == queue.Pending) {
 		return nil
 	}
-	var following, stored receipt
-	if err := following.decode(r.Receipt, false); err != nil {
+	var following receipt
+	if err := following.decode(r.Receipt, true); err != nil {
 		return err
 	}
 	if state == queue.Pending {
 		r.Sequence, err = c.addReceipt(following)
 		return err
 	}
-	// The operator may have had it forgotten, and its number be another's by now.
-	key := sequenceKey(r.Sequence)
-	raw := c.receipts.Get(key)
-	if raw == nil {
-		return nil
-	}
-	if err := stored.decode(raw, true); err != nil {
-		return err
-	}
-	if stored.marks[idMark] != following.marks[idMark] {
-		return nil
-	}
-	for i, life := range [...]time.Duration{idMark: r.KeepFor, guardMark: max(r.KeepFor, r.GuardFor)} {
-		switch mark := &stored.marks[i]; {
-		case state != queue.Delivered:
-			mark.expires = min(mark.expires, expired)
-		case mark.expires == held:
-			*mark = newStoredMark(dedupe.Mark{Key: mark.key, TTL: life}, c.store.options.Now())
+	_, err = c.editReceipt(r.Sequence, func(stored *receipt) bool {
+		// The operator may have had it forgotten, and its number be another's by now.
+		if stored.marks[idMark] != following.marks[idMark] {
+			return false
 		}
-	}
-	return c.receipts.Put(key, stored.encode())
+		for i, life := range [...]time.Duration{idMark: r.KeepFor, guardMark: max(r.KeepFor, r.GuardFor)} {
+			switch mark := &stored.marks[i]; {
+			case state != queue.Delivered:
+				stored.end(i)
+			case mark.expires == held:
+				*mark = newStoredMark(dedupe.Mark{Key: mark.key, TTL: life}, c.store.options.Now())
+			}
+		}
+		return true
+	})
+	return err
 }
 
 // SetPaused implements queue.Store.

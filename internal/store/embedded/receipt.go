@@ -8,18 +8,23 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 )
 
-// The positions of a delivery's marks, and of their flag bits.
+// The positions of a receipt's marks.
 const (
 	idMark = iota
 	guardMark
 	nonceMark
 	tokenMark
+	noteMark
 	markCount
 )
 
+// The bits of a receipt's flags.
+var markFlags = [markCount]byte{idMark: 1 << 0, guardMark: 1 << 1, nonceMark: 1 << 2, tokenMark: 1 << 3, noteMark: 1 << 7}
+
 const (
-	perBodyFlag = 1 << (markCount + iota)
-	replyFlag
+	perBodyFlag = 1 << 4
+	replyFlag   = 1 << 5
+	factsFlag   = 1 << 6
 )
 
 const markSize = len(dedupe.Key{}) + 4
@@ -45,20 +50,39 @@ func (m storedMark) live(now time.Time) bool { return now.Unix() < int64(m.expir
 
 // A receipt is stored, with big-endian numbers, as:
 //
-//	flags    1 byte: a bit for each mark present, then perBodyFlag and replyFlag
-//	body     16 bytes
+//	flags    1 byte: a bit for each part present, and perBodyFlag
+//	body     16 bytes; for a note, which has a receipt to itself, the key that it is for
 //	marks    16 bytes of key and 4 of expiry, for each one present
+//	facts    4 bytes of arrival, then variant, path and name, each after a varint of its length
 //	reply    2 bytes of status, content type, NUL, content encoding, NUL, body
 type receipt struct {
 	marks   [markCount]storedMark
 	body    digest
 	perBody bool
+	facts   dedupe.Facts
 	reply   *dedupe.Reply
 	// reserved only keeps a sequence number for a receipt that a job writes.
 	reserved bool
 }
 
 func (r *receipt) empty() bool { return r.marks == [markCount]storedMark{} }
+
+// has reports whether r holds a live mark with this key, which may be zero for none.
+func (r *receipt) has(mark int, key dedupe.Key, now time.Time) bool {
+	return key != dedupe.Key{} && r.marks[mark].key == key && r.marks[mark].live(now)
+}
+
+// end makes marks expire early.
+func (r *receipt) end(marks ...int) {
+	for _, i := range marks {
+		r.marks[i].expires = min(r.marks[i].expires, expired)
+	}
+}
+
+// fitsFormat1 reports whether a release that knows only that format can read r.
+func (r *receipt) fitsFormat1() bool {
+	return r.facts == dedupe.Facts{} && r.marks[noteMark].expires == 0
+}
 
 func (r *receipt) live(now time.Time) bool {
 	for _, mark := range r.marks {
@@ -85,15 +109,22 @@ func (r *receipt) indexKeys(yield func(dedupe.Key, storedMark) bool) {
 }
 
 func (r *receipt) encode() []byte {
-	out := append(make([]byte, 1, 1+len(r.body)+2*markSize), r.body[:]...)
+	out := append(make([]byte, 1, 1+len(r.body)+4*markSize), r.body[:]...)
 	for i, mark := range r.marks {
 		if mark.expires != 0 {
-			out[0] |= 1 << i
+			out[0] |= markFlags[i]
 			out = binary.BigEndian.AppendUint32(append(out, mark.key[:]...), mark.expires)
 		}
 	}
 	if r.perBody {
 		out[0] |= perBodyFlag
+	}
+	if r.facts != (dedupe.Facts{}) {
+		out[0] |= factsFlag
+		out = binary.BigEndian.AppendUint32(out, uint32(r.facts.Arrived))
+		for _, text := range [...]string{string(r.facts.Variant), string(r.facts.Path), string(r.facts.Name)} {
+			out = append(binary.AppendUvarint(out, uint64(len(text))), text...)
+		}
 	}
 	if r.reply != nil {
 		out[0] |= replyFlag
@@ -105,15 +136,15 @@ func (r *receipt) encode() []byte {
 }
 
 // decode fills r from raw, keeping no reference to it. A scan has no use for
-// replies, which may be large, so they are copied only if asked for.
-func (r *receipt) decode(raw []byte, withReply bool) error {
-	if len(raw) < 1+len(r.body) || raw[0] >= replyFlag<<1 {
+// facts and replies, so they are copied only if the whole is asked for.
+func (r *receipt) decode(raw []byte, whole bool) (err error) {
+	if len(raw) < 1+len(r.body) {
 		return errDamaged
 	}
 	flags, rest := raw[0], raw[1+len(r.body):]
 	*r = receipt{body: digest(raw[1:]), perBody: flags&perBodyFlag != 0}
 	for i := range r.marks {
-		if flags&(1<<i) == 0 {
+		if flags&markFlags[i] == 0 {
 			continue
 		}
 		if len(rest) < markSize {
@@ -122,6 +153,11 @@ func (r *receipt) decode(raw []byte, withReply bool) error {
 		r.marks[i] = storedMark{dedupe.Key(rest), binary.BigEndian.Uint32(rest[markSize-4:])}
 		rest = rest[markSize:]
 	}
+	if flags&factsFlag != 0 {
+		if rest, err = r.decodeFacts(rest, whole); err != nil {
+			return err
+		}
+	}
 	if flags&replyFlag == 0 {
 		if len(rest) > 0 {
 			return errDamaged
@@ -129,15 +165,34 @@ func (r *receipt) decode(raw []byte, withReply bool) error {
 		return nil
 	}
 	contentType, afterType, _ := bytes.Cut(rest[min(2, len(rest)):], []byte{0})
-	encoding, body, whole := bytes.Cut(afterType, []byte{0})
-	if !whole {
+	encoding, body, complete := bytes.Cut(afterType, []byte{0})
+	if !complete {
 		return errDamaged
 	}
-	if withReply {
+	if whole {
 		r.reply = &dedupe.Reply{
 			Status:      int(binary.BigEndian.Uint16(rest)),
 			ContentType: string(contentType), ContentEncoding: string(encoding), Body: bytes.Clone(body),
 		}
 	}
 	return nil
+}
+
+func (r *receipt) decodeFacts(raw []byte, whole bool) (rest []byte, err error) {
+	var texts [3][]byte
+	rest = raw[min(4, len(raw)):]
+	for i := range texts {
+		length, read := binary.Uvarint(rest)
+		if read <= 0 || length > uint64(len(rest)-read) {
+			return nil, errDamaged
+		}
+		texts[i], rest = rest[read:][:length], rest[read:][length:]
+	}
+	if whole {
+		r.facts = dedupe.Facts{
+			Arrived: int64(binary.BigEndian.Uint32(raw)),
+			Variant: dedupe.Tag(texts[0]), Path: dedupe.Tag(texts[1]), Name: dedupe.Name(texts[2]),
+		}
+	}
+	return rest, nil
 }

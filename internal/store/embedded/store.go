@@ -76,7 +76,7 @@ type Store struct {
 	mu        sync.Mutex
 	file      *file // nil, like index, unless loaded
 	index     *index
-	claims    map[dedupe.Key]struct{}
+	claims    map[dedupe.Key][]*claim
 	unwritten []receipt
 	written   uint64
 	jobs      []job
@@ -94,7 +94,7 @@ func Open(dir string, options Options) (*Store, error) {
 		path: filePath(dir), options: options,
 		loaded: make(chan struct{}), dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
-		claims: map[dedupe.Key]struct{}{}, leases: map[queue.ID]bool{},
+		claims: map[dedupe.Key][]*claim{}, leases: map[queue.ID]bool{},
 	}
 	f, err := openFile(s.path)
 	if needsOperator(err) {

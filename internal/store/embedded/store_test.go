@@ -121,7 +121,7 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	// A file without a freelist is one that bbolt would write to on opening.
 	db, err := bolt.Open(filePath(f.dir), 0o600, &bolt.Options{NoFreelistSync: true})
 	must(t, err)
-	must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("2")) }))
+	must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("3")) }))
 	must(t, db.Close())
 	before := f.contents()
 	for range 2 { // the first refusal must not keep the lock

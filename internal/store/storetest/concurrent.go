@@ -59,3 +59,24 @@ func runConcurrent(t *testing.T, open func(*testing.T) Subject) {
 		}
 	}
 }
+
+// runConcurrentOnce races copies for a few receipts that each stop one.
+func runConcurrentOnce(t *testing.T, subject Subject) {
+	const copies, receipts = 16, 5
+	awaited := mark(dedupe.IDKind, "awaited", time.Hour)
+	for n := range receipts {
+		d := dedupe.Delivery{ID: awaited, Facts: dedupe.Facts{Variant: dedupe.NewTag(fmt.Sprint(n))}}
+		check(t, claim(t, subject, d).Claim.Keep(t.Context(), nil))
+	}
+	var stopped atomic.Int32
+	race(copies, func(int) {
+		if held := claim(t, subject, dedupe.Delivery{Seek: dedupe.Seek{Once: awaited.Key}}).Claim; held != nil {
+			check(t, held.Keep(t.Context(), nil))
+		} else {
+			stopped.Add(1)
+		}
+	})
+	if got := stopped.Load(); got != receipts {
+		t.Errorf("%d receipts stopped %d copies", receipts, got)
+	}
+}

@@ -1,7 +1,6 @@
 package storetest
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -14,22 +13,22 @@ import (
 
 const (
 	modelSeeds = 3
-	modelSteps = 700
+	modelSteps = 1200
 )
 
-// model is the contract in its plainest form: it forgets nothing, and has no file.
+// model is the contract in its plainest form: it drops nothing, and has no file.
 type model struct {
-	now     time.Duration
-	records map[dedupe.Key][]record
+	now time.Duration
+	// records are oldest first.
+	records []*record
 	held    []heldClaim
 }
 
+// A record is a receipt, a bound token or a note. Its marks' TTLs are the times at which they end.
 type record struct {
-	step    int
-	expires time.Duration
-	body    [sha256.Size]byte
-	perBody bool
-	reply   *dedupe.Reply
+	dedupe.Delivery
+	reply *dedupe.Reply
+	hadID bool
 }
 
 type heldClaim struct {
@@ -37,47 +36,77 @@ type heldClaim struct {
 	claim dedupe.Claim
 }
 
-func (m *model) live(mark dedupe.Mark) []record {
-	return slices.DeleteFunc(slices.Clone(m.records[mark.Key]), func(r record) bool { return mark.TTL == 0 || r.expires <= m.now })
+func used(mark dedupe.Mark) dedupe.Key {
+	if mark.TTL == 0 {
+		return dedupe.Key{}
+	}
+	return mark.Key
 }
 
-func (m *model) remember(step int, d dedupe.Delivery, reply *dedupe.Reply, marks ...dedupe.Mark) {
-	for _, mark := range marks {
-		m.records[mark.Key] = append(m.records[mark.Key], record{step, m.now + mark.TTL, d.Body, d.PerBody, reply})
-	}
+func (m *model) has(stored dedupe.Mark, key dedupe.Key) bool {
+	return stored.Key == key && stored.TTL > m.now
 }
 
-func (m *model) answer(d dedupe.Delivery) (dedupe.State, *dedupe.Reply) {
-	if len(m.live(d.Nonce)) > 0 || slices.ContainsFunc(m.live(d.Token), func(r record) bool { return r.body != d.Body }) {
-		return dedupe.Replayed, nil
-	}
-	duplicates := m.live(d.Guard)
-	var changed []record
-	for _, r := range m.live(d.ID) {
-		if r.body == d.Body {
-			duplicates = append(duplicates, r)
-		} else if !r.perBody && !d.PerBody {
-			changed = append(changed, r)
+// store returns d as it would be stored now.
+func (m *model) store(d dedupe.Delivery, reply *dedupe.Reply) *record {
+	for _, mark := range [...]*dedupe.Mark{&d.ID, &d.Guard, &d.Nonce, &d.Token, &d.Note.Mark} {
+		if mark.TTL > 0 {
+			mark.TTL += m.now
 		}
 	}
-	if len(duplicates) > 0 {
-		return dedupe.Duplicate, slices.MinFunc(duplicates, func(a, b record) int { return a.step - b.step }).reply
+	return &record{d, reply, d.ID.TTL > 0}
+}
+
+func (m *model) receipt(d dedupe.Delivery, reply *dedupe.Reply) *record {
+	d.Token, d.Note = dedupe.Mark{}, dedupe.Note{}
+	return m.store(d, reply)
+}
+
+func (m *model) meet(d dedupe.Delivery, r *record) (state dedupe.State, by dedupe.By) {
+	differ := func(a, b dedupe.Tag) bool { return a != b && a != "" && b != "" }
+	apart := differ(d.Variant, r.Variant) || d.ByPath && differ(d.Path, r.Path)
+	for _, rule := range [...]struct {
+		holds bool
+		state dedupe.State
+		by    dedupe.By
+	}{
+		{m.has(r.Nonce, used(d.Nonce)) || m.has(r.Token, used(d.Token)) && r.Body != d.Body, dedupe.Replayed, 0},
+		{m.has(r.Note.Mark, d.Seek.Note), dedupe.Noted, 0},
+		{!apart && m.has(r.ID, used(d.ID)) && r.Body == d.Body, dedupe.Duplicate, dedupe.ByID},
+		{!apart && m.has(r.ID, d.Seek.ID) && r.Body == d.Body, dedupe.Duplicate, dedupe.BySoughtID},
+		{!apart && (m.has(r.Guard, used(d.Guard)) || m.has(r.Guard, d.Seek.Guard)), dedupe.Duplicate, dedupe.ByGuard},
+		{m.has(r.ID, d.Seek.Once) && !r.PerBody, dedupe.Duplicate, dedupe.ByOnce},
+		{!apart && m.has(r.ID, used(d.ID)) && !r.PerBody && !d.PerBody, dedupe.Changed, dedupe.ByID},
+	} {
+		if rule.holds {
+			return rule.state, rule.by
+		}
 	}
-	if len(changed) > 0 {
-		return dedupe.Changed, changed[0].reply
+	return dedupe.New, 0
+}
+
+func (m *model) answer(d dedupe.Delivery) (want dedupe.Result) {
+	for _, r := range m.records {
+		if state, by := m.meet(d, r); state > want.State {
+			want = dedupe.Result{State: state, Match: dedupe.Match{By: by, First: r.Facts, Reply: r.reply}}
+		}
 	}
-	same := func(a, b dedupe.Mark) bool { return a.TTL > 0 && b.TTL > 0 && a.Key == b.Key }
+	if want.State > dedupe.Duplicate {
+		want.Match = dedupe.Match{}
+	} else if want.By < dedupe.ByGuard {
+		want.First.Name = ""
+	}
 	for _, h := range m.held {
-		if same(d.ID, h.ID) && (d.Body == h.Body || !d.PerBody && !h.PerBody) || same(d.Guard, h.Guard) || same(d.Nonce, h.Nonce) {
-			return dedupe.InProgress, nil
+		if state, _ := m.meet(d, m.receipt(h.Delivery, nil)); state != dedupe.New {
+			want.State = max(want.State, dedupe.InProgress)
 		}
 	}
-	return dedupe.New, nil
+	return want
 }
 
 // randomDelivery draws from few values, so that they meet. Its TTLs end in 5 s
-// and the clock moves by tens, so no step falls on an expiry.
-func randomDelivery(random *rand.Rand) dedupe.Delivery {
+// and the clock moves by tens, so no step falls on an expiry, or on half of a note's.
+func randomDelivery(random *rand.Rand, step int) dedupe.Delivery {
 	draw := func(kind dedupe.Kind, percentUsed int) dedupe.Mark {
 		ttl := time.Duration(5+10*random.IntN(30)) * time.Second
 		if random.IntN(100) >= percentUsed {
@@ -85,53 +114,81 @@ func randomDelivery(random *rand.Rand) dedupe.Delivery {
 		}
 		return mark(kind, strconv.Itoa(random.IntN(6)), ttl)
 	}
-	return dedupe.Delivery{
+	tag := func() dedupe.Tag { return pick(random, "", dedupe.NewTag(""), dedupe.NewTag("a"), dedupe.NewTag("b")) }
+	d := dedupe.Delivery{
 		ID: draw(dedupe.IDKind, 90), Guard: draw(dedupe.GuardKind, 40),
 		Nonce: draw(dedupe.NonceKind, 20), Token: draw(dedupe.TokenKind, 20),
-		Body: digest(strconv.Itoa(random.IntN(3))), PerBody: random.IntN(4) == 0,
+		Body: digest(strconv.Itoa(random.IntN(3))), PerBody: random.IntN(4) == 0, ByPath: random.IntN(3) == 0,
+		Note: dedupe.Note{Mark: draw(dedupe.IDKind, 30), For: used(draw(pick(random, dedupe.IDKind, dedupe.GuardKind), 80))},
+		Seek: dedupe.Seek{
+			ID: used(draw(dedupe.IDKind, 20)), Guard: used(draw(dedupe.GuardKind, 20)),
+			Note: used(draw(dedupe.IDKind, 10)),
+		},
 	}
+	// Ids that are sought once have no guard, and so come from values of their own.
+	d.Seek.Once = used(draw(dedupe.HangUpKind, 30))
+	if random.IntN(6) == 0 {
+		d.ID, d.Guard = draw(dedupe.HangUpKind, 100), dedupe.Mark{}
+	}
+	if random.IntN(4) > 0 {
+		d.Facts = dedupe.Facts{Variant: tag(), Path: tag(), Arrived: int64(1 + step), Name: pick(random, "", dedupe.NewName(strconv.Itoa(step)))}
+	}
+	return d
 }
 
 func runModel(t *testing.T, open func(*testing.T) Subject) {
 	for seed := range uint64(modelSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random, subject := rand.New(rand.NewPCG(seed, 0)), open(t)
-			m := model{records: map[dedupe.Key][]record{}}
-			seen := map[dedupe.State]bool{}
+			var m model
+			states, keys := map[dedupe.State]bool{}, map[dedupe.By]bool{}
 			for step := 0; step < modelSteps && !t.Failed(); step++ {
-				switch choice := random.IntN(10); {
-				case choice == 0:
+				switch choice := random.IntN(30); {
+				case choice < 3:
 					by := time.Duration(random.IntN(10)) * 10 * time.Second
 					m.now += by
 					subject.Advance(by)
-				case choice < 4 && len(m.held) > 0:
+				case choice == 3:
+					m.forget(t, step, subject, key(dedupe.IDKind, strconv.Itoa(random.IntN(6))))
+				case choice < 13 && len(m.held) > 0:
 					m.settle(t, step, random)
 				default:
-					seen[m.compare(t, step, subject, randomDelivery(random))] = true
+					met := m.compare(t, step, subject, randomDelivery(random, step))
+					states[met.State], keys[met.By] = true, true
 				}
 				if random.IntN(5) == 0 {
 					subject.Disturb(len(m.held) == 0)
 				}
 			}
-			if len(seen) != len(stateNames) {
-				t.Errorf("the run met only the states %v", seen)
+			if len(states) != len(stateNames) || len(keys) != len(byNames) {
+				t.Errorf("the run met only the states %v, by the keys %v", states, keys)
 			}
 		})
 	}
 }
 
-func (m *model) compare(t *testing.T, step int, store dedupe.Store, d dedupe.Delivery) dedupe.State {
-	state, reply := m.answer(d)
-	found := claim(t, store, d)
-	if got, want := describe(found.State, found.Reply), describe(state, reply); got != want {
-		t.Errorf("step %d: got %s, want %s", step, got, want)
-	} else if state == dedupe.New {
-		m.held = append(m.held, heldClaim{d, found.Claim})
-		if len(m.live(d.Token)) == 0 {
-			m.remember(step, d, nil, d.Token)
-		}
+func (m *model) compare(t *testing.T, step int, store dedupe.Store, d dedupe.Delivery) dedupe.Result {
+	want, found := m.answer(d), claim(t, store, d)
+	if describe(found) != describe(want) || found.First != want.First || found.By != want.By {
+		t.Errorf("step %d: got %s with %+v, want %s with %+v", step, describe(found), found.Match, describe(want), want.Match)
 	}
-	return state
+	oldest := func(holds func(*record) bool) int { return slices.IndexFunc(m.records, holds) }
+	if once := oldest(func(r *record) bool { return m.has(r.ID, d.Seek.Once) && !r.PerBody }); once >= 0 && want.State == dedupe.Duplicate {
+		m.records[once].ID.TTL = 0
+	}
+	if want.State != dedupe.New {
+		return want
+	}
+	m.held = append(m.held, heldClaim{d, found.Claim})
+	if oldest(func(r *record) bool { return m.has(r.Token, d.Token.Key) }) < 0 {
+		m.records = append(m.records, m.store(dedupe.Delivery{Token: d.Token, Body: d.Body}, nil))
+	}
+	if oldest(func(r *record) bool {
+		return r.Note.Key == d.Note.Key && r.Note.For == d.Note.For && r.Note.TTL > m.now+d.Note.TTL/2
+	}) < 0 {
+		m.records = append(m.records, m.store(dedupe.Delivery{Note: d.Note}, nil))
+	}
+	return want
 }
 
 func (m *model) settle(t *testing.T, step int, random *rand.Rand) {
@@ -147,5 +204,28 @@ func (m *model) settle(t *testing.T, step int, random *rand.Rand) {
 		reply = &dedupe.Reply{Status: 200, ContentType: "text/plain", Body: []byte(strconv.Itoa(step))}
 	}
 	check(t, h.claim.Keep(t.Context(), reply))
-	m.remember(step, h.Delivery, reply, h.ID, h.Guard, h.Nonce)
+	m.records = append(m.records, m.receipt(h.Delivery, reply))
+}
+
+func (m *model) forget(t *testing.T, step int, subject Subject, id dedupe.Key) {
+	keys, want := []dedupe.Key{id}, 0
+	for _, r := range m.records {
+		if m.has(r.Note.Mark, id) && r.Note.For != (dedupe.Key{}) {
+			keys = append(keys, r.Note.For)
+		}
+	}
+	for _, r := range m.records {
+		// An id that has ended still leads to its guard, unless it was never used.
+		byID := r.hadID && slices.Contains(keys, r.ID.Key)
+		if byID && r.ID.TTL > m.now || (byID || slices.Contains(keys, r.Guard.Key)) && r.Guard.TTL > m.now {
+			want++
+			r.Guard.TTL = 0
+		}
+		if byID {
+			r.ID.TTL = 0
+		}
+	}
+	if got, err := subject.Forget(t.Context(), id); got != want || err != nil {
+		t.Errorf("step %d: Forget gave %d and error %v, want %d", step, got, err, want)
+	}
 }

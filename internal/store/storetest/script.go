@@ -16,13 +16,16 @@ import (
 
 // A script has one step on each line, and comments that start with #:
 //
-//	claim <name> [id|guard|nonce|token=<value>[/<ttl>]]... [body=<text>] [per_body] -> <result>
+//	claim <name> [id|guard|nonce|token|note=<value>[/<ttl>]]... [body=<text>] [per_body] [by_path]
+//		[variant=] [path=] [name=] [at=<seconds>] [for_id=] [for_guard=] [seek_id|seek_guard|seek_once|seek_note=] -> <result>
 //	keep <name> [<status> <content type> <content encoding> <body>]
 //	release <name>
+//	forget <id> -> <receipts>
 //	advance <duration>
 //
-// A TTL is 1h unless given. A result is a state, then any reply as keep has it.
-// In a reply, - is an empty field and the body may hold Go's escapes.
+// A TTL is 1h unless given, and a note's key is that of an id. A result is a state,
+// then for a receipt with a time "by <key> at <seconds> [name]", then any reply as keep
+// has it. In a reply, - is an empty field and the body may hold Go's escapes.
 //
 //go:embed testdata
 var scripts embed.FS
@@ -81,13 +84,16 @@ func (p player) play(words []string) (result string, err error) {
 		by, err := time.ParseDuration(name)
 		p.subject.Advance(by)
 		return "", err
+	case verb == "forget":
+		receipts, err := p.subject.Forget(p.t.Context(), key(dedupe.IDKind, name))
+		return strconv.Itoa(receipts), err
 	case verb == "claim" && held == nil:
 		d, err := parseDelivery(words[2:])
 		found := claim(p.t, p.subject, d)
 		if found.Claim != nil {
 			p.claims[name] = found.Claim
 		}
-		return describe(found.State, found.Reply), err
+		return describe(found), err
 	case verb == "release" && held != nil:
 		delete(p.claims, name)
 		return "", held.Release(p.t.Context())
@@ -109,7 +115,15 @@ func parseDelivery(words []string) (d dedupe.Delivery, err error) {
 		mark *dedupe.Mark
 	}{
 		"id": {dedupe.IDKind, &d.ID}, "guard": {dedupe.GuardKind, &d.Guard},
-		"nonce": {dedupe.NonceKind, &d.Nonce}, "token": {dedupe.TokenKind, &d.Token},
+		"nonce": {dedupe.NonceKind, &d.Nonce}, "token": {dedupe.TokenKind, &d.Token}, "note": {dedupe.IDKind, &d.Note.Mark},
+	}
+	keys := map[string]struct {
+		kind dedupe.Kind
+		key  *dedupe.Key
+	}{
+		"for_id": {dedupe.IDKind, &d.Note.For}, "for_guard": {dedupe.GuardKind, &d.Note.For},
+		"seek_id": {dedupe.IDKind, &d.Seek.ID}, "seek_guard": {dedupe.GuardKind, &d.Seek.Guard},
+		"seek_once": {dedupe.IDKind, &d.Seek.Once}, "seek_note": {dedupe.IDKind, &d.Seek.Note},
 	}
 	for _, word := range words {
 		field, value, _ := strings.Cut(word, "=")
@@ -123,6 +137,20 @@ func parseDelivery(words []string) (d dedupe.Delivery, err error) {
 			*target.mark = mark(target.kind, value, ttl)
 		case field == "body":
 			d.Body = digest(value)
+		case keys[field].key != nil:
+			*keys[field].key = key(keys[field].kind, value)
+		case field == "variant":
+			d.Variant = dedupe.NewTag(value)
+		case field == "path":
+			d.Path = dedupe.NewTag(value)
+		case field == "name":
+			d.Name = dedupe.NewName(value)
+		case field == "at":
+			if d.Arrived, err = strconv.ParseInt(value, 10, 64); err != nil {
+				return d, err
+			}
+		case word == "by_path":
+			d.ByPath = true
 		case word == "per_body":
 			d.PerBody = true
 		default:
@@ -149,11 +177,15 @@ func parseReply(words []string) (*dedupe.Reply, error) {
 	return &dedupe.Reply{Status: status, ContentType: words[1], ContentEncoding: words[2], Body: []byte(body)}, cmp.Or(statusErr, bodyErr)
 }
 
-func describe(state dedupe.State, reply *dedupe.Reply) string {
+func describe(found dedupe.Result) string {
+	text, reply := stateNames[found.State], found.Reply
+	if first := found.First; first.Arrived != 0 {
+		text = strings.TrimSpace(fmt.Sprintf("%s by %s at %d %s", text, byNames[found.By], first.Arrived, first.Name))
+	}
 	if reply == nil {
-		return stateNames[state]
+		return text
 	}
 	body := strconv.Quote(string(reply.Body))
-	return fmt.Sprintf("%s %d %s %s %s", stateNames[state], reply.Status,
+	return fmt.Sprintf("%s %d %s %s %s", text, reply.Status,
 		cmp.Or(reply.ContentType, "-"), cmp.Or(reply.ContentEncoding, "-"), cmp.Or(body[1:len(body)-1], "-"))
 }

@@ -2,6 +2,7 @@
 package storetest
 
 import (
+	"context"
 	"crypto/sha256"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 // A Subject is an empty store under test.
 type Subject interface {
 	dedupe.Store
+	Forget(ctx context.Context, id dedupe.Key) (receipts int, err error)
 	// Advance ages what is stored. The suite never looks within a second of an expiry.
 	Advance(time.Duration)
 	// Disturb does what must not change any answer, such as writing or sweeping.
@@ -25,15 +27,22 @@ func Run(t *testing.T, open func(*testing.T) Subject) {
 	t.Run("scripts", func(t *testing.T) { runScripts(t, open) })
 	t.Run("model", func(t *testing.T) { runModel(t, open) })
 	t.Run("concurrent", func(t *testing.T) { runConcurrent(t, open) })
+	t.Run("concurrent once", func(t *testing.T) { runConcurrentOnce(t, open(t)) })
 }
 
 var stateNames = map[dedupe.State]string{
 	dedupe.New: "new", dedupe.InProgress: "in_progress", dedupe.Changed: "changed",
-	dedupe.Duplicate: "duplicate", dedupe.Replayed: "replayed",
+	dedupe.Duplicate: "duplicate", dedupe.Noted: "noted", dedupe.Replayed: "replayed",
 }
 
+var byNames = map[dedupe.By]string{
+	dedupe.ByID: "id", dedupe.BySoughtID: "sought_id", dedupe.ByGuard: "guard", dedupe.ByOnce: "once",
+}
+
+func key(kind dedupe.Kind, value string) dedupe.Key { return dedupe.NewKey(kind, "orders", value) }
+
 func mark(kind dedupe.Kind, value string, ttl time.Duration) dedupe.Mark {
-	return dedupe.Mark{Key: dedupe.NewKey(kind, "orders", value), TTL: ttl}
+	return dedupe.Mark{Key: key(kind, value), TTL: ttl}
 }
 
 func digest(body string) [sha256.Size]byte { return sha256.Sum256([]byte(body)) }

@@ -1,6 +1,7 @@
 package valkey
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -33,7 +34,7 @@ type claim struct {
 }
 
 func markArgs(d *dedupe.Delivery) []string {
-	args := make([]string, 0, 9)
+	args := make([]string, 0, 14)
 	for _, mark := range [...]dedupe.Mark{d.ID, d.Guard, d.Nonce} {
 		if mark.TTL > 0 {
 			args = append(args, string(mark.Key[:]), millis(mark.TTL))
@@ -41,7 +42,29 @@ func markArgs(d *dedupe.Delivery) []string {
 			args = append(args, "", "0")
 		}
 	}
-	return append(args, string(d.Body[:bodySize]), flag(d.PerBody))
+	return append(args, string(d.Body[:bodySize]), flag(d.PerBody), flag(d.ByPath),
+		number(d.Arrived), string(d.Path), string(d.Variant), string(d.Name))
+}
+
+// keyArg is empty for a key that is not used.
+func keyArg(key dedupe.Key) string {
+	if key == (dedupe.Key{}) {
+		return ""
+	}
+	return string(key[:])
+}
+
+// shardOfDelivery goes by any key that is used, since all of an endpoint's are in one shard.
+func shardOfDelivery(d *dedupe.Delivery, endpoint string) int {
+	for _, mark := range [...]dedupe.Mark{d.ID, d.Guard, d.Nonce, d.Token, d.Note.Mark} {
+		if mark.TTL > 0 {
+			return shardOfKey(mark.Key)
+		}
+	}
+	if d.Seek != (dedupe.Seek{}) {
+		return shardOfKey(cmp.Or(d.Seek.ID, d.Seek.Guard, d.Seek.Once, d.Seek.Note))
+	}
+	return shardOf(endpoint)
 }
 
 // Claim implements dedupe.Store.
@@ -57,20 +80,16 @@ func (s *Store) ClaimWithin(ctx context.Context, d dedupe.Delivery, endpoint str
 	if err != nil {
 		return dedupe.Result{}, 0, err
 	}
-	c := &claim{store: s, args: append(markArgs(&d), newToken()), since: time.Now()}
-	marks := []dedupe.Mark{d.ID, d.Guard, d.Nonce, d.Token}
-	used := slices.IndexFunc(marks, func(mark dedupe.Mark) bool { return mark.TTL > 0 })
-	if used >= 0 {
-		c.shard = shardOfKey(marks[used].Key)
-	} else {
-		c.shard = shardOf(endpoint)
-	}
-	// A token alone is bound at once, and leaves nothing to settle.
-	c.ended = used < 0 || used == len(marks)-1
+	c := &claim{store: s, shard: shardOfDelivery(&d, endpoint), args: append(markArgs(&d), newToken()), since: time.Now()}
+	// A token and a note are stored at once, and leave nothing to settle.
+	c.ended = max(d.ID.TTL, d.Guard.TTL, d.Nonce.TTL) <= 0
 
 	for barrier := false; ; barrier = true {
 		r, err := conn.run(ctx, call{script: claimScript, shard: c.shard, durable: barrier, args: c.argsAnd(
-			millis(leaseFor), string(d.Token.Key[:]), millis(d.Token.TTL), endpoint, number(perMinute), flag(barrier),
+			millis(leaseFor), string(d.Token.Key[:]), millis(d.Token.TTL),
+			keyArg(d.Note.Key), millis(d.Note.TTL), keyArg(d.Note.For),
+			keyArg(d.Seek.ID), keyArg(d.Seek.Guard), keyArg(d.Seek.Once), keyArg(d.Seek.Note),
+			endpoint, number(perMinute), flag(barrier),
 		)})
 		if s.claiming.note(err); err != nil {
 			// The server may have taken it all the same.
@@ -89,6 +108,7 @@ func (s *Store) ClaimWithin(ctx context.Context, d dedupe.Delivery, endpoint str
 			c.track()
 		}
 		result.Reply, err = decodeReply(r.text())
+		result.By, result.First = dedupe.By(r.number()), r.facts()
 		return result, wait, err
 	}
 }
@@ -204,7 +224,7 @@ func decodeReply(raw string) (*dedupe.Reply, error) {
 	return new(dedupe.Reply(stored)), nil
 }
 
-// Forget ends the id and the body guard of each receipt with this id, and returns how many there were.
+// Forget implements store.Store.
 func (s *Store) Forget(ctx context.Context, id dedupe.Key) (int, error) {
 	r, err := s.run(ctx, call{script: forgetScript, shard: shardOfKey(id), args: []string{string(id[:])}, durable: true})
 	if err != nil {

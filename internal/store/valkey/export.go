@@ -51,14 +51,22 @@ func (s *Store) MarksOf(ctx context.Context, id queue.ID) (dedupe.Delivery, erro
 
 func (r *reply) marks() (d dedupe.Delivery) {
 	copy(d.Body[:], r.text())
-	d.PerBody = r.number() == 1
-	for _, mark := range [...]*dedupe.Mark{&d.ID, &d.Guard, &d.Nonce, &d.Token} {
+	d.PerBody, d.Facts = r.number() == 1, r.facts()
+	for _, mark := range [...]*dedupe.Mark{&d.ID, &d.Guard, &d.Nonce, &d.Token, &d.Note.Mark} {
 		if key, left := r.text(), r.number(); left > 0 {
 			copy(mark.Key[:], key)
 			mark.TTL = time.Duration(left) * time.Millisecond
 		}
 	}
+	if d.Note.TTL > 0 {
+		d.Note.For = dedupe.Key(d.Body[:])
+		clear(d.Body[:])
+	}
 	return d
+}
+
+func (r *reply) facts() dedupe.Facts {
+	return dedupe.Facts{Arrived: r.number(), Path: dedupe.Tag(r.text()), Variant: dedupe.Tag(r.text()), Name: dedupe.Name(r.text())}
 }
 
 // AwaitIdle gives the instances that have just stopped time to count as gone, and fails if one is at work.

@@ -1,26 +1,41 @@
 -- Claims a delivery, and spends its endpoint's budget if it is new.
--- Returns the state, the budget's wait, whether the receipt is a pending delivery's, and the reply.
+-- Returns the state, the budget's wait, and of a receipt that stops it: whether that is
+-- a pending delivery's, its reply, which key found it, and its facts.
 local d, token, leaseFor = readMarks(), text(), number()
 local signedToken, signedFor = text(), number()
+local note, noteLife, noteFor = text(), number(), text()
+local soughtID, soughtGuard, soughtOnce, soughtNote = text(), text(), text(), text()
 local endpoint, perMinute, barrier = text(), number(), flag()
 
 local bound = signedFor > 0 and open('T' .. signedToken)
-if bound and bound[1] and bound[1][BODY] ~= d.body then return emit(REPLAYED, 0, 0, '') end
+if bound and bound[1] and bound[1][BODY] ~= d.body then return emit(REPLAYED) end
 
-local marks = openMarks(d, token)
-local state, found = judge(d, marks)
+local function seek(kind, key) return key ~= '' and open(kind .. key) end
+local marks, sought = openMarks(d, token), {
+  id = seek('I', soughtID), perBody = soughtID ~= '' and openPerBody(soughtID, d.body),
+  guard = seek('G', soughtGuard), once = seek('I', soughtOnce), note = seek('K', soughtNote),
+}
+local state, found, by = judge(d, marks, sought)
 if state == CHANGED or state == DUPLICATE then
+  for _, entry in ipairs(state == DUPLICATE and sought.once or {}) do
+    if entry[KIND] == RECEIPT and entry[EXPIRES] > now then
+      entry[EXPIRES] = 0
+      save(sought.once)
+      break
+    end
+  end
   -- WAIT covers only what its own connection has written, and all that came before that.
   if barrier then call('INCR', base .. 'barrier') end
-  return emit(state, 0, found[OWNER] ~= '' and 1 or 0, found[REPLY])
+  emit(state, 0, found[OWNER] ~= '' and 1 or 0, found[REPLY], by)
+  return emitFacts(found, by >= BY_GUARD and found[NAME])
 elseif state ~= NEW then
-  return emit(state, 0, 0, '')
+  return emit(state)
 end
 
 if perMinute > 0 then
   local budget = base .. 'budget:' .. endpoint
   local spent = tonumber(call('GET', budget)) or 0
-  if spent >= perMinute then return emit(NEW, math.max(1, call('PTTL', budget)), 0, '') end
+  if spent >= perMinute then return emit(NEW, math.max(1, call('PTTL', budget))) end
   if spent == 0 then call('SET', budget, 1, 'PX', 60000) else call('INCR', budget) end
 end
 
@@ -29,4 +44,16 @@ if bound and not bound[1] then
   bound[1] = {RECEIPT, now + signedFor, micros, d.body, '', '', 0, ''}
   save(bound)
 end
-return emit(NEW, 0, 0, '')
+-- A note's BODY is the key that it is for.
+if noteLife > 0 then
+  local notes, fresh = open('K' .. note), false
+  for _, entry in ipairs(notes) do
+    if entry[BODY] == noteFor then
+      fresh = entry[EXPIRES] > now + noteLife / 2
+      entry[EXPIRES] = 0
+    end
+  end
+  notes[#notes + 1] = {RECEIPT, now + noteLife, 0, noteFor, '', '', 0, ''}
+  if not fresh then save(notes) end
+end
+return emit(NEW)

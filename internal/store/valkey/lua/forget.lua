@@ -1,22 +1,37 @@
--- Ends the receipts of an id, with their guards, and returns how many there were.
-local id, forgotten = text(), 0
+-- Ends the receipts of an id with their guards, and what the notes under it are for.
+-- Returns how many receipts that changed.
+local asked, forgotten = text(), 0
 
-local function forget(mark)
+local function forgetEntries(mark)
   for _, entry in ipairs(mark) do
     if entry[KIND] == RECEIPT then
-      if entry[GUARD_EXPIRES] > now then
-        local guard = open('G' .. entry[GUARD])
-        for _, companion in ipairs(guard) do
-          if companion[KIND] == COMPANION and companion[AT] == entry[AT] then companion[EXPIRES] = 0 end
-        end
+      local guard, companion = companionOf(entry)
+      if companion then
+        companion[EXPIRES] = 0
         save(guard)
       end
-      entry[EXPIRES], entry[GUARD_EXPIRES], forgotten = 0, 0, forgotten + 1
+      if companion or entry[EXPIRES] > now then forgotten = forgotten + 1 end
+      entry[EXPIRES], entry[GUARD_EXPIRES] = 0, 0
     end
   end
   save(mark)
 end
 
-forget(open('I' .. id))
-for _, body in ipairs(call('ZRANGE', base .. 'X' .. id, 0, -1)) do forget(openPerBody(id, body)) end
+local function forgetID(id)
+  forgetEntries(open('I' .. id))
+  for _, body in ipairs(call('ZRANGE', base .. 'X' .. id, 0, -1)) do forgetEntries(openPerBody(id, body)) end
+end
+
+local function forgetGuard(key)
+  local guard = open('G' .. key)
+  for _, entry in ipairs(guard) do
+    if entry[KIND] ~= CLAIM then entry[EXPIRES], forgotten = 0, forgotten + 1 end
+  end
+  save(guard)
+end
+
+local notes = open('K' .. asked)
+forgetID(asked)
+for _, note in ipairs(notes) do forgetID(note[BODY]) end
+for _, note in ipairs(notes) do forgetGuard(note[BODY]) end
 return emit(forgotten)

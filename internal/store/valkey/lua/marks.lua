@@ -2,11 +2,14 @@
 -- OWNER is the claim's token, or the ID of a pending delivery. An id's entry names
 -- its GUARD, so that both can be forgotten. AT orders receipts.
 local KIND, EXPIRES, AT, BODY, OWNER, GUARD, GUARD_EXPIRES, REPLY = 1, 2, 3, 4, 5, 6, 7, 8
+-- The facts come last. An entry that lacks them is whole, and a release that does not know them passes them on.
+local ARRIVED, PATH, VARIANT, NAME = 9, 10, 11, 12
 -- A COMPANION is the receipt of a guard that an id's entry names.
 local CLAIM, RECEIPT, COMPANION = 0, 1, 2
 -- HELD is the expiry of a pending delivery's receipt.
 local HELD = 2 ^ 47
-local NEW, IN_PROGRESS, CHANGED, DUPLICATE, REPLAYED = 0, 1, 2, 3, 4
+local NEW, IN_PROGRESS, CHANGED, DUPLICATE, NOTED, REPLAYED = 0, 1, 2, 3, 4, 5
+local BY_ID, BY_SOUGHT_ID, BY_GUARD, BY_ONCE = 0, 1, 2, 3
 
 local function ends(entry) return math.max(entry[EXPIRES], entry[GUARD_EXPIRES]) end
 
@@ -60,7 +63,8 @@ local function readMarks()
   d.id, d.idFor = text(), number()
   d.guard, d.guardFor = text(), number()
   d.nonce, d.nonceFor = text(), number()
-  d.body, d.perBody = text(), flag()
+  d.body, d.perBody, d.byPath = text(), flag(), flag()
+  d.arrived, d.path, d.variant, d.name = number(), text(), text(), text()
   return d
 end
 
@@ -76,39 +80,71 @@ local function openMarks(d, token)
   return marks
 end
 
--- judge returns the highest state that d meets, and the oldest entry that gives it.
-local function judge(d, marks)
-  local state, found = NEW, nil
-  local function meet(mark, same, different)
-    for _, entry in ipairs(mark or {}) do
-      local met = entry[EXPIRES] <= now and NEW or entry[BODY] == d.body and same or different
-      if met > NEW and entry[KIND] == CLAIM then met = IN_PROGRESS end
-      if met > state or met == state and found and entry[AT] < found[AT] then state, found = met, entry end
-    end
+-- companionOf returns the guard that an id's entry names, and its entry there if that lasts.
+local function companionOf(entry)
+  if entry[GUARD_EXPIRES] <= now then return nil end
+  local guard = open('G' .. entry[GUARD])
+  for _, companion in ipairs(guard) do
+    if companion[KIND] == COMPANION and companion[AT] == entry[AT] then return guard, companion end
   end
-  meet(marks.id, DUPLICATE, CHANGED)
-  meet(marks.other, DUPLICATE, NEW)
-  meet(marks.guard, DUPLICATE, DUPLICATE)
-  meet(marks.nonce, REPLAYED, REPLAYED)
-  return state, found
 end
 
--- superseded is the fence. A claim that has lapsed still counts if nobody came since.
+local function differs(tag, other) return other and tag ~= '' and other ~= '' and tag ~= other end
+
+-- judge returns the highest state that d meets, the oldest entry that gives it, and which key found that.
+local function judge(d, marks, sought)
+  local state, found, foundBy = NEW, nil, BY_ID
+  local function meet(mark, same, different, by)
+    for _, entry in ipairs(mark or {}) do
+      local met = entry[EXPIRES] <= now and NEW or entry[BODY] == d.body and same or different
+      local apart = differs(d.variant, entry[VARIANT]) or d.byPath and differs(d.path, entry[PATH])
+      if apart and met ~= REPLAYED and by ~= BY_ONCE then met = NEW end
+      if met > NEW and entry[KIND] == CLAIM then met = IN_PROGRESS end
+      if met > state or met == state and found and entry[AT] < found[AT] then state, found, foundBy = met, entry, by end
+    end
+  end
+  sought = sought or {}
+  meet(marks.id, DUPLICATE, CHANGED, BY_ID)
+  meet(marks.other, DUPLICATE, NEW, BY_ID)
+  meet(sought.id, DUPLICATE, NEW, BY_SOUGHT_ID)
+  meet(sought.perBody, DUPLICATE, NEW, BY_SOUGHT_ID)
+  meet(marks.guard, DUPLICATE, DUPLICATE, BY_GUARD)
+  meet(sought.guard, DUPLICATE, DUPLICATE, BY_GUARD)
+  meet(sought.once, DUPLICATE, DUPLICATE, BY_ONCE)
+  meet(sought.note, NOTED, NOTED)
+  meet(marks.nonce, REPLAYED, REPLAYED)
+  return state, found, foundBy
+end
+
+-- superseded is the fence. A claim that has lapsed still counts if nobody came since to its own path.
 local function superseded(d, marks)
   local first = marks.id or marks.guard or marks.nonce
-  return first and not first.claimed and judge(d, marks) ~= NEW
+  local own = {body = d.body, variant = d.variant, path = d.path, byPath = true}
+  return first and not first.claimed and judge(own, marks) ~= NEW
 end
 
 -- write adds an entry to each mark, to expire at the time given for it.
 local function write(d, marks, kind, owner, reply, id, guard, nonce)
   local function add(mark, ...)
-    if mark then
-      mark[#mark + 1] = {...}
-      save(mark)
+    if not mark then return end
+    local entry = {...}
+    -- Facts that are empty at the end take no space.
+    for last = NAME, ARRIVED, -1 do
+      if entry[last] and entry[last] ~= '' and entry[last] ~= 0 then break end
+      entry[last] = nil
     end
+    mark[#mark + 1] = entry
+    save(mark)
   end
   local paired = kind == RECEIPT and marks.id and marks.guard
-  add(marks.id, kind, id, micros, d.body, owner, paired and d.guard or '', paired and guard or 0, reply)
-  add(marks.guard, paired and COMPANION or kind, guard, micros, d.body, owner, '', 0, reply)
+  -- A row of an earlier release has no facts. Of an id and its guard, only the guard holds the name.
+  local arrived, path, variant, name = d.arrived or 0, d.path or '', d.variant or '', d.name or ''
+  add(marks.id, kind, id, micros, d.body, owner, paired and d.guard or '', paired and guard or 0, reply,
+    arrived, path, variant, paired and '' or name)
+  add(marks.guard, paired and COMPANION or kind, guard, micros, d.body, owner, '', 0, reply, arrived, path, variant, name)
   add(marks.nonce, kind, nonce, micros, d.body, kind == CLAIM and owner or '', '', 0, '')
+end
+
+local function emitFacts(entry, name)
+  return emit(entry[ARRIVED] or 0, entry[PATH] or '', entry[VARIANT] or '', name or '')
 end

@@ -5,4 +5,5 @@ if not d then return out end
 -- A guard that is shorter than the id has only what is left of its time.
 local guardFor = d.guardFor
 if guardFor > 0 and guardFor < d.idFor then guardFor = call('PTTL', base .. 'G' .. d.guard) end
-return emit(d.body, d.perBody and 1 or 0, d.id, d.idFor, d.guard, math.min(guardFor, d.guardFor))
+emit(d.body, d.perBody and 1 or 0, d.arrived or 0, d.path or '', d.variant or '', d.name or '')
+return emit(d.id, d.idFor, d.guard, math.min(guardFor, d.guardFor))

@@ -26,5 +26,8 @@ end
 -- following is what a row keeps of its marks.
 local function following(d)
   if d.idFor == 0 then return nil end
-  return {id = d.id, idFor = d.idFor, guard = d.guard, guardFor = d.guardFor, nonceFor = 0, body = d.body, perBody = d.perBody}
+  return {
+    id = d.id, idFor = d.idFor, guard = d.guard, guardFor = d.guardFor, nonceFor = 0, body = d.body, perBody = d.perBody,
+    arrived = d.arrived, path = d.path, variant = d.variant, name = d.name,
+  }
 end
