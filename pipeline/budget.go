@@ -46,7 +46,7 @@ func (x *exchange) spendBudget() *stop {
 		}
 	}
 	// Where nothing is signed, whoever captured a request can send any body.
-	if !x.replayProof && x.verdict.Nonce == "" && x.verdict.Signed != 0 {
+	if !x.plan.replayProof && x.verdict.Nonce == "" && x.verdict.Signed != 0 {
 		x.noteRepeatable()
 	}
 	return nil
@@ -72,12 +72,13 @@ func (x *exchange) sharesBudget() bool { return x.State.shared != nil && x.confi
 // claimWithinBudget spares a shared budget a round trip of its own.
 func (x *exchange) claimWithinBudget(ctx context.Context) (found dedupe.Result, wait time.Duration, err error) {
 	if !x.sharesBudget() {
-		found, err = x.State.store.Claim(ctx, x.delivery)
+		found, err = x.State.store.Claim(ctx, x.plan.marks)
 		return found, 0, err
 	}
 	limit := x.budget()
-	found, wait, err = x.State.shared.ClaimWithin(ctx, x.delivery, x.config.Name, limit)
-	if x.budgetSpent = found.Claim != nil; wait > 0 {
+	found, wait, err = x.State.shared.ClaimWithin(ctx, x.plan.marks, x.config.Name, limit)
+	x.budgetSpent = found.Claim != nil
+	if wait > 0 {
 		x.State.spent.Store(x.config.Name, spentBudget{limit, x.config.Now().Add(wait)})
 	}
 	return found, wait, err

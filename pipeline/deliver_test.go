@@ -94,11 +94,11 @@ func TestWhenTheApplicationFails(t *testing.T) {
 		}},
 		{"half a reply is not replayed", config{OnDuplicate: "replay"}, []step{
 			{want: "aborted app", id: "a", app: then(half, aborts)},
-			{want: "200", id: "a", reply: pairs{"Content-Length": ""}},
+			{want: duplicate, id: "a"},
 			{want: delivered, id: "b", app: then(compresses, answers(200, "text/plain", sized(20*kib)))},
-			{want: "200", id: "b", reply: pairs{"Content-Length": "", "Content-Encoding": ""}},
+			{want: duplicate, id: "b", reply: pairs{"Content-Encoding": ""}},
 			{want: delivered, id: "c", app: then(compresses, half)},
-			{want: "200", id: "c", text: "half", reply: pairs{"Content-Encoding": "gzip"}},
+			{want: "200", id: "c", header: pairs{"Accept-Encoding": "gzip"}, text: "half", reply: pairs{"Content-Encoding": "gzip"}},
 		}},
 	})
 }

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 
@@ -9,21 +10,26 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
+// notedCopiesPerMinute bounds the ids that are noted for one body, since whoever captured it can make up any number.
+const notedCopiesPerMinute = 10
+
 // duplicateCheck is a request's state in the duplicate check.
 type duplicateCheck struct {
-	delivery dedupe.Delivery
-	claim    dedupe.Claim // nil unless one is held
+	arrival arrival
+	plan    plan
+	claim   dedupe.Claim // nil unless one is held
+	hangUp  *hangUp
 
 	budgetSpent bool
-	// replayProof means that its receipt will stop every copy, whatever is changed in one.
-	replayProof bool
+	// onDuplicate is the policy for this request.
+	onDuplicate Policy
 }
 
 // noteToken has a signed token tied to its first body: by the claim, or else by bindToken.
 func (x *exchange) noteToken() *stop {
 	if x.verdict.Token != "" {
 		x.hashBody()
-		x.delivery.Token = x.mark(dedupe.TokenKind, x.verdict.Token, x.replayWindow())
+		x.plan.marks.Token = x.mark(dedupe.TokenKind, x.verdict.Token, x.replayWindow(&x.verdict))
 	}
 	return nil
 }
@@ -33,11 +39,11 @@ var tokenReplayed = &stop{code: replayed, cause: "the signature has come with an
 // bindToken is for a request that stops without a claim, as a duplicate or an
 // ignored event does. Its token could otherwise be put on any body.
 func (x *exchange) bindToken() *stop {
-	if x.delivery.Token.TTL == 0 {
+	if x.plan.marks.Token.TTL == 0 {
 		return nil
 	}
 	ctx := context.WithoutCancel(x.request.Context)
-	found, err := x.State.store.Claim(ctx, dedupe.Delivery{Token: x.delivery.Token, Body: x.delivery.Body})
+	found, err := x.State.store.Claim(ctx, dedupe.Delivery{Token: x.plan.marks.Token, Body: x.plan.marks.Body})
 	if err == nil && found.State == dedupe.New {
 		err = found.Claim.Release(ctx)
 	}
@@ -48,17 +54,22 @@ func (x *exchange) bindToken() *stop {
 }
 
 func (x *exchange) claimDelivery() *stop {
-	d := &x.delivery
-	d.Nonce = x.mark(dedupe.NonceKind, x.verdict.Nonce, x.replayWindow())
+	d := &x.plan.marks
+	d.Nonce = x.mark(dedupe.NonceKind, x.verdict.Nonce, x.replayWindow(&x.verdict))
 	// These belong to the signature, so no failure of the store lets a delivery pass without them.
 	verifying := d.Nonce.TTL > 0 || d.Token.TTL > 0
-	if d.ID.TTL == 0 && !verifying && !x.sharesBudget() {
+	if d.ID.TTL == 0 && d.Seek == (dedupe.Seek{}) && !verifying && !x.sharesBudget() {
 		return nil
 	}
 	x.hashBody()
 	// A sender that has hung up by now may never retry, so its delivery still goes on.
 	ctx := context.WithoutCancel(x.request.Context)
 	found, wait, err := x.claimWithinBudget(ctx)
+	if found.State == dedupe.Noted {
+		// The body first arrived as the other kind, and that settles it.
+		x.follow(x.arrival.bodyPlan(!x.plan.dated))
+		found, wait, err = x.claimWithinBudget(ctx)
+	}
 	if wait > 0 {
 		return x.overBudget(wait)
 	} else if err != nil || found.State == dedupe.New {
@@ -67,7 +78,7 @@ func (x *exchange) claimDelivery() *stop {
 	if err == nil && found.State == dedupe.New && x.config.VerifyOnly {
 		err, found.Claim = found.Claim.Keep(ctx, nil), nil
 	}
-	if err != nil && x.config.OnStoreFailure == asNew && !x.toQueue && !verifying {
+	if err != nil && x.passesUnchecked() && !x.toQueue && !verifying {
 		x.Outcome.StoreError = fmt.Errorf("delivering without the duplicate check: %w", err)
 		return nil
 	} else if err != nil {
@@ -76,6 +87,9 @@ func (x *exchange) claimDelivery() *stop {
 	switch found.State {
 	case dedupe.New:
 		x.claim = found.Claim
+		if d.Seek.Once != (dedupe.Key{}) {
+			x.hangUp = watchHangUp(x.request.Context, x.State.store, x.arrival.hangUpMarks(&x.plan))
+		}
 		return nil
 	case dedupe.InProgress:
 		return &stop{
@@ -85,35 +99,61 @@ func (x *exchange) claimDelivery() *stop {
 	case dedupe.Replayed:
 		return &stop{code: replayed, cause: "the signature's nonce has been used before: " +
 			"the sender must sign each attempt afresh, or this is a replay"}
-	case dedupe.Changed:
-		if x.config.OnChangedBody == refuseAsConflict {
-			return &stop{code: keyReused, cause: "this id was handled with another body: set on_changed_body " +
-				"duplicate if the sender's retries differ, or deliver if it reuses ids"}
-		}
 	}
-	return x.stopDuplicate(found.Reply)
+	return x.stopCopy(ctx, stoppedCopy{&x.arrival, &x.plan, found})
+}
+
+// passesUnchecked reports whether a failure of the store lets the delivery through.
+func (x *exchange) passesUnchecked() bool {
+	return x.config.OnStoreFailure == asNew || x.arrival.who.id == "" && x.habits.WithoutID == schemes.Unchecked
 }
 
 func storeFailed(err error) *stop {
 	return &stop{code: unavailable, cause: "the store failed, so check its disk or its server: " + err.Error()}
 }
 
-func (x *exchange) stopDuplicate(first *dedupe.Reply) *stop {
-	s := &stop{result: Duplicate, code: duplicate, cause: "this delivery has already been handled or queued"}
+func (x *exchange) stopCopy(ctx context.Context, c stoppedCopy) *stop {
+	s := &stop{result: Duplicate, code: duplicate, cause: c.cause()}
+	if first := c.firstID(); x.arrival.who.id == "" && first != "" {
+		x.Outcome.Key = first
+	} else if first != x.plan.id {
+		x.noteCopy(ctx, c.stoppedBy())
+	}
 	switch {
-	case x.config.OnDuplicate == refuseAsConflict:
-	case x.config.OnDuplicate == replayFirst && first != nil:
-		s.reply = &schemes.Reply{Status: first.Status, Header: http.Header{}, Body: string(first.Body)}
-		if first.ContentType != "" {
-			s.reply.Header.Set("Content-Type", first.ContentType)
-		}
-		if first.ContentEncoding != "" {
-			s.reply.Header.Set("Content-Encoding", first.ContentEncoding)
-		}
-	default:
+	case c.cameElsewhere():
+		return &stop{code: duplicate, cause: s.cause + ", but at another path: this is a replay, or a second route " +
+			"that needs an endpoint of its own or `duplicates_by path`"}
+	case c.found.State == dedupe.Changed && x.config.OnChangedBody == refuseAsConflict:
+		return &stop{code: keyReused, cause: s.cause + ": set on_changed_body " +
+			"duplicate if the sender's retries differ, or deliver if it reuses ids"}
+	case x.onDuplicate == refuseAsConflict:
+		return s
+	case x.onDuplicate == replayFirst:
+		s.reply = replayOf(c.found.Match, x.r.Header)
+	}
+	if s.reply == nil {
 		s.reply = x.acknowledgement(duplicateReply)
 	}
 	return s
+}
+
+// noteCopy ties the id of a stopped copy to the key that stopped it, so that forget takes that id too.
+func (x *exchange) noteCopy(ctx context.Context, stoppedBy dedupe.Key) {
+	if x.State.repeatable.Count("\x00copies of "+x.config.Name, x.bodySource(), notedCopiesPerMinute, x.request.Now) > 0 {
+		return
+	}
+	note := dedupe.Note{Mark: x.mark(dedupe.IDKind, x.plan.id, x.config.Dedupe), For: stoppedBy}
+	// After a failure, forget still takes the first delivery's id.
+	if found, _ := x.State.store.Claim(ctx, dedupe.Delivery{Note: note}); found.Claim != nil {
+		_ = found.Claim.Release(ctx)
+	}
+}
+
+// newRecorder returns the writer for the application's answer to an inline delivery.
+func (x *exchange) newRecorder() *recorder {
+	return &recorder{
+		ResponseWriter: x.w, keepReply: x.claim != nil && x.onDuplicate == replayFirst, bare: x.habits.BareAnswers, hangUp: x.hangUp,
+	}
 }
 
 func (x *exchange) settle(ctx context.Context, reply *recorder) {
@@ -128,14 +168,16 @@ func (x *exchange) settle(ctx context.Context, reply *recorder) {
 	}
 	o.Result = Delivered
 	if x.claim != nil {
-		o.StoreError = x.claim.Keep(ctx, reply.kept())
+		// The hang-up's receipt comes first, so that a retry which both would stop uses it up.
+		kept := reply.kept()
+		o.StoreError = errors.Join(x.hangUp.keep(kept), x.claim.Keep(ctx, kept))
 		x.claim = nil
 	}
 }
 
 func (x *exchange) release() {
 	if x.claim != nil {
-		x.Outcome.StoreError = x.claim.Release(context.WithoutCancel(x.request.Context))
+		x.Outcome.StoreError = errors.Join(x.hangUp.release(), x.claim.Release(context.WithoutCancel(x.request.Context)))
 		x.claim = nil
 	}
 }

@@ -26,6 +26,8 @@ func key(value string) pairs   { return pairs{"Idempotency-Key": value} }
 func hasID(id string) pairs    { return pairs{"Hookwall-Id": id} }
 func digest(of string) string  { return fmt.Sprintf("sha256:%x", sha256.Sum256([]byte(of))) }
 
+func allDated(*schemes.Request, string) bool { return true }
+
 func TestWhereTheIDComesFrom(t *testing.T) {
 	from := func(source pipeline.IDSource) config {
 		return config{IDFrom: source, ContentTypes: []string{"*"}}
@@ -65,7 +67,7 @@ func TestWhereTheIDComesFrom(t *testing.T) {
 			{want: "400 missing_id", body: "[]", header: key("new"), reload: &config{SchemeName: "stripe", NoIdempotencyHeader: true}},
 			{want: delivered, times: 2, reload: &config{SchemeName: "stripe", Dedupe: pipeline.Off}},
 		}},
-		{"a digest, for a sender with no id", withHabits(schemes.Habits{WithoutID: schemes.Digest, DigestFor: time.Hour}), []step{
+		{"a digest, for a sender with no id", withHabits(schemes.Habits{WithoutID: schemes.Digest, DigestFor: time.Hour, Dated: allDated}), []step{
 			{want: delivered, header: key("k"), got: hasID("")},
 			{want: duplicate, header: key("other"), after: 59 * time.Minute},
 			{want: delivered, header: key("k"), body: "{}"},
@@ -127,7 +129,9 @@ func TestReceipts(t *testing.T) {
 			{want: "201", id: "a", text: "<ok/>", reply: pairs{"Content-Type": "text/xml"}},
 			{want: "201", id: "a", body: "{}", text: "<ok/>"},
 			{want: delivered, id: "long", app: answers(200, "text/plain", sized(20*kib)), text: sized(20 * kib)},
-			{want: "200", id: "long", text: sized(20 * kib)[:16*kib]},
+			{want: duplicate, id: "long"},
+			{want: delivered, id: "longest", app: answers(200, "text/plain", sized(16*kib))},
+			{want: "200", id: "longest", text: sized(16 * kib)},
 			{want: "204 app", id: "empty", app: func(w http.ResponseWriter, _ *http.Request) error { w.WriteHeader(204); return nil }},
 			{want: "204", id: "empty", reply: pairs{"Content-Type": "", "Content-Length": ""}},
 		}},
@@ -164,16 +168,17 @@ func TestBodyGuard(t *testing.T) {
 		}}
 	}
 	timed := func(c config) config { return sender(schemes.Body|schemes.Timestamp, schemes.Habits{}, c) }
+	untimed := func(c config) config { return sender(schemes.Body, schemes.Habits{}, c) }
 	twice := []step{{want: delivered, id: "a"}, {want: delivered, id: "b"}, {want: duplicate, id: "a"}}
 	play(t, []scenario{
-		{"a hit does not record the new id", config{SchemeName: "github", OnChangedBody: "conflict"}, []step{
+		{"a hit does not record the new id", untimed(config{}), []step{
 			{want: delivered, id: "a"}, {want: duplicate, id: "b"}, {want: delivered, id: "b", body: "{}"},
 		}},
-		{"is claimed and released with the id", config{SchemeName: "github"}, []step{
+		{"is claimed and released with the id", untimed(config{}), []step{
 			{want: "500 app", id: "a", app: crashes, during: []step{{want: inProgress, id: "b"}}},
 			{want: delivered, id: "b"},
 		}},
-		lasts("as long as the receipt", config{SchemeName: "github"}, 7*day),
+		lasts("as long as the receipt", untimed(config{}), 7*day),
 		lasts("twice the tolerance", timed(config{}), 10*time.Minute),
 		lasts("twice a chosen tolerance", timed(config{Tolerance: time.Minute}), 2*time.Minute),
 		lasts("the timestamp is not checked", timed(config{Tolerance: pipeline.Off, Dedupe: day}), day),
@@ -186,13 +191,13 @@ func TestBodyGuard(t *testing.T) {
 			{want: delivered, header: pairs{"Idempotency-Key": "a", "Covers": "Idempotency-Key"}, got: pairs{"Hookwall-Signed": "body, id"}},
 			{want: delivered, header: pairs{"Idempotency-Key": "b", "Covers": "Idempotency-Key"}},
 		}},
-		{"Shopify goes by body and topic", config{SchemeName: "shopify"}, []step{
+		{"goes by body and type for a sender that shares bodies", sender(schemes.Body, schemes.Habits{SharesBodies: true}, config{}), []step{
 			{want: delivered, id: "a", event: "orders/create"},
 			{want: delivered, id: "b", event: "orders/paid"},
 			{want: duplicate, id: "c", event: "orders/create"},
 			{want: duplicate, id: "d", event: "Orders/creatE"},
 		}},
-		{"GitHub goes by body alone", config{SchemeName: "github"}, []step{
+		{"and otherwise by body alone", untimed(config{}), []step{
 			{want: delivered, id: "a", event: "create"}, {want: duplicate, id: "b", event: "delete"},
 		}},
 	})

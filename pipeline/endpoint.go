@@ -13,7 +13,7 @@ import (
 
 // An Endpoint guards one webhook route, and is safe for concurrent use.
 type Endpoint struct {
-	config       Config // with every default filled in
+	config       Config // with the defaults filled in, but for those that depend on the request
 	habits       schemes.Habits
 	keyring      *schemes.Keyring
 	strictGuard  bool
@@ -55,9 +55,7 @@ func New(c Config) (*Endpoint, error) {
 	c.RateLimit = cmp.Or(c.RateLimit, when(habits.NoBudget || c.Queue != nil, Off), defaultRateLimit)
 	c.RejectionLimit = cmp.Or(c.RejectionLimit, defaultRejectionLimit)
 	c.Dedupe = cmp.Or(c.Dedupe, defaultDedupe)
-	c.OnDuplicate = cmp.Or(c.OnDuplicate, when(habits.ReadsReply, replayFirst), acceptDuplicate)
 	c.OnChangedBody = cmp.Or(c.OnChangedBody, when(habits.ReusesIDs, asNew), when(habits.RetriesDiffer, asDuplicate), refuseAsConflict)
-	c.BodyGuard = cmp.Or(c.BodyGuard, when[time.Duration](habits.RepeatsBodies, Off))
 	c.BackendTimeout = cmp.Or(c.BackendTimeout, defaultBackendTimeout)
 	if c.VerifyOnly {
 		c.RateLimit, c.RejectionLimit, c.Dedupe = Off, Off, Off

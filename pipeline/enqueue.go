@@ -16,17 +16,18 @@ import (
 // keyNotStored stands for Call.Credential. It is part of the storage format.
 const keyNotStored = "url-key-not-stored"
 
-// chooseWay keeps a request inline if the sender reads its reply.
+// chooseWay keeps a request inline if the sender reads its reply. A duplicate of such a one needs that reply too.
 func (x *exchange) chooseWay() *stop {
-	x.toQueue = x.config.Queue != nil &&
-		(!x.habits.ReadsReply || x.habits.IgnoresReply != nil && x.habits.IgnoresReply(&x.request))
+	readsReply := x.habits.ReadsReply && (x.habits.IgnoresReply == nil || !x.habits.IgnoresReply(&x.request))
+	x.toQueue = x.config.Queue != nil && !readsReply
+	x.onDuplicate = cmp.Or(x.config.OnDuplicate, when(readsReply, replayFirst), acceptDuplicate)
 	return nil
 }
 
 // enqueue acknowledges a delivery once it is on disk.
 func (x *exchange) enqueue() *stop {
 	o := &x.Outcome
-	delivery := queue.Delivery{Endpoint: x.config.Name, SenderID: cmp.Or(o.Key, o.ID), Event: o.Event}
+	delivery := queue.Delivery{Endpoint: x.config.Name, SenderID: o.Key, Event: o.Event}
 	id, answer, err := x.Queue.Add(x.r.Context(), x.claim, delivery, x.storedRequest(), x.config.Queue)
 	if errors.Is(err, queue.ErrFull) {
 		return &stop{code: unavailable, cause: "the queue is full: check the application, drop dead letters, or raise max_size"}
@@ -34,6 +35,7 @@ func (x *exchange) enqueue() *stop {
 		return storeFailed(err)
 	}
 	x.claim, o.Result, o.Delivery = nil, Queued, id.String()
+	o.StoreError = x.hangUp.keep(nil)
 	if answer != nil {
 		reply := &recorder{ResponseWriter: x.w, bare: x.habits.BareAnswers}
 		maps.Copy(reply.Header(), answer.Header())

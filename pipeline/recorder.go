@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 )
@@ -14,6 +15,8 @@ type recorder struct {
 	keepReply bool
 	// bare turns a 2xx into a 200 with no body and no cookie.
 	bare bool
+	// hangUp is told when the answer starts.
+	hangUp *hangUp
 
 	status int // the first that is not informational
 	reply  dedupe.Reply
@@ -39,10 +42,12 @@ func (r *recorder) WriteHeader(status int) {
 	}
 	if status >= http.StatusOK {
 		r.status = status
+		r.hangUp.noteAnswer()
 	}
 	if status >= http.StatusOK && r.keepReply {
 		r.reply = dedupe.Reply{
-			Status: status, ContentType: r.Header().Get("Content-Type"), ContentEncoding: r.Header().Get("Content-Encoding"),
+			Status: status, ContentType: r.Header().Get("Content-Type"),
+			ContentEncoding: strings.Join(r.Header()["Content-Encoding"], ", "),
 		}
 	}
 	r.ResponseWriter.WriteHeader(status)
@@ -58,8 +63,10 @@ func (r *recorder) Write(p []byte) (int, error) {
 	if !r.keepReply || r.cut {
 		return n, err
 	}
-	room := maxKeptReply - len(r.reply.Body)
-	r.reply.Body, r.cut = append(r.reply.Body, p[:min(room, len(p))]...), len(p) > room
+	r.cut = len(r.reply.Body)+len(p) > maxKeptReply
+	if !r.cut {
+		r.reply.Body = append(r.reply.Body, p...)
+	}
 	// The sender may be gone, but its retry will want the rest of this reply.
 	return len(p), nil
 }
@@ -74,14 +81,10 @@ func (r *recorder) FlushError() error {
 	return err
 }
 
-// kept returns the reply to store with the receipt, if any.
+// kept returns the reply to store with the receipt, if any. A part of one would mislead.
 func (r *recorder) kept() *dedupe.Reply {
-	if !r.keepReply {
+	if !r.keepReply || !r.whole || r.cut {
 		return nil
-	}
-	// A reply that broke off, or the start of a compressed one, would mislead.
-	if !r.whole && !r.cut || r.cut && r.reply.ContentEncoding != "" {
-		r.reply.Body, r.reply.ContentEncoding = nil, ""
 	}
 	// A copy, so that the store does not keep the connection's writer alive.
 	reply := r.reply

@@ -1,7 +1,6 @@
 package pipeline
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -9,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
-	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -25,9 +23,12 @@ func (x *exchange) resign() *stop {
 	if x.sanitized {
 		x.signAsSender(x.r, &x.request, x.verdict.Slot)
 	}
-	// The id must be the same on a retry, for applications that go by it.
-	x.hashBody()
-	id := cmp.Or(x.Outcome.Key, x.Outcome.ID, sender.DigestID(x.delivery.Body))
+	// Applications go by the id, so a retry must keep it, and a real repeat must not.
+	id := x.Outcome.Key
+	if x.config.VerifyOnly {
+		x.noteArrival()
+		id = x.arrival.plan().id
+	}
 	if err := x.signForApplication(x.r, &x.request, id, x.Outcome.Event); err != nil {
 		return &stop{code: unavailable, cause: err.Error()}
 	}

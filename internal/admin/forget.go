@@ -13,13 +13,14 @@ import (
 // Forget lets a delivery that was handled get through once more.
 var Forget = Operation[ForgetRequest, Forgotten]{http.MethodPost, Prefix + "forget", http.StatusOK}
 
-// A ForgetRequest names a delivery by the sender's id, or by the digest that this became.
+// A ForgetRequest names a delivery by the sender's id, by what stands in for that,
+// or by the id of a copy that it has stopped.
 type ForgetRequest struct {
 	Endpoint string `json:"endpoint"`
 	ID       string `json:"id"`
 }
 
-// Forgotten gives the id as it was remembered, and counts its receipts: one for each body.
+// Forgotten gives the id as it was remembered, and counts its receipts: one for each body, variant and path.
 type Forgotten struct {
 	Endpoint string `json:"endpoint"`
 	ID       string `json:"id"`
@@ -43,5 +44,5 @@ func (s *Server) forget(ctx context.Context, request ForgetRequest) (Forgotten, 
 		}
 	}
 	return Forgotten{}, notFound("id", "%s has no receipt with this id; if a delivery with it is still stopped, "+
-		"its body came first under another id, which is the one to forget", endpoint)
+		"forget the first delivery, which the cause in the log names", endpoint)
 }
