@@ -25,9 +25,7 @@ func (x *exchange) deliver() {
 	// The request is changed in place because Caddy's placeholders point at it.
 	*x.r = *x.r.WithContext(ctx)
 
-	reply := &recorder{
-		ResponseWriter: x.w, keepReply: x.claim != nil && x.config.OnDuplicate == replayFirst, bare: x.habits.BareAnswers,
-	}
+	reply := x.newRecorder()
 	// Deferred, because a proxy panics when a reply breaks off after its status.
 	var refusal *stop
 	defer func() {
