@@ -160,7 +160,9 @@ func (s shop) stripe(target, id, event string) *http.Request {
 }
 
 func (s shop) github(id, body string) *http.Request {
-	return s.signed("/github", "github", secret, id, body)
+	r := s.signed("/github", "github", secret, id, body)
+	r.Header.Set("X-GitHub-Event", "push")
+	return r
 }
 
 func (s shop) managed(urlKey, key, id string) *http.Request {

@@ -129,6 +129,7 @@ func writeStore(t *testing.T) (kept keptStore) {
 		kept.WithNonce = withNonce.Header.Clone()
 		s.want("201 first", withNonce)
 		s.want("201 first", s.mailgun(`{"id":"one"}`))
+		s.want("200 duplicate", s.github("copy", `{"ref":"main"}`))
 
 		s.want("202", s.stripe("/queued", "evt_paid", "paid"))
 		s.want("202", s.stripe("/queued", "evt_busy", "busy"))
@@ -154,6 +155,7 @@ func writeStore(t *testing.T) (kept keptStore) {
 }
 
 func checkStore(t *testing.T, kept keptStore) {
+	version := kept.format(t)
 	after := func(name string, elapsed time.Duration, check func(shop)) {
 		t.Run(name, func(t *testing.T) { runShop(t, kept.unpack(t), echoingApplication, elapsed, check) })
 	}
@@ -187,6 +189,15 @@ func checkStore(t *testing.T, kept keptStore) {
 		s.want("401 replayed", s.mailgun(`{"id":"swapped"}`))
 		s.want("200 duplicate", s.stripe("/queued", "evt_paid", "paid"))
 		s.want("200 duplicate", s.stripe("/queued", "evt_busy", "busy"))
+	})
+	after("facts and notes, from format 2 on", time.Minute, func(s shop) {
+		if version == "1" {
+			s.want("200 duplicate", s.stripe("/inline/eu", "evt_1", "paid"))
+			return
+		}
+		s.want("409 duplicate", s.stripe("/inline/eu", "evt_1", "paid"))
+		s.api("POST forget", `{"endpoint":"github","id":"copy"}`)
+		s.want("200 echo", s.github("copy", `{"ref":"main"}`))
 	})
 	after("receipts expire on time", 8*24*time.Hour, func(s shop) {
 		s.want("200 echo", s.stripe("/inline", "evt_1", "paid"))

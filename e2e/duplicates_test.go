@@ -6,7 +6,11 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strings"
 	"testing"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
 func TestConcurrentCopiesReachTheBackendOnce(t *testing.T) {
@@ -18,7 +22,7 @@ func TestConcurrentCopiesReachTheBackendOnce(t *testing.T) {
 	for name, nth := range map[string]func(round string, i int) delivery{
 		"identical copies": func(round string, _ int) delivery { return stripeEvent("/hook", round) },
 		"copies with their unsigned id swapped": func(round string, i int) delivery {
-			return jsonDelivery("/github", eventBody(round, "push")).signed("github", secret, fmt.Sprint(round, i))
+			return gitHubPush("/github", round, fmt.Sprint(round, i))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -49,6 +53,14 @@ func TestConcurrentCopiesReachTheBackendOnce(t *testing.T) {
 			}
 		})
 	}
+}
+
+func gitHubEvent(target, event, body, id string) delivery {
+	return jsonDelivery(target, body).with("X-Github-Event", event).signed("github", secret, id)
+}
+
+func gitHubPush(target, commit, id string) delivery {
+	return gitHubEvent(target, "push", `{"after":"`+commit+`","commits":[]}`, id)
 }
 
 // errorsAsSuccess is a site's error page that would acknowledge a lost delivery.
@@ -230,4 +242,136 @@ func TestAnswersToDuplicates(t *testing.T) {
 			app.wantCount(t, want.arrivals)
 		})
 	}
+}
+
+// onEachStore runs a test inline and queued, with the global option of each store.
+func onEachStore(t *testing.T, test func(t *testing.T, global, option, taken string)) {
+	t.Run("embedded", func(t *testing.T) {
+		t.Parallel()
+		inlineAndQueued(t, func(t *testing.T, option, taken string) { test(t, "", option, taken) })
+	})
+	t.Run("valkey", func(t *testing.T) {
+		t.Parallel()
+		inlineAndQueued(t, func(t *testing.T, option, taken string) {
+			test(t, onValkey(valkeytest.Start(t, valkeytest.Durable).URL()), option, taken)
+		})
+	})
+}
+
+// hmacEndpoint takes what GitHub's preset signs, and knows nothing of GitHub.
+func hmacEndpoint(path, options string) string {
+	return "hookwall " + path + " custom {env.SECRET} {\nsignature header X-Hub-Signature-256\nprefix sha256=\n" + options + "\n}\n"
+}
+
+func withToken(target, body string) delivery {
+	return jsonDelivery(target, body).with("Authorization", "Bearer "+secret)
+}
+
+func TestWhatStopsACopy(t *testing.T) {
+	t.Parallel()
+	onEachStore(t, func(t *testing.T, global, option, taken string) {
+		app := startBackend(t)
+		s := startCaddy(t, config{global: global, site: stripeEndpoint(option) +
+			hmacEndpoint("/idless", option+"\nresign standard_webhooks {env.SECRET}") +
+			hmacEndpoint("/unsigned", option+"\nid header X-Github-Delivery") +
+			hmacEndpoint("/routes", option+"\nid header X-Github-Delivery\nduplicates_by path") + app.proxy})
+		idless := func(body string) delivery { return gitHubEvent("/idless", "", body, "") }
+		dated := idless(fmt.Sprintf(`{"at":%q}`, time.Now().Format(time.RFC3339)))
+		for _, d := range []delivery{
+			idless(`{"db":"down"}`), idless(`{"db":"down"}`), dated, stripeEvent("/hook", "evt_1"),
+			gitHubPush("/unsigned", "a", "first"), gitHubPush("/routes/eu", "a", "one"), gitHubPush("/routes/us", "a", "one"),
+		} {
+			s.send(d).want(t, taken)
+		}
+		app.awaitCount(t, 7)
+		ids := map[string]bool{}
+		for _, a := range app.received() {
+			if a.URL.Path == "/idless" {
+				ids[a.Header.Get("Webhook-Id")] = true
+			}
+		}
+		if len(ids) != 3 {
+			t.Errorf("three events were signed afresh with the ids %v", ids)
+		}
+
+		s.restart()
+		for _, d := range []delivery{
+			dated, stripeEvent("/hook?again=1", "evt_1"), stripeEvent("/hook/", "evt_1"), stripeEvent("/hook.json", "evt_1"),
+			gitHubPush("/unsigned", "a", "copy"), gitHubPush("/routes/EU/", "a", "one"), gitHubPush("/routes/us", "a", "two"),
+		} {
+			s.send(d).want(t, duplicate)
+		}
+		s.send(stripeEvent("/hook/eu", "evt_1")).want(t, "409 duplicate")
+		if line := s.awaitLog(t, "id", "copy"); !strings.Contains(line["cause"], "body guard: the first delivery, first, arrived at 20") {
+			t.Errorf("the copy was logged as %v", line)
+		}
+		s.operate("forget", "unsigned", "copy").want(t, 0)
+		s.operate("forget", "routes", "one").want(t, 0)
+		for _, d := range []delivery{gitHubPush("/unsigned", "a", "copy"), gitHubPush("/routes/us", "a", "one"), idless(`{"db":"down"}`)} {
+			s.send(d).want(t, taken)
+		}
+		app.awaitCount(t, 10)
+		app.wantCount(t, 10)
+	})
+}
+
+func TestOnlyTheRetryAfterAHangUpIsStopped(t *testing.T) {
+	t.Parallel()
+	onEachStore(t, func(t *testing.T, global, option, _ string) {
+		if option != "" {
+			option = queueBlock("wait 20s") // or no sender could leave in time
+		}
+		app := startBackend(t)
+		s := startCaddy(t, config{global: global, site: "hookwall /static bearer {env.SECRET} {\n" + option + "\n}\n" +
+			billingSite(app, option) + app.proxy})
+		managed := s.manage(t, "create", "--handler", "billing", "--scheme", "bearer")
+		for _, alert := range []delivery{
+			withToken("/static", `{"db":"down"}`), withToken(pathOf(managed), `{"db":"down"}`).with("Authorization", "Bearer "+managed.Secret),
+		} {
+			before, stopped := app.count(), len(s.logLines("msg", "stopped a duplicate"))
+			// The application answers only once Caddy has seen the sender go.
+			release := app.hold(t)
+			ctx, hangUp := context.WithCancel(t.Context())
+			first := inBackground(func() answer { return s.sendContext(ctx, alert) })
+			app.awaitCount(t, before+1)
+			app.answerWith(nil)
+			hangUp()
+			<-first
+			passed, retry := -1, ""
+			eventually(t, "the hang-up to be seen", func() bool {
+				passed, retry = passed+1, s.send(alert).outcome()
+				return retry != delivered
+			})
+			release()
+			eventually(t, "the first delivery to end", func() bool {
+				if retry == inProgress {
+					retry = s.send(alert).outcome()
+				}
+				return retry != inProgress
+			})
+			if retry != duplicate {
+				t.Errorf("the retry got %s", retry)
+			}
+			s.send(alert).want(t, delivered)
+			s.send(alert).want(t, delivered)
+			app.wantCount(t, before+passed+3)
+			if lines := s.logLines("msg", "stopped a duplicate"); !strings.Contains(fmt.Sprint(lines[stopped:]), "after a hang-up") {
+				t.Errorf("the log has %v", lines)
+			}
+		}
+	})
+}
+
+// A sender that closes its connection as soon as it has the answer has not hung up.
+func TestRepeatsOnShortConnectionsAllArrive(t *testing.T) {
+	t.Parallel()
+	onEachStore(t, func(t *testing.T, global, option, taken string) {
+		const repeats = 100
+		app := startBackend(t)
+		s := startCaddy(t, config{global: global, site: "hookwall /hook bearer {env.SECRET} {\n" + option + "\n}\n" +
+			app.proxy + " {\nflush_interval -1\n}"})
+		s.client.Transport = &http.Transport{DisableKeepAlives: true}
+		s.sendMany(repeats, 8, func(int) delivery { return withToken("/hook", "{}") }).want(t, tally{taken: repeats})
+		app.awaitCount(t, repeats)
+	})
 }
