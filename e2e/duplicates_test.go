@@ -238,7 +238,7 @@ func TestAnswersToDuplicates(t *testing.T) {
 			caddy.send(stripeEvent("/hook", "evt_1")).want(t, delivered)
 			caddy.restart()
 			caddy.send(stripeEvent("/hook", "evt_1")).want(t, want.same)
-			caddy.send(jsonDelivery("/hook", eventBody("evt_1", "changed")).signed("stripe", secret, "")).want(t, want.changed)
+			caddy.send(jsonDelivery("/hook", eventBody("evt_1", "invoice.paid")+" ").signed("stripe", secret, "")).want(t, want.changed)
 			app.wantCount(t, want.arrivals)
 		})
 	}

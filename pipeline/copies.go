@@ -123,8 +123,8 @@ func (a *arrival) bodyPlan(dated bool) plan {
 	} else {
 		m.Seek.Guard = guard.Key
 	}
-	// A dated body's receipt stops its copies by itself, but for those that age or take another type.
-	if !dated || a.habits.Dated == nil && a.who.id == "" || a.habits.Dated != nil && a.typeIsFree() {
+	// A dated body's receipt stops its copies by itself, unless it was dated by a time, which ages.
+	if !dated || a.habits.Dated == nil && a.who.id == "" {
 		m.Note.Mark = dedupe.Mark{Key: a.noteKey(dated), TTL: cmp.Or(when(a.who.id == "", a.digestFor), a.config.Dedupe)}
 	}
 	p.replayProof = (m.Guard.TTL > 0 || a.who.id == "" && stamp != "") && !a.typeIsFree() && !m.ByPath
@@ -144,8 +144,9 @@ func (a *arrival) typedBody() string {
 	return string(a.body[:]) + strings.ToLower(when(a.habits.SharesBodies, a.verdict.Event))
 }
 
+// noteKey goes by type where the guard does, since one body may really be dated under one type and repeat under another.
 func (a *arrival) noteKey(dated bool) dedupe.Key {
-	return dedupe.NewKey(cmp.Or(when(dated, dedupe.DatedKind), dedupe.RepeatsKind), a.config.Name, string(a.body[:]))
+	return dedupe.NewKey(cmp.Or(when(dated, dedupe.DatedKind), dedupe.RepeatsKind), a.config.Name, a.typedBody())
 }
 
 // datedID stands in for the id of a body that no real event repeats.

@@ -112,8 +112,12 @@ func TestUnsignedIDs(t *testing.T) {
 		{"a shared body is guarded per type", sender(schemes.Body, schemes.Habits{Dated: onlyPushesAreDated, SharesBodies: true}, config{}), []step{
 			{want: delivered, id: "a", event: "push"},
 			{want: delivered, id: "b", event: "member"},
-			{want: duplicate, id: "c", event: "member"},
+			{want: delivered, id: "c", event: "member"},
 			{want: duplicate, id: "d", event: "push"},
+			{want: delivered, id: "e", event: "member", body: "{}"},
+			{want: delivered, id: "f", event: "push", body: "{}"},
+			{want: duplicate, id: "g", event: "push", body: "{}"},
+			{want: delivered, id: "h", event: "member", body: "{}"},
 		}},
 		{"a written body_guard takes every body", sender(schemes.Body, known, config{}), []step{
 			{want: delivered, id: "a", event: "member"},
