@@ -89,7 +89,7 @@ func TestRefusalsOutlastAFloodAndAReload(t *testing.T) {
 	s.operate("refusals").want(t, 0, "No recent refusals")
 	s.send(stripeEvent("/hook", "evt_1")).want(t, delivered)
 	s.send(stripeEvent("/hook", "evt_1")).want(t, duplicate)
-	s.send(jsonDelivery("/hook", eventBody("evt_1", "changed")).signed("stripe", secret, "")).want(t, "409 idempotency_key_reused")
+	s.send(jsonDelivery("/hook", eventBody("evt_1", "invoice.paid")+" ").signed("stripe", secret, "")).want(t, "409 idempotency_key_reused")
 	s.sendMany(1000, 8, func(int) delivery { return jsonDelivery("/flooded", "{}") })
 	must(t, s.reload(s.config))
 

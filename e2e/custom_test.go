@@ -15,6 +15,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -31,11 +32,12 @@ func TestCustomBodyHMACInThreeLines(t *testing.T) {
 	t.Parallel()
 	app := startBackend(t)
 	s := startDocumented(t, customPage, "custom", app)
-	d := jsonDelivery("/hooks/acme", awkwardBody)
-	genuine := d.with("X-Signature", hex.EncodeToString(sha256MAC(secret, awkwardBody)))
+	dated := strings.Replace(awkwardBody, "{", `{"at":"`+time.Now().Format(time.RFC3339)+`",`, 1)
+	d := jsonDelivery("/hooks/acme", dated)
+	genuine := d.with("X-Signature", hex.EncodeToString(sha256MAC(secret, dated)))
 
 	s.send(d).want(t, "401 missing_signature")
-	s.send(d.with("X-Signature", hex.EncodeToString(sha256MAC(otherSecret, awkwardBody)))).want(t, forged)
+	s.send(d.with("X-Signature", hex.EncodeToString(sha256MAC(otherSecret, dated)))).want(t, forged)
 	s.send(genuine).want(t, delivered)
 	s.send(genuine).want(t, duplicate)
 	s.send(genuine.with("Idempotency-Key", "swapped")).want(t, duplicate)

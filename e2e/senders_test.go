@@ -62,16 +62,25 @@ func TestEverySenderRegistersAndDelivers(t *testing.T) {
 			v.checkArrival(t, app.last(t), d)
 			app.last(t).wantHeaders(t, map[string]string{"Hookwall-Signed": v.Signed})
 
-			// A retry is acknowledged, and stopped unless the sender repeats itself.
+			// A retry is acknowledged, and stopped unless it could be a real repeat.
 			if got = caddy.send(d); got.status/100 != 2 {
 				t.Errorf("a retry got %q", got.outcome())
 			}
-			if v.ID == "" && v.habits().WithoutID == schemes.Unchecked {
+			if v.mayRepeat(d) {
 				before++
 			}
 			app.wantCount(t, before+1)
 		})
 	}
+}
+
+// mayRepeat reports whether the delivery has no id, no dated body and no signature with a timestamp.
+func (v senderVector) mayRepeat(d delivery) bool {
+	habits := v.habits()
+	r := &schemes.Request{Method: d.method, URL: v.URL, Header: d.header, Body: []byte(d.body)}
+	dated := habits.Dated != nil && habits.WithoutID != schemes.Unchecked && !habits.RepeatsBodies && habits.Dated(r, v.Event)
+	stamped := strings.Contains(v.Signed, "timestamp") && strings.Contains(v.Signed, "body")
+	return v.ID == "" && !dated && !stamped
 }
 
 func (v senderVector) checkAnswer(t *testing.T, got answer) {
