@@ -26,8 +26,9 @@ const (
 	GuardKind Kind = 'g'
 	NonceKind Kind = 'n'
 	TokenKind Kind = 't'
-	// HangUpKind is for the id under which the retry after a hang-up is awaited.
+	// HangUpKind and FailedKind are for the ids under which the retry after a hang-up, or a failure, is awaited.
 	HangUpKind Kind = 'h'
+	FailedKind Kind = 'f'
 	// DatedKind and RepeatsKind are for the notes of how a body first arrived.
 	DatedKind   Kind = 'd'
 	RepeatsKind Kind = 'r'

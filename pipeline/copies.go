@@ -105,9 +105,9 @@ func (a *arrival) bodyPlan(dated bool) plan {
 		p.id, window = a.datedID(), min(window, a.digestFor)
 		m.ID = a.mark(dedupe.IDKind, p.id, a.digestFor)
 	default:
-		p.id = cmp.Or(stamp, "hookwall_"+rand.Text())
+		p.id = cmp.Or(stamp, uniqueID())
 		m.ID = a.mark(dedupe.IDKind, stamp, min(a.replayWindow(a.verdict), a.digestFor))
-		m.Seek.Once = a.hangUpMark().Key
+		m.Seek.Once = a.retryMark(dedupe.HangUpKind).Key
 	}
 	if digest := sender.DigestID(a.body); a.who.id == "" && p.id != digest {
 		p.soughtID = digest
@@ -149,6 +149,9 @@ func (a *arrival) noteKey(dated bool) dedupe.Key {
 	return dedupe.NewKey(cmp.Or(when(dated, dedupe.DatedKind), dedupe.RepeatsKind), a.config.Name, a.typedBody())
 }
 
+// uniqueID stands in for the id of a delivery that nothing tells from a real repeat.
+func uniqueID() string { return "hookwall_" + rand.Text() }
+
 // datedID stands in for the id of a body that no real event repeats.
 func (a *arrival) datedID() string {
 	if typed := a.typedBody(); len(typed) > len(a.body) {
@@ -173,17 +176,17 @@ func (a *arrival) stampID() string {
 	return sender.DigestID(sha256.Sum256(signed))
 }
 
-// hangUpMark is what a request has in common with its retry. It is not used for a sender that never retries.
-func (a *arrival) hangUpMark() dedupe.Mark {
+// retryMark is what a request has in common with its retry. It is not used for a sender that never retries.
+func (a *arrival) retryMark(kind dedupe.Kind) dedupe.Mark {
 	const unknownRetries = time.Hour
 	request := fmt.Sprintf("%s%s %q %s", a.body[:], a.request.Method, a.verdict.Event, a.request.URL)
-	return a.mark(dedupe.HangUpKind, request, min(cmp.Or(a.habits.RetriesFor, unknownRetries), a.config.Dedupe))
+	return a.mark(kind, request, min(cmp.Or(a.habits.RetriesFor, unknownRetries), a.config.Dedupe))
 }
 
 // hangUpMarks await one retry of a request that was planned as p. The variant
 // keeps two such requests apart, and the note lets forget find the receipt.
 func (a *arrival) hangUpMarks(p *plan) dedupe.Delivery {
-	retry := a.hangUpMark()
+	retry := a.retryMark(dedupe.HangUpKind)
 	return dedupe.Delivery{
 		ID: retry, Body: a.body,
 		Facts: dedupe.Facts{Variant: dedupe.NewTag(p.id), Path: p.marks.Path, Arrived: p.marks.Arrived, Name: dedupe.NewName(p.id)},

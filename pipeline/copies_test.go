@@ -302,17 +302,35 @@ func TestResignedIDs(t *testing.T) {
 			if late := idOf(step{body: fresh}, time.Hour); name == "checked" && late != digest(fresh) {
 				t.Errorf("its late retry got the id %s", late)
 			}
-			if first, same, repeat := idOf(step{}, 0), idOf(step{}, 0), idOf(step{}, time.Second); first != same || first == repeat {
-				t.Errorf("a repeatable body got %s, with the same timestamp %s, and with another %s", first, same, repeat)
+			if first, same := idOf(step{}, 0), idOf(step{}, 0); first != same {
+				t.Errorf("a repeatable body got %s, and with the same timestamp %s", first, same)
 			}
 			if got := idOf(step{header: key("own")}, 0); got != "own" {
 				t.Errorf("a request with an Idempotency-Key got the id %s", got)
 			}
-			g.reload(idless(schemes.Body, schemes.Habits{}, c))
-			if first, repeat := idOf(step{}, 0), idOf(step{}, 0); first == repeat {
-				t.Errorf("two requests without a timestamp both got %s", first)
+			for _, signed := range []schemes.Coverage{schemes.Body | schemes.Timestamp, schemes.Body} {
+				g.reload(idless(signed, schemes.Habits{}, c))
+				taken := map[string]bool{}
+				for range 3 {
+					failed := idOf(step{body: "{}"}, time.Second)
+					g.elapsed.Add(int64(time.Second))
+					retry := g.send(step{body: "{}"}).forwarded.Header.Get("Webhook-Id")
+					if taken[retry] || name == "checked" && retry != failed {
+						t.Errorf("after %v were taken and %s failed, the next got %s", taken, failed, retry)
+					}
+					taken[retry] = true
+				}
 			}
 		})
+	}
+
+	g := open(t, idless(schemes.Body|schemes.Timestamp, schemes.Habits{}, config{Resign: ring}))
+	g.run(step{want: "500 app", app: crashes})
+	g.elapsed.Store(int64(time.Second))
+	other := g.send(step{}).forwarded.Header.Get("Webhook-Id")
+	g.elapsed.Store(0)
+	if exactRetry := g.send(step{}).forwarded.Header.Get("Webhook-Id"); exactRetry == other {
+		t.Errorf("a retry and the event that overtook it both got %s", other)
 	}
 }
 

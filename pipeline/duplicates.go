@@ -18,7 +18,9 @@ type duplicateCheck struct {
 	arrival arrival
 	plan    plan
 	claim   dedupe.Claim // nil unless one is held
+	// hangUp and retryID are nil but for a repeatable body without an id, whose sender retries.
 	hangUp  *hangUp
+	retryID *retryID
 
 	budgetSpent bool
 	// onDuplicate is the policy for this request.
@@ -124,8 +126,8 @@ func (x *exchange) stopCopy(ctx context.Context, c stoppedCopy) *stop {
 		return &stop{code: duplicate, cause: s.cause + ", but at another path: this is a replay, or a second route " +
 			"that needs an endpoint of its own or `duplicates_by path`"}
 	case c.found.State == dedupe.Changed && x.config.OnChangedBody == refuseAsConflict:
-		return &stop{code: keyReused, cause: s.cause + ": set on_changed_body " +
-			"duplicate if the sender's retries differ, or deliver if it reuses ids"}
+		return &stop{code: keyReused, cause: "this id was handled with another body: set on_changed_body " +
+			"duplicate if the sender's retries differ, or deliver if it reuses ids; it was " + s.cause}
 	case x.onDuplicate == refuseAsConflict:
 		return s
 	case x.onDuplicate == replayFirst:
@@ -177,7 +179,8 @@ func (x *exchange) settle(ctx context.Context, reply *recorder) {
 
 func (x *exchange) release() {
 	if x.claim != nil {
-		x.Outcome.StoreError = errors.Join(x.hangUp.release(), x.claim.Release(context.WithoutCancel(x.request.Context)))
+		ctx := context.WithoutCancel(x.request.Context)
+		x.Outcome.StoreError = errors.Join(x.retryID.handOn(ctx), x.hangUp.release(), x.claim.Release(ctx))
 		x.claim = nil
 	}
 }

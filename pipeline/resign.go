@@ -1,12 +1,15 @@
 package pipeline
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -23,16 +26,26 @@ func (x *exchange) resign() *stop {
 	if x.sanitized {
 		x.signAsSender(x.r, &x.request, x.verdict.Slot)
 	}
-	// Applications go by the id, so a retry must keep it, and a real repeat must not.
-	id := x.Outcome.Key
-	if x.config.VerifyOnly {
-		x.noteArrival()
-		id = x.arrival.plan().id
-	}
-	if err := x.signForApplication(x.r, &x.request, id, x.Outcome.Event); err != nil {
+	if err := x.signForApplication(x.r, &x.request, x.idForApplication(), x.Outcome.Event); err != nil {
 		return &stop{code: unavailable, cause: err.Error()}
 	}
 	return nil
+}
+
+// idForApplication is the id that resign signs. Applications go by it, so a
+// retry must keep it, and a real repeat must not.
+func (x *exchange) idForApplication() string {
+	switch {
+	case x.config.VerifyOnly:
+		x.noteArrival()
+		return x.arrival.plan().id
+	case x.config.Resign == nil || x.hangUp == nil:
+		return x.Outcome.Key
+	}
+	// The id of a signed timestamp would come back with an exact retry, after another event had taken it over.
+	unused := cmp.Or(when(x.plan.marks.ID.TTL == 0, x.plan.id), uniqueID())
+	x.retryID = takeRetryID(context.WithoutCancel(x.request.Context), x.State.store, x.arrival.retryMark(dedupe.FailedKind), unused)
+	return x.retryID.id
 }
 
 // signAsSender renews the sender's signature. Where that would take a private
