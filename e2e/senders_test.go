@@ -79,8 +79,7 @@ func (v senderVector) mayRepeat(d delivery) bool {
 	habits := v.habits()
 	r := &schemes.Request{Method: d.method, URL: v.URL, Header: d.header, Body: []byte(d.body)}
 	dated := habits.Dated != nil && habits.WithoutID != schemes.Unchecked && !habits.RepeatsBodies && habits.Dated(r, v.Event)
-	stamped := strings.Contains(v.Signed, "timestamp") && strings.Contains(v.Signed, "body")
-	return v.ID == "" && !dated && !stamped
+	return v.ID == "" && !dated && !strings.Contains(v.Signed, "timestamp")
 }
 
 func (v senderVector) checkAnswer(t *testing.T, got answer) {
