@@ -73,11 +73,12 @@ func inParallel(ctx context.Context, what string, count, workers int, makeOne fu
 func claimer(store dedupe.Store, p *push) func(context.Context, uint64) (dedupe.Claim, error) {
 	digest := begun(sha256.New(), p.start)
 	return func(ctx context.Context, number uint64) (dedupe.Claim, error) {
-		body := finish(digest, appendEnding(nil, number))
+		id, body := string(appendID(nil, number)), finish(digest, appendEnding(nil, number))
 		found, err := store.Claim(ctx, dedupe.Delivery{
-			ID:    dedupe.Mark{Key: dedupe.NewKey(dedupe.IDKind, endpointName, string(appendID(nil, number))), TTL: receiptTTL},
+			ID:    dedupe.Mark{Key: dedupe.NewKey(dedupe.IDKind, endpointName, id), TTL: receiptTTL},
 			Guard: dedupe.Mark{Key: dedupe.NewKey(dedupe.GuardKind, endpointName, string(body)), TTL: receiptTTL},
 			Body:  [sha256.Size]byte(body), PerBody: true,
+			Facts: dedupe.Facts{Path: dedupe.NewTag(""), Arrived: time.Now().Unix(), Name: dedupe.NewName(id)},
 		})
 		if err == nil && found.State != dedupe.New {
 			err = fmt.Errorf("the store knows delivery %d already", number)
