@@ -61,7 +61,7 @@ func (a *arrival) plan() plan {
 func (a *arrival) isDated() (dated, certain bool) {
 	switch {
 	case a.who.id == "" && a.habits.WithoutID == schemes.Unchecked:
-		return false, true
+		return false, a.habits.RepeatsBodies
 	case a.config.BodyGuard > 0:
 		return true, true
 	case a.habits.RepeatsBodies:

@@ -179,6 +179,9 @@ func TestBodiesWithoutAnID(t *testing.T) {
 		{"an unchecked sender's copy is stopped by its timestamp", idless(schemes.Body|schemes.Timestamp, schemes.Habits{WithoutID: schemes.Unchecked}, config{}), []step{
 			{want: delivered, body: fresh}, {want: duplicate, body: fresh}, {want: delivered, body: fresh, after: time.Second},
 		}},
+		{"a replay that adds an id blocks none of its repeats", idless(schemes.Body, schemes.Habits{WithoutID: schemes.Unchecked}, config{}), []step{
+			{want: delivered}, {want: delivered, id: "added"}, {want: delivered},
+		}},
 		{"a written body_guard takes every body", idless(0, schemes.Habits{}, config{BodyGuard: time.Hour}), once},
 		{"so does id_from body", idless(0, schemes.Habits{}, config{IDFrom: pipeline.IDSource{Body: true}}), []step{{want: delivered}, {want: duplicate}}},
 	})
