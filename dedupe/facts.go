@@ -37,39 +37,49 @@ type Name string
 
 // A packed name starts with a byte that no printable id does.
 const (
-	packedUUID   = "\x01"
-	packedDigest = "\x02"
+	packedUUID   = 1
+	packedDigest = 2
 
 	uuidSize     = 16
+	uuidLength   = 2*uuidSize + 4
 	digestPrefix = "sha256:"
+	digestLength = len(digestPrefix) + 2*sha256.Size
 )
 
 // NewName packs an id if that gives back the same spelling.
 func NewName(id string) Name {
-	var kind, digits string
+	// These stay on the stack, since every guarded delivery comes this way.
+	digits, packed, spelled := make([]byte, 0, digestLength), make([]byte, 0, 1+sha256.Size), make([]byte, 0, digestLength)
 	switch len(id) {
-	case 2*uuidSize + 4:
-		kind, digits = packedUUID, id[:8]+id[9:13]+id[14:18]+id[19:23]+id[24:]
-	case len(digestPrefix) + 2*sha256.Size:
-		kind, digits = packedDigest, id[len(digestPrefix):]
+	case uuidLength:
+		packed = append(packed, packedUUID)
+		for group := range strings.SplitSeq(id, "-") {
+			digits = append(digits, group...)
+		}
+	case digestLength:
+		packed, digits = append(packed, packedDigest), append(digits, id[len(digestPrefix):]...)
 	default:
 		return Name(id)
 	}
-	packed, err := hex.AppendDecode(append(make([]byte, 0, 1+sha256.Size), kind...), []byte(digits))
-	if name := Name(packed); err == nil && name.String() == id {
-		return name
+	packed, err := hex.AppendDecode(packed, digits)
+	if err != nil || string(unpack(spelled, packed)) != id {
+		return Name(id)
 	}
-	return Name(id)
+	return Name(packed)
 }
 
 // String returns the id.
-func (n Name) String() string {
-	if packed, is := strings.CutPrefix(string(n), packedDigest); is {
-		return digestPrefix + hex.EncodeToString([]byte(packed))
+func (n Name) String() string { return string(unpack(nil, []byte(n))) }
+
+func unpack(to, name []byte) []byte {
+	switch {
+	case len(name) == 1+sha256.Size && name[0] == packedDigest:
+		return hex.AppendEncode(append(to, digestPrefix...), name[1:])
+	case len(name) == 1+uuidSize && name[0] == packedUUID:
+		for _, group := range [...][]byte{name[1:5], name[5:7], name[7:9], name[9:11]} {
+			to = append(hex.AppendEncode(to, group), '-')
+		}
+		return hex.AppendEncode(to, name[11:])
 	}
-	if packed, is := strings.CutPrefix(string(n), packedUUID); is && len(packed) == uuidSize {
-		d := hex.AppendEncode(make([]byte, 0, 2*uuidSize), []byte(packed))
-		return string(d[:8]) + "-" + string(d[8:12]) + "-" + string(d[12:16]) + "-" + string(d[16:20]) + "-" + string(d[20:])
-	}
-	return string(n)
+	return append(to, name...)
 }
