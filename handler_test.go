@@ -39,7 +39,9 @@ func (s *exampleScheme) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	return nil
 }
 
-func (*exampleScheme) Habits() schemes.Habits { return schemes.Habits{WithoutID: schemes.Digest} }
+func (*exampleScheme) Habits() schemes.Habits {
+	return schemes.Habits{WithoutID: schemes.Digest, Dated: func(*schemes.Request, string) bool { return true }}
+}
 
 func (s *exampleScheme) Verifier(key schemes.Key) (schemes.Verifier, error) {
 	return &exampleScheme{s.Realm, key.Secret}, nil
