@@ -60,7 +60,7 @@ func (x *exchange) storedRequest() *queue.Request {
 	}
 	o := &x.Outcome
 	stored := &queue.Request{
-		Method: x.r.Method, Host: x.r.Host, Target: sender.Target(x.r, x.Target), Path: x.r.URL.EscapedPath(),
+		Method: x.r.Method, Host: x.r.Host, Target: sender.Target(x.r, x.Target), Path: cmp.Or(x.Path, x.r.URL.EscapedPath()),
 		TLS: x.r.TLS != nil, RemoteAddr: x.r.RemoteAddr, Header: header, Body: x.request.Body,
 		Scheme: o.Scheme, ID: o.ID, Timestamp: o.Timestamp, Signed: o.Signed, Slot: o.Slot,
 		Stored: x.dropBody,

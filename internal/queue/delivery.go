@@ -89,7 +89,7 @@ type Request struct {
 	Method string `cbor:"1,keyasint"`
 	Host   string `cbor:"2,keyasint"`
 	// Target is the path and query as they arrived. Path is the escaped path
-	// where the endpoint stands, after any rewrite.
+	// at the point where it was the guarded one, which may be after a rewrite.
 	Target     string      `cbor:"3,keyasint"`
 	Path       string      `cbor:"4,keyasint"`
 	TLS        bool        `cbor:"5,keyasint,omitempty"`
