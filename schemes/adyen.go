@@ -32,12 +32,37 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{Signatures: readsHeaders(adyenHeader)},
 		signs:       "each item's " + strings.Join(adyenSignedFields, ", ") + "; or {body}, with the HmacSignature header",
 		note: "In a standard webhook the rest of the body is not signed, `additionalData` included. " +
-			"Its id is `eventCode:pspReference:success`, and its event type `eventCode`. Choose the JSON format, not " +
-			"HTTP POST or SOAP.",
-		code:   newAdyen,
-		habits: Habits{ReusesIDs: true, WithoutID: Digest, Ack: typedReply("text/plain; charset=utf-8", "[accepted]")},
+			"Its id is `eventCode:pspReference:success`, and its event type `eventCode`. Choose the JSON or the " +
+			"HTTP POST format, not SOAP.",
+		code:     newAdyen,
+		unsigned: Timestamp,
+		habits: Habits{
+			ContentTypes: jsonOrForm, ReusesIDs: true, WithoutID: Digest, RetriesFor: 30 * day,
+			Ack: typedReply(plainText, "[accepted]"),
+			// A relayed request is not retried, so a 429 would leave the decision to Adyen.
+			NoBudget: true, ReadsReply: true, IgnoresReply: func(r *Request) bool { return !isAdyenRelayed(r) },
+		},
+		inline: "relayed authorisations and authentications",
+		copies: copyRules{
+			rule: "In a standard webhook, by the signed fields.",
+			datedBy: list{
+				"{json.timestamp}", "{json.createdAt}", "{json.data.sequenceNumber}", "{json.pspReference}",
+				"{json." + adyenItems + ".0." + adyenItem + ".pspReference}",
+			},
+			datedEvents: list{"balancePlatform.authorisation.relayed", "balancePlatform.dispute.created"},
+			// Its body says which terminal changed, and in which second, but not how.
+			repeatingEvents: list{"terminalSettings.modified"},
+		},
+		eventPrefixes: words(`balancePlatform. balancePlatform.accountHolder. balancePlatform.balanceAccount.
+			balancePlatform.dispute. balancePlatform.paymentInstrument. balancePlatform.transaction.
+			balancePlatform.transfer. merchant. paymentMethod. recurring. recurring.token.`),
 	},
 })
+
+// isAdyenRelayed reports whether Adyen waits for a decision. An authorisation need not name its type.
+func isAdyenRelayed(r *Request) bool {
+	return strings.HasSuffix(r.JSON("type"), ".relayed") || r.document().Find("authorisationDecision") != nil
+}
 
 // adyen checks a signature in each item, or else one in a header over the whole body.
 type adyen struct {
@@ -66,12 +91,23 @@ func (adyen) SignsBody() bool { return false }
 // Verify implements Verifier.
 func (a adyen) Verify(r *Request) (Verdict, error) {
 	if r.Header.Get(adyenHeader) == "" {
+		if isAdyenForm(r) {
+			return a.verifyForm(r)
+		}
 		return a.verifyItems(r)
 	}
 	verdict, err := a.whole.Verify(r)
 	// An item's signed string could be sent as a body, with its signature in the header.
 	if err == nil && r.document().Find() == nil {
 		return Verdict{}, r.orLimit(errSmuggled, wholeJSON)
+	}
+	return verdict, err
+}
+
+func (a adyen) verifyForm(r *Request) (Verdict, error) {
+	verdict, err := a.verifyItems(adyenFormAsJSON(r))
+	if err == nil && !isPlainAdyenForm(r) {
+		return Verdict{}, errSmuggled
 	}
 	return verdict, err
 }
@@ -113,7 +149,7 @@ func (a adyen) verifyItems(r *Request) (Verdict, error) {
 }
 
 var errAdyenUnsigned = &Error{MissingSignature, "there is no HmacSignature header, and no hmacSignature in every " +
-	"item: check that the webhook has an HMAC key, and that its format is JSON"}
+	"item: check that the webhook has an HMAC key, and that its format is JSON or HTTP POST"}
 
 // posesAsPlatformEvent reports whether items carry the members of the webhooks
 // that are signed whole, which an application may look for first.
@@ -147,9 +183,12 @@ func adyenSignedString(item payload.Value) (signed string, plain bool) {
 
 // Sign implements Signer.
 func (a adyen) Sign(r *Request, id, event string) error {
+	if isAdyenForm(r) {
+		return a.signForm(r)
+	}
 	items := r.document().Find(adyenItems)
 	if r.json.err != nil {
-		return errors.New("this sender signs only JSON")
+		return errors.New("this sender signs only JSON and forms")
 	} else if items == nil {
 		return a.whole.Sign(r, id, event)
 	}
@@ -173,5 +212,20 @@ func (a adyen) Sign(r *Request, id, event string) error {
 	}
 	r.Header.Del(adyenHeader)
 	r.setBody(body)
+	return nil
+}
+
+func (a adyen) signForm(r *Request) error {
+	twin := adyenFormAsJSON(r)
+	if err := a.Sign(twin, "", ""); err != nil {
+		return err
+	}
+	if text := twin.JSON(append(list{adyenItems, "0"}, adyenSignaturePath...)...); text != r.Form(adyenFormSignature) {
+		if r.KeepBody {
+			return errSignsInBody
+		}
+		r.setBody([]byte(withField(string(r.Body), adyenFormSignature, text)))
+	}
+	r.Header.Del(adyenHeader)
 	return nil
 }

@@ -10,21 +10,42 @@ import (
 var _ = register(map[string]preset{
 	"github": {
 		title: "GitHub", secret: "the webhook's secret", evidence: sender.SDK,
-		note: neverRetries + " Its `ping` is an ordinary delivery. A `workflow_dispatch` or `repository_dispatch` can " +
-			"repeat its body, so it is known by its id alone, and a captured one can be sent again.",
+		note: neverRetries + " Its `ping` is an ordinary delivery.",
 		Declaration: Declaration{
 			Signatures: []Signature{{From: list{"{header.X-Hub-Signature-256}"}, Prefix: "sha256=", amend: tellDispatchesApart}},
 			ID:         list{"{header.X-GitHub-Delivery}"},
 			Event:      list{"{header.X-GitHub-Event}"},
 		},
-		habits: Habits{ContentTypes: jsonOrForm, MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true},
+		habits: Habits{ContentTypes: jsonOrForm, MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true, RetriesFor: neverRetried},
+		// No body says when its event happened. These happen once to something with an id of its own, or
+		// move a branch. Others, such as a label that is added, removed and added, can repeat every byte.
+		copies: copyRules{
+			datedEvents: words(`push fork gollum page_build status check_run.created code_scanning_alert.created
+				commit_comment.created dependabot_alert.created deploy_key.created deployment.created
+				deployment_protection_rule.requested deployment_status.created discussion.created
+				discussion_comment.created installation.created installation.deleted issue_comment.created
+				issue_comment.deleted issues.opened issues.deleted label.created merge_group.checks_requested
+				milestone.created pull_request.opened pull_request.synchronize pull_request_review.submitted
+				pull_request_review_comment.created release.created release.published release.deleted
+				repository.created repository.deleted secret_scanning_alert.created sponsorship.created
+				workflow_job.completed workflow_run.completed`),
+			datedWith: []sender.Dating{mergedPullRequest},
+			// The type is not signed, and only a push has this.
+			datedBy: list{"{json.commits}"},
+			action:  "{json.action}",
+			asJSON:  payloadField,
+		},
+		bareEvents: true,
 	},
 })
 
-// gitHubDispatches are the events whose bodies hold no id and no time, each with a member that only it has.
+var mergedPullRequest = sender.Dating{Events: list{"pull_request.closed"}, Fields: list{"{json.pull_request.merged_at}"}}
+
+// gitHubDispatches are the events that a user sends at will, each with a member that only it has.
 var gitHubDispatches = map[string]string{"workflow_dispatch": "inputs", "repository_dispatch": "client_payload"}
 
-// tellDispatchesApart keeps the body guard from dropping a second, identical dispatch.
+// tellDispatchesApart adds a dispatch's id to its content, so that not even a written body_guard
+// drops a second, identical one. Stored receipts hold a digest of this content.
 func tellDispatchesApart(s *scope, verdict *Verdict) {
 	member, repeats := gitHubDispatches[verdict.Event]
 	if !repeats {

@@ -21,7 +21,11 @@ var _ = register(map[string]preset{
 		code:        newPayPal,
 		Declaration: Declaration{Signatures: paypalHeaders, ID: list{"{json.id}"}, Event: list{"{json.event_type}"}},
 		// PayPal retries for three days, and does not say that it signs a retry afresh.
-		habits: Habits{FetchesKeys: true, Tolerance: 73 * time.Hour},
+		habits:   Habits{FetchesKeys: true, Tolerance: 73 * time.Hour, RetriesFor: 3 * day},
+		unsigned: Body | ID | Event,
+		eventPrefixes: words(`BILLING. BILLING.PLAN. BILLING.SUBSCRIPTION. CATALOG. CATALOG.PRODUCT. CHECKOUT.
+			CHECKOUT.ORDER. CUSTOMER. CUSTOMER.DISPUTE. INVOICING. INVOICING.INVOICE. MERCHANT. PAYMENT.
+			PAYMENT.AUTHORIZATION. PAYMENT.CAPTURE. PAYMENT.PAYOUTS-ITEM. PAYMENT.PAYOUTSBATCH. PAYMENT.SALE. VAULT.`),
 	},
 })
 

@@ -24,19 +24,32 @@ type preset struct {
 	// eventPrefixes start some of the sender's event types and are none
 	// themselves. Each ends in its separator, as "invoice." does.
 	eventPrefixes list
-	handshakes    []handshake
-	settings      []sender.Setting
+	// bareEvents says that an event type never holds a dot: the sender keeps
+	// the action, or the kind of channel, in the body.
+	bareEvents bool
+	// inline names, for the manual, the requests that habits.IgnoresReply does not pick.
+	inline     string
+	handshakes []handshake
+	settings   []sender.Setting
 
 	// declare replaces Declaration, where that depends on the settings.
 	declare func(sender.Settings) Declaration
 	// code replaces Declaration and handshakes, for a sender that no template describes.
 	// The Declaration's ID and Event then only tell the manual where those are.
 	code func(Key, sender.Settings) (Verifier, error)
+	// unsigned tells the manual which facts code's signature never covers.
+	unsigned Coverage
 
 	compiled func() (*declared, error)
 }
 
 var presets = map[string]*preset{}
+
+// genericPresets describe a way of signing, and no sender.
+var genericPresets = list{"basic_auth", "bearer", "header_token", "jwt", "rfc9421", "standard_webhooks"}
+
+// undocumentedMaxBody is the size limit for a named sender that documents none.
+const undocumentedMaxBody = 10 << 20
 
 // register lets each file of presets add its own, as the package's variables are set up.
 func register(some map[string]preset) struct{} {
@@ -48,6 +61,9 @@ func register(some map[string]preset) struct{} {
 		p.compiled = sync.OnceValues(p.compile)
 		p.copies.addTo(&p.habits)
 		p.habits.CheckEvent = p.checkEvent
+		if !slices.Contains(genericPresets, name) {
+			p.habits.MaxBody = cmp.Or(p.habits.MaxBody, undocumentedMaxBody)
+		}
 		presets[name] = &p
 	}
 	return struct{}{}
@@ -55,6 +71,10 @@ func register(some map[string]preset) struct{} {
 
 // checkEvent implements Habits.CheckEvent.
 func (p *preset) checkEvent(pattern string) error {
+	if bare, _, hasDot := strings.Cut(pattern, "."); hasDot && p.bareEvents {
+		return fmt.Errorf("%q would match nothing, since %s's event types hold no dot: write %s, and let the "+
+			"application read the rest from the body", pattern, p.title, cmp.Or(bare, "the type alone"))
+	}
 	for _, prefix := range p.eventPrefixes {
 		if strings.EqualFold(pattern, prefix) || strings.EqualFold(pattern, prefix[:len(prefix)-1]) {
 			return fmt.Errorf("%q only starts %s's event types, so it would match none: write %s*", pattern, p.title, prefix)
@@ -161,7 +181,36 @@ func (c *configuredPreset) Info() sender.Info {
 		Title: c.title, Secret: c.secret, Signs: cmp.Or(c.signs, strings.Join(signed, " or ")),
 		Note: c.note, Evidence: c.evidence, Settings: c.settings, Sample: c.sample,
 		ID: declaration.ID, Event: declaration.Event, Handshake: len(c.handshakes) > 0,
+		Copies: c.describeCopies(), Inline: c.inline,
 	}
+}
+
+func (c *configuredPreset) describeCopies() sender.Copies {
+	copies := sender.Copies{
+		Rule: c.copies.rule, Variant: c.copies.variant,
+		Dated: c.copies.datings(), Repeating: c.copies.repeatingEvents, RepeatsIf: c.copies.repeatsIfText,
+	}
+	if c.code != nil {
+		copies.SignsBody = !c.unsigned.Has(Body)
+		copies.SignsTime = copies.SignsBody && !c.unsigned.Has(Timestamp)
+		return copies
+	}
+	// The manual says what the preset can do with every setting given.
+	full := configuredPreset{c.preset, sender.Settings{}}
+	for _, s := range c.settings {
+		full.values[s.Name] = list{"Given"}
+	}
+	scheme, err := full.declaration().compile()
+	if err != nil { // Verifier reports it
+		return copies
+	}
+	for _, v := range scheme.variants {
+		signsID := v.signed.has(fromID) || !slices.ContainsFunc(scheme.id, func(t template) bool { return !v.covers(t) })
+		copies.SwappableID = copies.SwappableID || v.coversBody() && !signsID
+		copies.SignsBody = copies.SignsBody || v.coversBody()
+		copies.SignsTime = copies.SignsTime || len(v.timestamp) > 0 && (v.coversBody() || len(scheme.token) > 0)
+	}
+	return copies
 }
 
 // setting returns the one value of a setting, or "".

@@ -2,11 +2,15 @@ package schemes
 
 import (
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
 type list = []string
+
+const day = 24 * time.Hour
 
 var (
 	jsonOrForm    = list{jsonType, "*/*+json", formType}
@@ -50,28 +54,7 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.type}"},
 		},
-	},
-	"stripe": {
-		title: "Stripe", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: timestamped("Stripe-Signature"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
-		habits: Habits{RetriesDiffer: true},
-	},
-	"shopify": {
-		title: "Shopify", secret: "the app's client secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.X-Shopify-Hmac-Sha256}", "{header.Shopify-Hmac-Sha256}"}, Encoding: "base64",
-			}},
-			ID: list{"{header.X-Shopify-Webhook-Id}", "{header.Shopify-Webhook-Id}"},
-			Event: list{
-				"{header.X-Shopify-Topic}", "{header.Shopify-Topic}/{header.Shopify-Action}", "{header.Shopify-Topic}",
-			},
-		},
-		habits: Habits{ContentTypes: jsonOrXML, SharesBodies: true},
+		habits: Habits{NoBudget: true},
 	},
 	"slack": {
 		title: "Slack", secret: "the app's signing secret", evidence: sender.SDK,
@@ -80,13 +63,30 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.event_id}"},
 			Event:      list{"{json.event.type}"},
 		},
-		habits: Habits{
-			ContentTypes: jsonOrForm, NoBudget: true, WithoutID: Digest, Ack: emptyOK,
-			ReadsReply: true, IgnoresReply: func(r *Request) bool { return r.JSON("type") == "event_callback" },
-		},
 		handshakes: []handshake{
 			{when: []condition{equals("{json.type}", "url_verification")}, answer: echo("{json.challenge}")},
 			{unsigned: true, when: []condition{equals("{form.ssl_check}", "1")}, answer: constant(emptyOK)},
 		},
+		habits: Habits{
+			ContentTypes: jsonOrForm, NoBudget: true, WithoutID: Digest, Ack: emptyOK,
+			// Only events are retried, and they have ids. A menu that is opened again is no retry.
+			RetriesFor: neverRetried,
+			ReadsReply: true,
+			IgnoresReply: func(r *Request) bool {
+				return slices.Contains(list{"event_callback", "app_rate_limited"}, r.JSON("type"))
+			},
+		},
+		inline: "commands, interactions and requests for a menu's options",
+		copies: copyRules{
+			// Two apps in one channel get one message under one id.
+			variant: list{"{json.api_app_id}"},
+			// A block_suggestion has none of these. Its message_ts is that of the menu's message.
+			datedBy: list{
+				"{form.trigger_id}", "{json.trigger_id}", "{json.action_ts}", "{json.actions.0.action_ts}",
+				"{json.minute_rate_limited}",
+			},
+			asJSON: payloadField,
+		},
+		bareEvents: true,
 	},
 })

@@ -3,6 +3,7 @@ package schemes
 import (
 	"cmp"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
@@ -18,29 +19,12 @@ var _ = register(map[string]preset{
 			ID:         list{"{header.Webhook-Id}", "{header.Idempotency-Key}"},
 			Event:      list{"{json.object_kind}", "{json.event_name}"},
 		},
-		habits: Habits{MaxBody: 25 << 20, NoBudget: true, WithoutID: Unchecked},
-	},
-	"gitea": {
-		title: "Gitea", secret: "the webhook's secret", evidence: sender.SDK,
-		signs:  "{body}; of a form or a GET, the payload field",
-		note:   neverRetries,
-		habits: giteaHabits,
-		Declaration: Declaration{
-			Signatures: giteaSignatures("{header.X-Gitea-Signature}"),
-			ID:         list{"{header.X-Gitea-Delivery}"},
-			Event:      list{"{header.X-Gitea-Event}"},
+		habits: Habits{
+			MaxBody: 25 << 20, NoBudget: true, WithoutID: Unchecked, RetriesFor: neverRetried,
+			// Its user may template the body, and a push holds no time.
+			RepeatsBodies: true,
 		},
-	},
-	"forgejo": {
-		title: "Forgejo", secret: "the webhook's secret", evidence: sender.Documentation,
-		signs:  "{body}; of a form or a GET, the payload field",
-		note:   neverRetries,
-		habits: giteaHabits,
-		Declaration: Declaration{
-			Signatures: giteaSignatures("{header.X-Forgejo-Signature}", "{header.X-Gitea-Signature}"),
-			ID:         list{"{header.X-Forgejo-Delivery}", "{header.X-Gitea-Delivery}"},
-			Event:      list{"{header.X-Forgejo-Event}", "{header.X-Gitea-Event}"},
-		},
+		bareEvents: true,
 	},
 	"bitbucket": {
 		title: "Bitbucket", secret: "the webhook's secret", evidence: sender.Documentation,
@@ -50,6 +34,22 @@ var _ = register(map[string]preset{
 			Event:      list{"{header.X-Event-Key}"},
 		},
 		habits: Habits{NoBudget: true, GivesUpOn4xx: true, SharesBodies: true, WithoutID: Digest},
+		copies: copyRules{
+			// Cloud's repo:push holds no time of its own, so a push that is undone and made again repeats it.
+			datedEvents: words(`pullrequest:created pullrequest:fulfilled pullrequest:rejected pullrequest:approved
+				pullrequest:comment_created repo:commit_comment_created repo:fork issue:created issue:comment_created`),
+			// Data Center's events have a time in whole seconds.
+			datedWith: []sender.Dating{{
+				Events: words(`repo:refs_changed repo:forked repo:comment:added pr:opened pr:from_ref_updated pr:merged
+					pr:deleted pr:comment:added`),
+				Fields: list{"{json.date}"},
+			}},
+		},
+		eventPrefixes: words("issue: pr: pr:comment: pr:reviewer: project: pullrequest: repo: repo:comment:"),
+		// Data Center does not sign its "Test connection".
+		handshakes: []handshake{
+			{unsigned: true, when: []condition{equals("{header.X-Event-Key}", "diagnostics:ping")}, answer: constant(emptyOK)},
+		},
 	},
 	"buildkite": {
 		title: "Buildkite", secret: "the webhook's token", evidence: sender.SDK,
@@ -66,6 +66,10 @@ var _ = register(map[string]preset{
 			Event: list{"{json.event}"},
 		},
 		habits: Habits{ContentTypes: jsonOrForm, NoBudget: true, WithoutID: Digest},
+		// An agent's events and the ping only describe a state, which can come back.
+		copies: copyRules{datedEvents: words(`build.scheduled build.finished job.scheduled job.started job.finished
+			job.activated package.created`)},
+		eventPrefixes: words("agent. build. cluster_token. job. package."),
 	},
 	"circleci": {
 		title: "CircleCI", secret: "the webhook's secret token", evidence: sender.Example,
@@ -74,16 +78,24 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.type}"},
 		},
-		habits: Habits{WithoutID: Digest},
+		habits:        Habits{NoBudget: true, WithoutID: Digest},
+		eventPrefixes: words("job- workflow-"),
 	},
 	"vercel": {
-		title: "Vercel", secret: "the webhook's secret, or an integration's client secret", evidence: sender.Documentation,
+		title: "Vercel", secret: "the webhook's or the drain's secret, or an integration's client secret",
+		evidence: sender.Documentation,
 		Declaration: Declaration{
 			Signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Vercel-Signature}"}}},
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.type}"},
 		},
-		habits: Habits{WithoutID: Digest},
+		habits: Habits{
+			// A drain sends JSON lines, whatever their label, or traces in Protobuf.
+			ContentTypes: list{jsonType, "*/*+json", "*/*ndjson", "*/*protobuf", "text/plain"}, AnyPayload: true,
+			NoBudget: true, WithoutID: Digest, RetriesFor: day,
+		},
+		// "deployment" is a type of its own in the older format.
+		eventPrefixes: words("domain. integration-configuration. marketplace. marketplace.invoice. project."),
 	},
 	"heroku": {
 		title: "Heroku", secret: "the subscription's secret", evidence: sender.Documentation,
@@ -92,7 +104,8 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.resource}.{json.action}"},
 		},
-		habits: Habits{RetriesDiffer: true},
+		habits:        Habits{NoBudget: true, RetriesDiffer: true},
+		eventPrefixes: words("addon. addon-attachment. app. build. collaborator. domain. dyno. formation. release. sni-endpoint."),
 	},
 	"terraform_cloud": {
 		title: "HCP Terraform", secret: "the notification's token", evidence: sender.Documentation,
@@ -100,7 +113,9 @@ var _ = register(map[string]preset{
 			Signatures: []Signature{{Algorithm: "hmac-sha512", From: list{"{header.X-TFE-Notification-Signature}"}}},
 			Event:      list{"{json.notifications.0.trigger}"},
 		},
-		habits: Habits{NoBudget: true, WithoutID: Digest},
+		habits:        Habits{NoBudget: true, WithoutID: Digest},
+		copies:        copyRules{datedBy: list{"{json.notifications.0.run_updated_at}"}},
+		eventPrefixes: list{"run:"},
 		handshakes: []handshake{
 			{when: []condition{equals("{json.notifications.0.trigger}", "verification")}, answer: constant(emptyOK)},
 		},
@@ -111,7 +126,8 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: timestamped("Tailscale-Webhook-Signature"),
 		},
-		habits: Habits{WithoutID: Digest},
+		habits: Habits{NoBudget: true, WithoutID: Digest},
+		copies: copyRules{datedBy: list{"{json.0.timestamp}"}},
 	},
 	"sentry": {
 		title: "Sentry", secret: "the integration's client secret", evidence: sender.Documentation,
@@ -120,7 +136,11 @@ var _ = register(map[string]preset{
 			Signatures: inHeader("Sentry-Hook-Signature", "", "hex"),
 			Event:      list{"{header.Sentry-Hook-Resource}.{json.action}"},
 		},
-		habits: Habits{NoBudget: true, GivesUpOn4xx: true, WithoutID: Digest, DigestFor: 15 * time.Minute},
+		habits: Habits{NoBudget: true, GivesUpOn4xx: true, WithoutID: Digest, RetriesFor: 15 * time.Minute},
+		// The body holds no time. An issue that is resolved or assigned a second time can repeat it.
+		copies: copyRules{datedEvents: words(`error.created event_alert.triggered issue.created comment.created
+			comment.deleted installation.created installation.deleted`)},
+		eventPrefixes: words("comment. error. event_alert. installation. issue. metric_alert. seer."),
 	},
 	"pagerduty": {
 		title: "PagerDuty", secret: "the subscription's secret", evidence: sender.SDK,
@@ -129,20 +149,25 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.event.id}"},
 			Event:      list{"{json.event.event_type}"},
 		},
-		habits: Habits{GivesUpOn4xx: true},
+		// It sends at most 256 KB.
+		habits:        Habits{MaxBody: sender.DefaultMaxBody, GivesUpOn4xx: true, RetriesFor: 2 * day},
+		eventPrefixes: words("incident. incident.responder. incident.workflow. pagey. service."),
 	},
 	"grafana": {
 		title: "Grafana Alerting", secret: "the contact point's HMAC secret", evidence: sender.Documentation,
 		signs: "{body}, or {timestamp}:{body} with a timestamp header",
-		note: "Name a timestamp header at both ends, or a captured request can be sent again. A reminder repeats the " +
-			"body.",
+		note:  "Name a timestamp header at both ends, or a captured request can be sent again.",
 		settings: []sender.Setting{
 			{Name: "signature_header", Meaning: "the signature's header, if renamed", NamesHeader: true},
 			{Name: "timestamp_header", Meaning: "the timestamp's header, if any", NamesHeader: true},
 		},
 		declare: declareGrafana,
 		habits: Habits{
-			Methods: list{http.MethodPost, http.MethodPut}, NoBudget: true, GivesUpOn4xx: true, WithoutID: Unchecked,
+			// Its user may template the body, and set any Content-Type.
+			Methods: list{http.MethodPost, http.MethodPut}, ContentTypes: list{"*"}, AnyPayload: true, Bodyless: true,
+			// A reminder repeats the body, and so does the notification that follows a failed one.
+			WithoutID: Digest, RepeatsBodies: true, RetriesFor: neverRetried,
+			NoBudget: true, GivesUpOn4xx: true,
 		},
 	},
 	"workos": {
@@ -155,7 +180,14 @@ var _ = register(map[string]preset{
 			ID:    list{"{json.id}"},
 			Event: list{"{json.event}"},
 		},
-		habits: Habits{Ack: emptyOK},
+		habits: Habits{
+			NoBudget: true, RetriesFor: 3 * day, Ack: emptyOK,
+			ReadsReply:   true,
+			IgnoresReply: func(r *Request) bool { return !strings.HasSuffix(r.JSON("object"), "_action_context") },
+		},
+		inline: "the Actions that allow or deny a sign-in or a registration",
+		eventPrefixes: words(`authentication. connection. dsync. dsync.group. dsync.user. invitation. organization.
+			organization_domain. organization_membership. role. session. user.`),
 	},
 })
 
@@ -164,20 +196,6 @@ func gitLabSignatures() []Signature {
 	signed := standardSignature("Webhook")
 	signed.needsKeyPrefix = true
 	return []Signature{signed, tokenIn("X-Gitlab-Token")}
-}
-
-var giteaHabits = Habits{
-	Methods: list{http.MethodPost, http.MethodGet}, ContentTypes: jsonOrForm, MaxBody: 25 << 20,
-	NoBudget: true, SharesBodies: true,
-}
-
-// giteaSignatures all cover the same JSON, wherever the hook was set to put it.
-func giteaSignatures(from ...string) []Signature {
-	return []Signature{
-		{From: from, chosen: func(s *scope) bool { return !s.isForm() && len(s.Body) > 0 }},
-		{From: from, Signed: "{form.payload}", isPayload: true},
-		{From: from, Signed: "{query.payload}", isPayload: true},
-	}
 }
 
 func declareGrafana(values sender.Settings) Declaration {

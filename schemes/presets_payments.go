@@ -21,7 +21,9 @@ var _ = register(map[string]preset{
 			ID:    list{"{json.event_id}"},
 			Event: list{"{json.event_type}"},
 		},
-		habits: Habits{RetriesDiffer: true, Ack: emptyOK},
+		habits: Habits{RetriesDiffer: true, RetriesFor: 3 * day, Ack: emptyOK},
+		eventPrefixes: words(`address. adjustment. api_key. business. client_token. customer. discount. payment_method.
+			payout. price. product. report. subscription. transaction.`),
 	},
 	"square": {
 		title: "Square", secret: "the subscription's signature key", evidence: sender.SDK,
@@ -33,6 +35,10 @@ var _ = register(map[string]preset{
 			ID:    list{"{json.event_id}"},
 			Event: list{"{json.type}"},
 		},
+		habits: Habits{RetriesFor: day},
+		eventPrefixes: words(`bank_account. booking. card. catalog. customer. dispute. gift_card. inventory. invoice. labor.
+			location. loyalty. oauth. order. order.fulfillment. payment. payout. refund. subscription. team_member.
+			terminal. terminal.checkout. terminal.refund.`),
 	},
 	"razorpay": {
 		title: "Razorpay", secret: "the webhook's secret", evidence: sender.SDK,
@@ -42,7 +48,11 @@ var _ = register(map[string]preset{
 			ID:         list{"{header.X-Razorpay-Event-Id}"},
 			Event:      list{"{json.event}"},
 		},
-		habits: Habits{WithoutID: Digest},
+		habits: Habits{WithoutID: Digest, RetriesFor: day},
+		// At the top, created_at is the event's. The entity has its own.
+		copies: copyRules{datedBy: list{"{json.created_at}"}},
+		eventPrefixes: words(`invoice. order. payment. payment.dispute. payment.downtime. payment_link. payout. qr_code.
+			refund. settlement. subscription. transfer. virtual_account.`),
 	},
 	"lemonsqueezy": {
 		title: "Lemon Squeezy", secret: "the webhook's signing secret", evidence: sender.Documentation,
@@ -51,7 +61,12 @@ var _ = register(map[string]preset{
 			Signatures: inHeader("X-Signature", "", "hex"),
 			Event:      list{"{json.meta.event_name}"},
 		},
-		habits: Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{NoBudget: true, WithoutID: Digest, RetriesFor: 3 * time.Minute, Ack: emptyOK},
+		copies: copyRules{
+			datedBy:         list{"{json.data.attributes.updated_at}"},
+			repeatingEvents: list{"subscription_updated", "subscription_payment_failed", "license_key_updated"},
+		},
+		eventPrefixes: words("license_key_ order_ subscription_ subscription_payment_"),
 	},
 	"coinbase_commerce": {
 		title: "Coinbase Commerce", secret: "the webhook's shared secret", evidence: sender.SDK,
@@ -61,7 +76,8 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.event.id}"},
 			Event:      list{"{json.event.type}"},
 		},
-		habits: Habits{RetriesDiffer: true, Ack: emptyOK},
+		habits:        Habits{RetriesDiffer: true, RetriesFor: 3 * day, Ack: emptyOK},
+		eventPrefixes: words("charge: invoice:"),
 	},
 	"paystack": {
 		title: "Paystack", secret: "the API secret key, `sk_…`", evidence: sender.Documentation,
@@ -69,7 +85,12 @@ var _ = register(map[string]preset{
 			Signatures: []Signature{{Algorithm: "hmac-sha512", From: list{"{header.X-Paystack-Signature}"}}},
 			Event:      list{"{json.event}"},
 		},
-		habits: Habits{WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{WithoutID: Digest, RetriesFor: 3 * day, Ack: emptyOK},
+		// These happen once to an object. Two partial refunds of one amount can look alike.
+		copies: copyRules{datedEvents: words(`charge.success charge.dispute.create invoice.create paymentrequest.success
+			subscription.create transfer.success transfer.reversed`)},
+		eventPrefixes: words(`charge. charge.dispute. customeridentification. dedicatedaccount. invoice. paymentrequest.
+			refund. subscription. transfer.`),
 	},
 	"gocardless": {
 		title: "GoCardless", secret: "the endpoint's secret", evidence: sender.SDK,
@@ -77,7 +98,8 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("Webhook-Signature", "", "hex"),
 		},
-		habits: Habits{WithoutID: Digest},
+		habits: Habits{NoBudget: true, WithoutID: Digest},
+		copies: copyRules{datedBy: list{"{json.events.0.id}"}},
 	},
 	"checkout_com": {
 		title: "Checkout.com", secret: "the workflow's signature key", evidence: sender.Documentation,
@@ -86,7 +108,8 @@ var _ = register(map[string]preset{
 			ID:         list{"{json.id}"},
 			Event:      list{"{json.type}"},
 		},
-		habits: Habits{WithoutID: Digest},
+		habits:        Habits{NoBudget: true, WithoutID: Digest},
+		eventPrefixes: words("authentication_ dispute_ payment_"),
 	},
 	"revolut": {
 		title: "Revolut", secret: "the webhook's signing secret, `wsk_…`", evidence: sender.Example,
@@ -98,7 +121,10 @@ var _ = register(map[string]preset{
 			}},
 			Event: list{"{json.event}"},
 		},
-		habits: Habits{WithoutID: Digest, DigestFor: 35 * time.Minute},
+		habits: Habits{NoBudget: true, WithoutID: Digest, RetriesFor: 35 * time.Minute},
+		// The Business API's events have a time. The Merchant API's hold only a type and an order's id.
+		copies:        copyRules{datedBy: list{"{json.timestamp}"}, datedEvents: list{"ORDER_COMPLETED", "ORDER_CANCELLED"}},
+		eventPrefixes: words("DISPUTE_ ORDER_ ORDER_PAYMENT_ PAYOUT_ SUBSCRIPTION_"),
 	},
 	"wise": {
 		title: "Wise", secret: "Wise's published public key, for production or the sandbox", evidence: sender.Example,
@@ -114,7 +140,9 @@ var _ = register(map[string]preset{
 			ID:    list{"{header.X-Delivery-Id}"},
 			Event: list{"{json.event_type}"},
 		},
-		habits: Habits{RetriesDiffer: true, WithoutID: Digest, Ack: emptyOK},
+		habits:        Habits{NoBudget: true, RetriesDiffer: true, WithoutID: Digest, RetriesFor: 14 * day, Ack: emptyOK},
+		copies:        copyRules{datedBy: list{"{json.sent_at}"}},
+		eventPrefixes: words("balances# cards# profiles# transfers#"),
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{equals("{header.X-Test-Notification}", "true")}, answer: constant(emptyOK)},
 		},
@@ -125,7 +153,8 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Xero-Signature", "", "base64"),
 		},
-		habits: Habits{WithoutID: Digest, Ack: emptyOK, BareAnswers: true},
+		habits: Habits{WithoutID: Digest, RetriesFor: day, Ack: emptyOK, BareAnswers: true},
+		copies: copyRules{datedBy: list{"{json.lastEventSequence}"}},
 		handshakes: []handshake{
 			{when: []condition{emptyBatch("events")}, answer: constant(emptyOK)},
 		},
@@ -136,7 +165,9 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("Intuit-Signature", "", "base64"),
 		},
-		habits: Habits{WithoutID: Digest, Ack: emptyOK},
+		habits: Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
+		// CloudEvents have ids. The older format has only each entity's last change, in whole seconds.
+		copies: copyRules{datedBy: list{"{json.0.id}"}},
 	},
 	"woocommerce": {
 		title: "WooCommerce", secret: "the webhook's secret", evidence: sender.Documentation,
@@ -148,7 +179,8 @@ var _ = register(map[string]preset{
 			}},
 			Event: list{"{header.X-WC-Webhook-Topic}"},
 		},
-		habits: Habits{NoBudget: true, WithoutID: Unchecked, Ack: emptyOK},
+		habits:        Habits{NoBudget: true, WithoutID: Unchecked, RetriesFor: neverRetried, Ack: emptyOK},
+		eventPrefixes: words("action. coupon. customer. order. product. subscription."),
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{isWooCommercePing}, answer: constant(emptyOK)},
 		},

@@ -41,7 +41,32 @@ type Info struct {
 	Handshake bool
 	// Sample is a body for test deliveries, where signing needs one of a certain shape.
 	Sample string
+	// Copies says what tells a copy of a delivery from another real one.
+	Copies Copies
+	// Inline names the requests whose reply the sender reads, where that is only some.
+	Inline string
 }
+
+// Copies is what the manual needs, besides the habits, to say what stops a copy.
+type Copies struct {
+	// Rule is a sentence for a sender whose id no template finds.
+	Rule string
+	// SwappableID says that a signed body can come with an id that is not signed.
+	SwappableID bool
+	// SignsBody says that a signature can cover the body, and SignsTime that one can tie a time to a request.
+	SignsBody, SignsTime bool
+	// Variant are the signed fields that tell two deliveries of one id apart.
+	Variant []string
+	// Dated are the bodies that no real event repeats, less those of the event
+	// types in Repeating and the requests that RepeatsIf names.
+	Dated     []Dating
+	Repeating []string
+	RepeatsIf string
+}
+
+// A Dating picks the bodies that have a time or a number of their own: those of
+// any of Events, or of every type if there are none, that have all of Fields.
+type Dating struct{ Events, Fields []string }
 
 // A Preset is what schemes.Preset returns, beyond the public interface.
 type Preset interface {

@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// DefaultMaxBody is the size limit for a sender that documents none.
+// DefaultMaxBody is the size limit for a scheme that names no sender.
 const DefaultMaxBody = 1 << 20
 
 // URL rebuilds the URL that the sender posted to. Target is the request target

@@ -135,6 +135,7 @@ for (const [scheme, name] of Object.entries({ gitea: "Gitea", forgejo: "Forgejo"
   delivery(scheme, "", () => headers, { ...bothUnsigned, method: "GET", url: url + "&" + payload });
 }
 delivery("bitbucket", push, of("X-Hub-Signature", hex, "sha256=", { "X-Request-UUID": "evt_1", "X-Event-Key": "thing.made" }), bothUnsigned);
+handshake("bitbucket", { test: true }, () => ({ "X-Event-Key": "diagnostics:ping" }), ok);
 delivery("shopify", { id: 7 }, of("X-Shopify-Hmac-Sha256", base64, "", { "X-Shopify-Webhook-Id": "evt_1", "X-Shopify-Topic": "thing.made" }), bothUnsigned);
 delivery("jira", { webhookEvent: "thing.made" }, of("X-Hub-Signature", hex, "sha256=", { "X-Atlassian-Webhook-Identifier": "evt_1" }), idUnsigned);
 delivery("razorpay", { event: "thing.made" }, of("X-Razorpay-Signature", hex, "", { "X-Razorpay-Event-Id": "evt_1" }), idUnsigned);
@@ -240,6 +241,9 @@ const adyenItem = {
   eventCode: "CAPTURE", success: "true", additionalData: { hmacSignature: base64("p1::Shop:order:7:250:EUR:CAPTURE:true", "sha256", keyBytes) },
 };
 delivery("adyen", { live: "false", notificationItems: [{ NotificationRequestItem: adyenItem }] }, none,
+  { ...facts("id, event", "CAPTURE:p1:true", "CAPTURE"), ...adyenKey });
+const { amount, additionalData, ...adyenFields } = adyenItem;
+delivery("adyen", fields({ ...adyenFields, ...amount, "additionalData.hmacSignature": additionalData.hmacSignature }), () => form,
   { ...facts("id, event", "CAPTURE:p1:true", "CAPTURE"), ...adyenKey });
 delivery("adyen", made, of("HmacSignature", (b) => base64(b, "sha256", keyBytes)), { ...eventOnly, ...adyenKey });
 
