@@ -2,6 +2,7 @@
 package docs
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -37,6 +38,16 @@ An id or event type that is not signed can be swapped by whoever captured a requ
 
 Where a sender may retry with its first timestamp, the preset's ` + "`tolerance`" + ` spans its retries. Within
 that time only the duplicate check stops a captured request, so keep ` + "`dedupe`" + ` at least as long.
+
+**A copy is stopped** only where it can be shown to be one; [Duplicates](duplicates.md) has the rules. Any other
+request is delivered, even if its bytes have come before. In the lists of event types, ` + "`issues.opened`" + ` means the type
+` + "`issues`" + ` with that action in its body, for a sender whose types hold no dot. The *retry after a hang-up* is one copy of
+a request whose sender left before the answer.
+
+**Stays inline** names the requests whose reply the sender reads. They are never [queued](queue.md), and a copy of one
+gets the application's first reply, as with ` + "`on_duplicate replay`" + `.
+
+**Defaults** are spelled as options. Where they are not named, a preset takes POST and JSON, and has the usual ` + "`rate_limit`" + `.
 
 `
 
@@ -84,8 +95,10 @@ func section(name string) string {
 	item("Id", asCode(strings.Join(info.ID, " or ")))
 	item("Event", asCode(strings.Join(info.Event, " or ")))
 	item("Handshake", when(info.Handshake, "answered by Hookwall"))
+	text += "- **A copy is stopped:**" + asItems(copyRules(info, habits))
+	item("Stays inline", inline(info, habits))
 	item("Defaults", strings.Join(defaults(habits), ", "))
-	item("Habits", strings.Join(behaviour(habits, len(info.ID) > 0), "; "))
+	item("Habits", strings.Join(behaviour(habits), "; "))
 	item("Evidence", string(info.Evidence))
 	return text
 }
@@ -108,13 +121,12 @@ func defaults(h schemes.Habits) []string {
 	options := nonEmpty(
 		when(h.Methods != nil, "methods "+strings.Join(h.Methods, " ")),
 		when(h.ContentTypes != nil, "content_types "+strings.Join(h.ContentTypes, " ")),
-		when(h.MaxBody > 0, "max_body "+size(h.MaxBody)),
+		"max_body "+size(cmp.Or(h.MaxBody, sender.DefaultMaxBody)),
+		when(h.AnyPayload, "payload any"),
 		when(h.Tolerance != 0, "tolerance "+duration(h.Tolerance)),
 		when(h.NoBudget, "rate_limit off"),
-		when(h.ReadsReply, "on_duplicate replay"),
 		when(h.ReusesIDs, "on_changed_body deliver"),
 		when(h.RetriesDiffer && !h.ReusesIDs, "on_changed_body duplicate"),
-		when(h.RepeatsBodies, "body_guard off"),
 	)
 	for i, option := range options {
 		options[i] = "`" + option + "`"
@@ -122,27 +134,27 @@ func defaults(h schemes.Habits) []string {
 	return options
 }
 
-func behaviour(h schemes.Habits, hasID bool) []string {
-	withoutID := map[schemes.Fallback]string{
-		schemes.Digest:         "duplicates are told by the body",
-		schemes.HeaderOrDigest: "duplicates are told by `Idempotency-Key`, or else by the body",
-		schemes.Unchecked:      "duplicates are not stopped",
-	}[h.WithoutID]
+func behaviour(h schemes.Habits) []string {
 	ack := ""
 	if h.Ack != nil {
 		ack = fmt.Sprint("Hookwall's own 2xx is ", when(h.Ack.Body == "", "an empty "), h.Ack.Status,
 			when(h.Ack.Body != "", " `"+h.Ack.Body+"`"))
 	}
 	return nonEmpty(
-		when(hasID && withoutID != "", "without an id, ")+withoutID+when(h.DigestFor > 0, ", for "+duration(h.DigestFor)),
-		when(h.SharesBodies, "one body may come under several event types"),
 		when(h.GivesUpOn4xx, "it may not retry a 4xx, so `in_progress` is a 503"),
-		when(h.ReadsReply, "it reads the application's reply, so "+when(h.IgnoresReply == nil, "nothing is queued")+
-			when(h.IgnoresReply != nil, "only its notifications are queued")),
+		when(h.Bodyless, "the body may be empty"),
 		when(h.BareAnswers, "a 2xx or a 401 has no body and no cookie"),
 		when(h.Guessable, "the rejection guard is strict"),
 		ack,
 	)
+}
+
+// inline names the requests whose reply the sender reads.
+func inline(info sender.Info, h schemes.Habits) string {
+	if h.IgnoresReply == nil {
+		return when(h.ReadsReply, "every request")
+	}
+	return cmp.Or(info.Inline, "every request but its notifications")
 }
 
 // aTemplate is a word with a placeholder in it, less the punctuation after it.
@@ -162,6 +174,9 @@ func size(bytes int64) string {
 func duration(d time.Duration) string {
 	if d < 0 {
 		return "0"
+	}
+	if day := 24 * time.Hour; d > day && d%day == 0 {
+		return fmt.Sprint(int(d/day), "d")
 	}
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }
