@@ -46,6 +46,7 @@ var _ = register(map[string]preset{
 			ReadsReply: true, IgnoresReply: func(r *Request) bool { return r.document().Find("0") != nil },
 			NoBudget: true, GivesUpOn4xx: true, RetriesDiffer: true, RetriesFor: 3 * 24 * time.Hour, WithoutID: Digest,
 		},
+		inline: "the requests of workflows, cards and UI extensions",
 		// A workflow's webhook holds only the object, whose times are not the event's.
 		copies: copyRules{datedBy: list{"{json.0.eventId}", "{json.callbackId}"}},
 	},

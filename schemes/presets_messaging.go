@@ -93,6 +93,7 @@ var _ = register(map[string]preset{
 			NoBudget: true, WithoutID: Digest, Ack: discordAck,
 			ReadsReply: true, IgnoresReply: func(r *Request) bool { return r.JSON("event", "type") != "" },
 		},
+		inline:        "interactions",
 		copies:        copyRules{datedBy: list{"{json.event.timestamp}"}},
 		eventPrefixes: list{"APPLICATION_", "ENTITLEMENT_", "GAME_DIRECT_MESSAGE_", "LOBBY_MESSAGE_"},
 		handshakes: []handshake{
@@ -118,6 +119,7 @@ var _ = register(map[string]preset{
 			// A WhatsApp Flow gets its next screen from the reply.
 			ReadsReply: true, IgnoresReply: func(r *Request) bool { return r.document().Find("encrypted_flow_data") == nil },
 		},
+		inline: "the requests of a WhatsApp Flow",
 		copies: copyRules{datedBy: list{
 			"{json.entry.0.time}", "{json.entry.0.changes.0.value.messages.0.id}",
 			"{json.entry.0.changes.0.value.statuses.0.id}", "{json.entry.0.changes.0.value.calls.0.id}", "{json.initial_vector}",
@@ -210,6 +212,7 @@ var _ = register(map[string]preset{
 			Methods: anyMethod, ContentTypes: jsonOrForm,
 			NoBudget: true, RetriesDiffer: true, WithoutID: Digest, ReadsReply: true, IgnoresReply: isTelnyxReport,
 		},
+		inline: "requests for TeXML, and an assistant's requests for variables or to a tool",
 		// A caller who presses the same key twice makes the same request twice.
 		copies: copyRules{datedBy: list{"{form.SequenceNumber}", "{form.RecordingStatus}"}},
 		eventPrefixes: list{

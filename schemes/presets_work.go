@@ -164,7 +164,7 @@ var _ = register(map[string]preset{
 			Event:      list{"{json.triggerEvent}"},
 		},
 		// A payload template that is not itself JSON is labelled as a form, whatever it yields.
-		habits:        Habits{ContentTypes: jsonOrForm, AnyPayload: true, NoBudget: true, RetriesFor: -1, WithoutID: Digest},
+		habits:        Habits{ContentTypes: jsonOrForm, AnyPayload: true, NoBudget: true, RetriesFor: neverRetried, WithoutID: Digest},
 		copies:        copyRules{datedBy: list{"{json.createdAt}"}},
 		eventPrefixes: list{"BOOKING_", "MEETING_", "RECORDING_"},
 	},

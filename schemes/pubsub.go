@@ -23,7 +23,8 @@ var _ = register(map[string]preset{
 			{Name: "audience", Required: true, Many: true, Meaning: "the subscription's audience, by default its push URL"},
 			{Name: "account", Required: true, Many: true, Meaning: "the email address of the subscription's service account"},
 		},
-		code: newPubSub,
+		code:     newPubSub,
+		unsigned: Body | ID | Event | Timestamp,
 		Declaration: Declaration{
 			Signatures: readsHeaders(authorization),
 			ID:         list{"{header.X-Goog-Pubsub-Message-Id}", "{json.message.messageId}"},

@@ -20,6 +20,7 @@ var _ = register(map[string]preset{
 		sample:      `{"Message":"hookwall.test"}`,
 		settings:    []sender.Setting{{Name: "topic", Required: true, Many: true, Meaning: "the topic's ARN"}},
 		code:        newSNS,
+		unsigned:    Body,
 		Declaration: Declaration{ID: list{"{json.MessageId}"}, Event: list{"{json.Type}"}},
 		habits: Habits{
 			NoBudget: true, GivesUpOn4xx: true, FetchesKeys: true,

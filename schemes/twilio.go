@@ -34,6 +34,7 @@ var _ = register(map[string]preset{
 			Ack: typedReply("text/xml", "<Response/>"), IgnoresReply: isTwilioReport,
 			Headers: list{twilioSettingsHeader},
 		},
+		inline: "requests for TwiML, and others that wait for a decision",
 	},
 })
 
