@@ -20,9 +20,9 @@ func TestUnfinishedBodiesAreRefused(t *testing.T) {
 		start, repeated, want string
 	}{
 		"endless":                {patient, event, chunked, chunk(strings.Repeat(" ", 4096)), tooLarge},
-		"declared too large":     {patient, event, declaring(1<<20 + 1), "", tooLarge},
+		"declared too large":     {patient, event, declaring(10<<20 + 1), "", tooLarge},
 		"asking before it sends": {patient, event.with("Expect", "100-continue"), declaring(1 << 40), "", tooLarge},
-		"one byte too large":     {patient, event, chunked + chunk(strings.Repeat(" ", 1<<20+1)), "", tooLarge},
+		"one byte too large":     {patient, event, chunked + chunk(strings.Repeat(" ", 10<<20+1)), "", tooLarge},
 		"over Caddy's own limit": {patient, stripeEvent("/hook/small", "evt_1"), chunked + chunk(strings.Repeat(" ", 2048)), "", tooLarge},
 		"small, at a bad path":   {patient, stripeEvent("/x/../hook", "evt_1"), declaring(len(event.body)) + "{", "", "404 not_found"},
 		"stalled":                {hasty, event, declaring(len(event.body)) + "{", "", "408 body_timeout"},
@@ -54,7 +54,7 @@ func TestBodiesAtAndPastTheLimits(t *testing.T) {
 	}
 	app.wantCount(t, 0)
 	largest := eventBody("largest", "x")
-	for _, body := range []string{nested(64), largest + strings.Repeat(" ", 1<<20-len(largest))} {
+	for _, body := range []string{nested(64), largest + strings.Repeat(" ", 10<<20-len(largest))} {
 		caddy.send(stripeBody(body)).want(t, delivered)
 		if app.last(t).body != body {
 			t.Errorf("a body of %d bytes was changed", len(body))
