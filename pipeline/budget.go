@@ -3,6 +3,7 @@ package pipeline
 import (
 	"context"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
@@ -22,11 +23,25 @@ type spentBudget struct {
 	until time.Time
 }
 
+// checkBudget refuses a request before its signature is checked, if the budget is spent.
 func (x *exchange) checkBudget() *stop {
-	limit, now := x.config.RateLimit, x.request.Now
-	if limit < 0 {
+	if x.config.RateLimit < 0 {
 		return nil
 	}
+	if s := x.spentBudget(); s != nil && !x.cannotWait() {
+		return s
+	}
+	return nil
+}
+
+// cannotWait reports whether a request is a question among notifications, such as whether
+// to authorize a card. No retry could stand in for it, so the default budget does not stop it.
+func (x *exchange) cannotWait() bool {
+	return x.hasDefaultBudget && x.habits.IgnoresReply != nil && x.readsReply()
+}
+
+func (x *exchange) spentBudget() *stop {
+	limit, now := x.config.RateLimit, x.request.Now
 	if known, is := x.State.spent.Load(x.config.Name); is {
 		if spent := known.(spentBudget); limit <= spent.limit && now.Before(spent.until) {
 			return x.overBudget(spent.until.Sub(now))
@@ -88,6 +103,9 @@ func (x *exchange) claimWithinBudget(ctx context.Context) (found dedupe.Result, 
 // a repeatable one could spend the budget on it, so its copies leave a quarter.
 func (x *exchange) budget() int {
 	limit := x.config.RateLimit
+	if x.cannotWait() {
+		return math.MaxInt32
+	}
 	if x.State.repeatable.Wait(x.config.Name, x.bodySource(), 1, x.request.Now) > 0 {
 		limit -= limit / 4
 	}

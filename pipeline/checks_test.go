@@ -249,6 +249,14 @@ func TestDeliveryBudget(t *testing.T) {
 	})
 }
 
+func TestTheDefaultBudgetLetsACardAuthorizationThrough(t *testing.T) {
+	payment := step{want: "200 app", times: 600, body: `{"id":"evt_#","type":"invoice.paid"}`}
+	authorization := step{want: "200 app", body: `{"id":"evt_card","type":"issuing_authorization.request"}`}
+	open(t, pipeline.Config{SchemeName: "stripe"}).run(payment, step{want: "429 rate_limited", body: `{"id":"evt_more"}`}, authorization)
+	authorization.want = "429 rate_limited"
+	open(t, pipeline.Config{SchemeName: "stripe", RateLimit: 600}).run(payment, authorization)
+}
+
 func TestEvents(t *testing.T) {
 	play(t, []scenario{
 		{"filter", config{Events: []string{"invoice.*", "Charge.Failed", "a[1]"}}, []step{

@@ -20,6 +20,8 @@ type Endpoint struct {
 	contentTypes globs
 	events       globs
 	digestFor    time.Duration
+	// hasDefaultBudget says that no rate limit was written.
+	hasDefaultBudget bool
 }
 
 // New prepares an endpoint. It starts nothing and touches no store.
@@ -41,12 +43,13 @@ func New(c Config) (*Endpoint, error) {
 		return nil, fmt.Errorf("resign would vouch for a body that %s does not sign: remove it", c.SchemeName)
 	}
 	e := &Endpoint{
-		habits:       habits,
-		keyring:      keyring,
-		strictGuard:  *cmp.Or(c.StrictGuard, &habits.Guessable),
-		contentTypes: newGlobs(firstList(c.ContentTypes, habits.ContentTypes, []string{"application/json", "*+json"})),
-		events:       newGlobs(c.Events),
-		digestFor:    cmp.Or(c.Dedupe, habits.DigestFor, defaultDedupe),
+		habits:           habits,
+		keyring:          keyring,
+		strictGuard:      *cmp.Or(c.StrictGuard, &habits.Guessable),
+		contentTypes:     newGlobs(firstList(c.ContentTypes, habits.ContentTypes, []string{"application/json", "*+json"})),
+		hasDefaultBudget: c.RateLimit == 0,
+		events:           newGlobs(c.Events),
+		digestFor:        cmp.Or(c.Dedupe, habits.DigestFor, defaultDedupe),
 	}
 	c.AnyPayload = cmp.Or(c.AnyPayload, &habits.AnyPayload)
 	c.Methods = firstList(c.Methods, habits.Methods, []string{http.MethodPost})

@@ -18,10 +18,14 @@ const keyNotStored = "url-key-not-stored"
 
 // chooseWay keeps a request inline if the sender reads its reply. A duplicate of such a one needs that reply too.
 func (x *exchange) chooseWay() *stop {
-	readsReply := x.habits.ReadsReply && (x.habits.IgnoresReply == nil || !x.habits.IgnoresReply(&x.request))
+	readsReply := x.readsReply()
 	x.toQueue = x.config.Queue != nil && !readsReply
 	x.onDuplicate = cmp.Or(x.config.OnDuplicate, when(readsReply, replayFirst), acceptDuplicate)
 	return nil
+}
+
+func (x *exchange) readsReply() bool {
+	return x.habits.ReadsReply && (x.habits.IgnoresReply == nil || !x.habits.IgnoresReply(&x.request))
 }
 
 // enqueue acknowledges a delivery once it is on disk.

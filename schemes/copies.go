@@ -12,9 +12,9 @@ const neverRetried = -1
 
 // copyRules are what a preset knows about telling a copy of a delivery from another real one.
 //
-// A body is dated if no real event can repeat it. A time in whole seconds does
-// not date an event that may happen to one object twice in a second, such as an
-// edit, and a time that belongs to the object dates nothing.
+// A body is dated if no real event can repeat it. A time in whole seconds does not
+// date an event that the sender can go through, undo and repeat within one, and
+// a time that the event does not set dates nothing.
 type copyRules struct {
 	// variant are the signed fields that tell two deliveries of one id apart.
 	variant list

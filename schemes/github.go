@@ -17,8 +17,8 @@ var _ = register(map[string]preset{
 			Event:      list{"{header.X-GitHub-Event}"},
 		},
 		habits: Habits{ContentTypes: jsonOrForm, MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true, RetriesFor: neverRetried},
-		// No body says when its event happened. These happen once to something with an id of its own, or
-		// move a branch. Others, such as a label that is added, removed and added, can repeat every byte.
+		// These happen once to something with an id of its own, move a branch, or leave their time in what
+		// they change. Others, such as a label that a bot adds, removes and adds in one second, can repeat every byte.
 		copies: copyRules{
 			datedEvents: words(`push fork gollum page_build status check_run.created code_scanning_alert.created
 				commit_comment.created dependabot_alert.created deploy_key.created deployment.created
@@ -29,7 +29,22 @@ var _ = register(map[string]preset{
 				pull_request_review_comment.created release.created release.published release.deleted
 				repository.created repository.deleted secret_scanning_alert.created sponsorship.created
 				workflow_job.completed workflow_run.completed`),
-			datedWith: []sender.Dating{mergedPullRequest},
+			datedWith: []sender.Dating{
+				mergedPullRequest,
+				{Events: words("issues.closed issues.reopened issues.edited"), Fields: list{"{json.issue.updated_at}"}},
+				{
+					Events: words("pull_request.closed pull_request.reopened pull_request.edited pull_request.ready_for_review"),
+					Fields: list{"{json.pull_request.updated_at}"},
+				},
+				{
+					Events: words("issue_comment.edited discussion_comment.edited pull_request_review_comment.edited"),
+					Fields: list{"{json.comment.updated_at}"},
+				},
+				{Events: list{"check_run.completed"}, Fields: list{"{json.check_run.completed_at}"}},
+				{Events: list{"check_suite.completed"}, Fields: list{"{json.check_suite.updated_at}"}},
+				{Events: list{"workflow_job.queued"}, Fields: list{"{json.workflow_job.id}"}},
+				{Events: list{"star.created"}, Fields: list{"{json.starred_at}"}},
+			},
 			// The type is not signed, and only a push has this.
 			datedBy: list{"{json.commits}"},
 			action:  "{json.action}",

@@ -86,7 +86,7 @@ const (
 	Digest
 	// HeaderOrDigest takes the header, or else a digest of the body.
 	HeaderOrDigest
-	// Unchecked lets the delivery through without a duplicate check.
+	// Unchecked ignores the header, and never takes the body as dated.
 	Unchecked
 )
 

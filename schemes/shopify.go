@@ -39,7 +39,7 @@ var _ = register(map[string]preset{
 		},
 		inline: "requests without a topic: the callbacks of carrier and fulfillment services, and Flow actions",
 		// The event's time and the shop are in headers, and include_fields can leave any field out. So a body
-		// needs an id, which no other shop has, and a topic that cannot come twice in updated_at's second.
+		// needs an id, which no other shop has, and a topic that happens once to it or that sets its updated_at.
 		copies: copyRules{
 			datedWith: []sender.Dating{
 				{
@@ -49,7 +49,9 @@ var _ = register(map[string]preset{
 					Fields: list{"{json.id}"},
 				},
 				{
-					Events: words("orders/paid orders/cancelled orders/fulfilled orders/partially_fulfilled"),
+					Events: words(`orders/paid orders/cancelled orders/fulfilled orders/partially_fulfilled orders/updated
+						draft_orders/update fulfillments/update disputes/update customers/update products/update carts/create carts/update
+						checkouts/create checkouts/update collections/create inventory_items/create inventory_items/update`),
 					Fields: list{"{json.id}", "{json.updated_at}"},
 				},
 				{Events: list{"order_transactions/create"}, Fields: list{"{json.id}", "{json.status}"}},
