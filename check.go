@@ -32,9 +32,10 @@ func checkEndpoint(ctx context.Context, at *routing.Endpoint) admin.Checked {
 	if _, isManaged := at.Handler.(*Managed); isManaged {
 		key = strings.Repeat("x", endpoints.KeyLength)
 	}
+	untold := admin.Checked{Endpoint: at.Name, Cause: "its URL cannot be told from the routes: give it as an argument"}
 	r, err := requestFor(ctx, at, key)
 	if err != nil {
-		return admin.Checked{Endpoint: at.Name, Cause: "its URL cannot be told from the routes: give it as an argument"}
+		return untold
 	}
 	url, answer := sender.URL(r, "", ""), queue.NewAnswer(keptReply)
 	pipeline.MakeProbe(r)
@@ -42,6 +43,8 @@ func checkEndpoint(ctx context.Context, at *routing.Endpoint) admin.Checked {
 	checked := admin.NewChecked(url, answer.Status, answer.Header(), answer.Body)
 	if checked.Endpoint = at.Name; !checked.Refused && at.Observes {
 		checked.Cause = "the endpoint only observes"
+	} else if !checked.Refused && at.Entry == "" {
+		return untold
 	} else if !checked.Refused && at.Path == "" {
 		checked.Cause += "; if the endpoint's matcher asks for more than this URL, give the real one as an argument"
 	}

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
@@ -76,7 +77,12 @@ func (s *siteRoutes) guard(logger *zap.Logger) error {
 	}
 	if len(report.Idle) > 0 {
 		idle := report.Idle[0]
-		return locate(errors.New(idle.Reason), "endpoint", idle.Directive.Name, s.sources[idle.Directive])
+		// On a line of its own, since Caddy puts before it that TLS was being set up.
+		return fmt.Errorf("checking the routes:\n%w", locate(errors.New(idle.Reason), "endpoint", idle.Directive.Name, s.sources[idle.Directive]))
+	}
+	for _, derived := range report.Derived {
+		logger.Info("deliveries leave for the application with this path, so it is guarded too",
+			zap.String("endpoint", derived.Name), zap.String("path", derived.Path))
 	}
 	for _, shared := range report.Shared {
 		logger.Warn("another site leads to this endpoint's application, and is not guarded: unless it is another tenant's, "+

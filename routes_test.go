@@ -45,6 +45,8 @@ func (c way) take(t *testing.T, server http.Handler, apps *upstreams) {
 const (
 	forged   = "401 invalid_signature"
 	notFound = "404 not_found"
+	// passwordHash is of a password that no test sends.
+	passwordHash = "$2a$04$C6UzMDM.H6dfI/f/IKcEeO5p1Zc8WGh0uQ0kqJ7rYd3mXbN2sTaVe"
 )
 
 // In a site, STRIPE guards /hooks/stripe with the key k. APP and OTHER are two upstreams.
@@ -174,13 +176,61 @@ var sitesWithWays = map[string]struct {
 	"request_body": {"request_body {\nmax_size 5\n}\nSTRIPE\nreverse_proxy APP\nhandle_errors {\nrespond sorry 200\n}", []way{
 		{"/hooks/stripe k", "413 payload_too_large"}, {"/orders", "200"},
 	}},
+	"a matcher within a plain block": {"handle /api/* {\n@hook query action=stripe\nhandle @hook {\nhookwall stripe k\nreverse_proxy APP\n}\nhandle {\nreverse_proxy APP\n}\n}", []way{
+		{"/api/x?action=stripe", forged}, {"/api/orders", "app /api/orders"},
+	}},
+	"a named matcher before the block's own endpoint": {"handle /hooks/* {\n@b path /hooks/b\nhookwall @b stripe kb {\nname b\n}\nhookwall stripe k\nrewrite * /v2{uri}\nreverse_proxy APP\n}", []way{
+		{"/hooks/b kb", "app /v2/hooks/b b"}, {"/hooks/c kb", forged}, {"/hooks/c k", "app /v2/hooks/c stripe"},
+	}},
+	"a named matcher's other requests": {"@hook {\npath /api\nquery action=stripe\n}\nhookwall @hook stripe k\nrewrite * /v2{uri}\nreverse_proxy APP", []way{
+		{"/api?action=stripe", forged}, {"/api?action=login", "app /v2/api"}, {"/api/orders", "app /v2/api/orders"},
+	}},
+	"a named matcher's fixed target": {"@m path /hook\nhookwall @m stripe k\nrewrite @m /internal/stripe\nreverse_proxy APP", []way{
+		{"/internal/stripe", forged}, {"/hook/", "app /hook/"},
+	}},
+	"a rewrite of the path with a star": {"STRIPE\nrewrite /hooks/stripe* /internal/stripe\nreverse_proxy APP", []way{
+		{"/internal/stripe", forged}, {"/hooks/stripeX", forged},
+	}},
+	"a rewrite by a regular expression": {"STRIPE\n@n path_regexp n ^/hooks/stripe/(\\d+)$\nrewrite @n /internal/stripe?shop={re.n.1}\nreverse_proxy APP", []way{
+		{"/internal/stripe", forged}, {"/hooks/stripe/7 k", "app /internal/stripe hooks-stripe"},
+	}},
+	"a regular expression for other requests too": {"STRIPE\n@n path_regexp ^/(hooks/stripe|checkout)$\nrewrite @n /internal/all\nreverse_proxy APP", []way{
+		{"/checkout", "app /internal/all"},
+	}},
+	"a target with a query": {"STRIPE\nrewrite /hooks/stripe /api?action=stripe\nreverse_proxy APP", []way{
+		{"/api?action=stripe", forged}, {"/api/orders", "app /api/orders"},
+	}},
+	"a script with other uses": {"STRIPE\nrewrite /hooks/stripe /app.php\nrewrite /checkout /app.php\nreverse_proxy APP", []way{
+		{"/checkout", "app /app.php"},
+	}},
+	"a header that the site removes": {"STRIPE\nrequest_header -Stripe-Signature\nmethod PUT\nhandle_path /api/* {\nreverse_proxy APP\n}", []way{
+		{"/api/hooks/stripe k", "app /hooks/stripe hooks-stripe"}, {"/api/hooks/stripe", forged},
+	}},
+	"a host that the site changes": {"@a host a.test\n@b host b.test\nhandle @a {\nSTRIPE\nrequest_header Host b.test\nhandle @b {\nuri strip_prefix /api\nreverse_proxy APP\n}\n}", []way{
+		{"http://a.test/api/hooks/stripe", forged}, {"http://a.test/api/hooks/stripe k", "app /hooks/stripe hooks-stripe"},
+	}},
+	"basic_auth before a rewrite": {"STRIPE\nbasic_auth {\nu HASH\n}\nhandle_path /api/* {\nreverse_proxy APP\n}\nhandle_errors {\nrespond sorry 200\n}", []way{
+		{"/api/hooks/stripe k", "401 handler_refused"}, {"/api/hooks/stripe", forged}, {"/api/orders", "200"},
+	}},
+	"an error while an endpoint waits": {"hookwall /hooks stripe ka\n@eu query eu=1\nhandle @eu {\nSTRIPE\nreverse_proxy APP\n}\nerror 503\nhandle_errors {\nrespond sorry 200\n}", []way{
+		{"/hooks/stripe ka", "502 backend_failed"},
+	}},
+	"files first, and then the application": {"STRIPE\nfile_server\nhandle_errors {\nreverse_proxy APP\n}", []way{
+		{"/hooks/stripe k", "app /hooks/stripe hooks-stripe"}, {"/hooks/stripe", forged}, {"/orders", "app /orders"},
+	}},
+	"an error page where the application is for other errors": {"STRIPE\nerror 503\nhandle_errors {\n@missing expression {err.status_code} == 404\nhandle @missing {\nreverse_proxy APP\n}\nrespond sorry 200\n}", []way{
+		{"/hooks/stripe k", "502 backend_failed"},
+	}},
+	"a dynamic upstream": {"handle /hooks/* {\nSTRIPE\nreverse_proxy app.test:3000\n}\nhandle_path /a/* {\nreverse_proxy {\ndynamic a app.test 3000\n}\n}", []way{
+		{"/a/hooks/stripe", forged},
+	}},
 	"a handler's own refusal": {"STRIPE\nerror 418", []way{{"/hooks/stripe k", "418 handler_refused"}}},
 	"templates":               {"STRIPE\ntemplates\nreverse_proxy /api/* APP", []way{{"/hooks/stripe k", "502 backend_failed"}}},
 }
 
 func expandSite(text, app, other string) string {
 	return strings.NewReplacer(
-		"STRIPE", "hookwall /hooks/stripe stripe k", "APP", app, "OTHER", other, "LOCALHOST", strings.Replace(app, "127.0.0.1", "localhost", 1),
+		"STRIPE", "hookwall /hooks/stripe stripe k", "HASH", passwordHash, "APP", app, "OTHER", other, "LOCALHOST", strings.Replace(app, "127.0.0.1", "localhost", 1),
 	).Replace(text)
 }
 
@@ -262,23 +312,25 @@ func TestDirectivesThatWouldTakeNothing(t *testing.T) {
 	isolate(t)
 	const second = "hookwall /hooks/stripe stripe kb {\nname b\n}\n"
 	for text, want := range map[string]string{
-		"route {\nreverse_proxy APP\nSTRIPE\n}":                                                    "Caddyfile:4: it can never run, since a handler before it answers",
-		"handle {\nreverse_proxy APP\n}\nroute {\nSTRIPE\n}":                                       "it can never run, since a handler before it answers",
-		"handle /other/* {\nSTRIPE\nreverse_proxy APP\n}\nreverse_proxy OTHER":                     "no request for its path gets to its block",
-		"handle /hooks/* {\nreverse_proxy OTHER\n}\nhandle {\nSTRIPE\nreverse_proxy APP\n}":        "no request for its path gets to its block",
-		"@a host a.test\n@b host b.test\nhandle @a {\nhandle @b {\nSTRIPE\n}\n}":                   "no host passes",
-		"STRIPE\n" + second + "reverse_proxy APP":                                                  "Caddyfile:2: endpoint b takes every request",
-		"STRIPE {\nobserve\n}\nhookwall /hooks stripe kb\nreverse_proxy APP":                       "Caddyfile:2: endpoint hooks takes every request",
-		"hookwall stripe k\nhookwall github kb\nreverse_proxy APP":                                 "Caddyfile:3: endpoint stripe takes every request",
-		"STRIPE\n@m path /hooks/stripe/eu\nhookwall @m github kb\nreverse_proxy APP":               "Caddyfile:4: endpoint hooks-stripe takes every request",
-		"hookwall_skip\nSTRIPE\nreverse_proxy APP":                                                 "hookwall_skip takes every request",
-		"hookwall_skip /a /b\nSTRIPE":                                                              "hookwall_skip [<matcher>]",
-		"STRIPE {\nname s\n}\nroute {\nreverse_proxy APP\nSTRIPE {\nname s\n}\n}":                  "",
-		"@n path_regexp ^/hooks/stripe/\\d+$\nhandle @n {\nSTRIPE\nreverse_proxy APP\n}":           "",
-		"rewrite /legacy /x/hooks/stripe\nhandle_path /x/* {\nSTRIPE\nreverse_proxy APP\n}":        "",
-		"handle /hooks/stripe/eu/* {\nSTRIPE\nreverse_proxy APP\n}":                                "",
-		"hookwall /t/[0-9]/in stripe k\nreverse_proxy APP":                                          "",
-		"@m header X-Kind a\nhookwall @m github kb\nSTRIPE\nhookwall stripe kc\nreverse_proxy APP": "",
+		"route {\nreverse_proxy APP\nSTRIPE\n}":                                                         "Caddyfile:4: it can never run, since a handler before it answers",
+		"handle {\nreverse_proxy APP\n}\nroute {\nSTRIPE\n}":                                            "it can never run, since a handler before it answers",
+		"handle /other/* {\nSTRIPE\nreverse_proxy APP\n}\nreverse_proxy OTHER":                          "every request for its path is answered before it",
+		"handle /hooks/* {\nreverse_proxy OTHER\n}\nhandle {\nSTRIPE\nreverse_proxy APP\n}":             "every request for its path is answered before it",
+		"@a host a.test\n@b host b.test\nhandle @a {\nhandle @b {\nSTRIPE\n}\n}":                        "no host passes",
+		"STRIPE\n" + second + "reverse_proxy APP":                                                       "Caddyfile:2: endpoint b takes every request",
+		"STRIPE {\nobserve\n}\nhookwall /hooks stripe kb\nreverse_proxy APP":                            "Caddyfile:2: endpoint hooks takes every request",
+		"hookwall stripe k\nhookwall github kb\nreverse_proxy APP":                                      "Caddyfile:3: endpoint stripe takes every request",
+		"STRIPE\n@m path /hooks/stripe/eu\nhookwall @m github kb\nreverse_proxy APP":                    "Caddyfile:4: endpoint hooks-stripe takes every request",
+		"rewrite /old /new\nroute {\nreverse_proxy /hooks/* APP\nSTRIPE\nreverse_proxy OTHER\n}":        "every request for its path is answered before it",
+		"@m {\npath /h\nmethod POST\n}\nhookwall @m stripe k\nhookwall @m github kb\nreverse_proxy APP": "endpoint stripe takes every request",
+		"hookwall_skip\nSTRIPE\nreverse_proxy APP":                                                      "hookwall_skip takes every request",
+		"hookwall_skip /a /b\nSTRIPE":                                                                   "hookwall_skip [<matcher>]",
+		"STRIPE {\nname s\n}\nroute {\nreverse_proxy APP\nSTRIPE {\nname s\n}\n}":                       "",
+		"@n path_regexp ^/hooks/stripe/\\d+$\nhandle @n {\nSTRIPE\nreverse_proxy APP\n}":                "",
+		"rewrite /legacy /x/hooks/stripe\nhandle_path /x/* {\nSTRIPE\nreverse_proxy APP\n}":             "",
+		"handle /hooks/stripe/eu/* {\nSTRIPE\nreverse_proxy APP\n}":                                     "",
+		"hookwall /t/[0-9]/in stripe k\nreverse_proxy APP":                                              "",
+		"@m header X-Kind a\nhookwall @m github kb\nSTRIPE\nhookwall stripe kc\nreverse_proxy APP":      "",
 	} {
 		kind, message := load(t, expandSite(site(text), "app:3000", "other:3000"))
 		if want == "" && kind != "json" || want != "" && (!strings.HasSuffix(kind, "error") || !strings.Contains(message, want)) {

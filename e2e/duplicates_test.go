@@ -148,17 +148,17 @@ func TestRetryGetsThroughAfterATimeout(t *testing.T) {
 
 func TestNothingIsAcknowledgedWithoutAnAnswer(t *testing.T) {
 	t.Parallel()
-	for name, site := range map[string]string{
-		"no handler":                  "",
-		"a handler for another path":  "respond /other 200",
-		"an error turned into a page": errorsAsSuccess + "error 503",
-		"a missing file":              errorsAsSuccess + "file_server",
+	for name, site := range map[string]struct{ routes, want string }{
+		"no handler":                  {"", backendFailed},
+		"a handler for another path":  {"respond /other 200", backendFailed},
+		"an error turned into a page": {errorsAsSuccess + "error 503", backendFailed},
+		"a missing file":              {errorsAsSuccess + "file_server", "404 handler_refused"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			app := startBackend(t)
-			caddy := startCaddy(t, config{site: stripeEndpoint("") + site})
+			caddy := startCaddy(t, config{site: stripeEndpoint("") + site.routes})
 			event := stripeEvent("/hook", "evt_1")
-			caddy.send(event).want(t, backendFailed)
+			caddy.send(event).want(t, site.want)
 			caddy.send(forgedEvent("/hook", "evt_1")).want(t, forged)
 			must(t, caddy.reload(config{site: stripeEndpoint("") + app.proxy}))
 			caddy.sendUntilAnswered(event).want(t, delivered)

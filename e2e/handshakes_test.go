@@ -67,8 +67,8 @@ func TestMetaHandshake(t *testing.T) {
 	get := func(query string) answer { return s.send(delivery{method: http.MethodGet, target: "/meta?" + query}) }
 
 	get("hub.mode=subscribe&hub.challenge=1158201444&hub.verify_token=open+sesame").want(t, "200 1158201444")
-	get("hub.mode=subscribe&hub.challenge=1158201444&hub.verify_token=open").want(t, "403")
-	get("hub.mode=subscribe&hub.challenge=1158201444").want(t, "403")
+	get("hub.mode=subscribe&hub.challenge=1158201444&hub.verify_token=open").want(t, "403 handshake_refused")
+	get("hub.mode=subscribe&hub.challenge=1158201444").want(t, "403 handshake_refused")
 	get("").want(t, "405 method_not_allowed")
 	markup := get("hub.mode=subscribe&hub.challenge=<script>&hub.verify_token=open+sesame")
 	wantPhrases(t, markup.header.Get("Content-Type"), "text/plain")

@@ -168,7 +168,7 @@ func TestOnlyTheApplicationsWhole2xxEndsADelivery(t *testing.T) {
 	}{
 		"no handler":        {routes: "respond /other 200", want: "0 no handler answered"},
 		"an error":          {routes: "error 500", want: "0 the application gave no answer"},
-		"no file":           {routes: "file_server", want: "0 the application gave no answer"},
+		"no file":           {routes: "file_server", want: "0 a handler of the site refused it with 404"},
 		"abort":             {routes: "abort", want: "0 the application's reply broke off"},
 		"a redirect":        {answer: answering(http.StatusFound), want: "302"},
 		"early hints":       {answer: withStatus(http.StatusEarlyHints, http.StatusInternalServerError), want: "500"},

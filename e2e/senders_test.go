@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"net/url"
 	"os"
 	"strings"
@@ -84,6 +85,10 @@ func (v senderVector) mayRepeat(d delivery) bool {
 
 func (v senderVector) checkAnswer(t *testing.T, got answer) {
 	t.Helper()
+	if v.Answer.Status == http.StatusForbidden {
+		got.want(t, "403 handshake_refused")
+		return
+	}
 	if got.status != v.Answer.Status || got.body != v.Answer.Body || got.header.Get("X-Content-Type-Options") != "nosniff" {
 		t.Errorf("the answer is %q with %v, want %+v", got.outcome(), got.header, v.Answer)
 	}

@@ -21,6 +21,8 @@ func TestADeliveryByAnotherWayArrivesOnce(t *testing.T) {
 		"handle_path":          {"GUARD\nhandle_path /api/* {\nPROXY\n}", "/api/hook", startBackend},
 		"the proxy's rewrite":  {"GUARD\nPROXY {\nrewrite /hook\n}", "/legacy", startBackend},
 		"a sibling handle":     {"handle /hook {\nGUARD\nPROXY\n}\nhandle {\nPROXY\n}", "/index.php/hook", startBackend},
+		"a changed header":     {"GUARD\nrequest_header -Stripe-Signature\nrequest_header +Hop 1\nhandle_path /api/* {\nPROXY\n}", "/api/hook", startBackend},
+		"files first":          {"GUARD\nfile_server\nhandle_errors {\nPROXY\n}", "/hook", startBackend},
 		"a fixed target":       {"GUARD\nrewrite /hook /internal\nPROXY", "/internal", startBackend},
 		"handle_errors":        {"GUARD\nerror 404\nhandle_errors {\nuri strip_prefix /api\nPROXY\n}", "/api/hook", startBackend},
 		"php_fastcgi":          {"GUARD\nhandle_path /api/* {\nPROXY\n}", "/api/hook", startFastCGIBackend},
@@ -35,6 +37,9 @@ func TestADeliveryByAnotherWayArrivesOnce(t *testing.T) {
 				s.send(stripeEvent(c.path, "evt_1")).want(t, taken)
 				app.awaitCount(t, 1)
 				app.last(t).wantHeaders(t, map[string]string{"Hookwall-Id": "evt_1"})
+				if strings.Contains(c.site, "Hop") {
+					app.last(t).wantHeaders(t, map[string]string{"Hop": "1", "Stripe-Signature": ""})
+				}
 				s.send(stripeEvent(c.path, "evt_1")).want(t, duplicate)
 				s.send(stripeEvent("/hook", "evt_1")).want(t, duplicate)
 				if option != "" {

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 )
 
@@ -23,7 +25,7 @@ func (s *status) holder() *Endpoint { return cmp.Or(s.taken, s.observer) }
 type subject struct {
 	// paths are all that it has had: first as it arrived, and last as it goes on.
 	paths []guarded.Spelling
-	// hosts are its host now, and as it arrived if that has changed.
+	// hosts are its host now, and as it arrived if a handler could have changed that.
 	hosts [2]string
 	// reading is the request if it is a GET or HEAD without a body, and otherwise nil.
 	reading *http.Request
@@ -79,11 +81,14 @@ func (g *Gate) decide(st *status, s *subject) claim {
 	if best.endpoint == nil {
 		return best
 	}
-	if g.kind != proxies && g.kind != answers {
+	if best.endpoint.needsErrors && !best.disguised && g.mayEndInError() {
+		st.deferred = best
+		return claim{}
+	} else if g.kind == unknown { // it may be the application, so the request cannot wait for a rival
+		best = stronger(best, g.best(best.endpoint.rivals, st, s))
+	} else if !g.isLast() {
 		rival := g.best(best.endpoint.rivals, st, s)
-		if g.kind == unknown { // it may be the application, so the request cannot wait
-			best = stronger(best, rival)
-		} else if rival.rank() > best.rank() || rival.rank() == best.rank() && g.isNearerTheProxy(rival, best) {
+		if rival.rank() > best.rank() || rival.rank() == best.rank() && g.liesAhead(rival, best) {
 			st.deferred = best
 			return claim{}
 		}
@@ -96,7 +101,17 @@ func (g *Gate) decide(st *status, s *subject) claim {
 	return best
 }
 
-func (g *Gate) isNearerTheProxy(rival, best claim) bool {
+// isLast reports whether no other gate can follow this one.
+func (g *Gate) isLast() bool { return g.kind == proxies || g.kind == answers || g.explains }
+
+// mayEndInError reports whether a request that goes on from here may yet come to the error routes.
+func (g *Gate) mayEndInError() bool {
+	_, responds := g.steps[0].handler.(*caddyhttp.StaticResponse)
+	return !g.steps[0].branch.inErrors && g.kind != proxies && g.kind != unknown && !g.explains && !responds
+}
+
+// liesAhead reports whether the request may still come to the directive of a rival, which is then nearer the proxy.
+func (g *Gate) liesAhead(rival, best claim) bool {
 	at := rival.endpoint.step
 	return rival.rule.source != derived && rival.endpoint.Name != best.endpoint.Name && best.endpoint.after[at] && at.order > g.steps[0].order
 }
@@ -138,7 +153,7 @@ func (s *status) exempts(c claim) bool {
 func (g *Gate) best(rules []*rule, st *status, s *subject) (best claim) {
 	for _, r := range rules {
 		for i, path := range s.paths {
-			match := path.Against(r.path)
+			match := r.match(path)
 			// A path that one of the endpoint's rules reads plainly disguises nothing.
 			if match == guarded.Elsewhere || match == guarded.Disguised && r.endpoint.guards(path.URL) {
 				continue
@@ -171,8 +186,8 @@ func (g *Gate) trespass(st *status, s *subject) *Endpoint {
 		return nil
 	}
 	at := slices.IndexFunc(g.rules, func(r *rule) bool {
-		return r.endpoint.Name != st.taken.Name && !r.endpoint.Observes && slices.ContainsFunc(s.paths, func(path guarded.Spelling) bool {
-			match := path.Against(r.path)
+		return r.endpoint.Name != st.taken.Name && !r.endpoint.Observes && st.taken.yieldsTo(r) && slices.ContainsFunc(s.paths, func(path guarded.Spelling) bool {
+			match := r.match(path)
 			return match == guarded.Disguised || match == guarded.Guarded && !st.skipped && r.path.Length() > st.taken.reach(path)
 		}) && g.serves(r.endpoint, s)
 	})

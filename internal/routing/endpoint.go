@@ -47,12 +47,18 @@ type Arrival struct {
 type Endpoint struct {
 	*Directive
 	// Server, Host and Entry lead a plain request to it. Host is empty if any
-	// will do, and Entry, a path, if its matchers name none.
+	// will do, and Entry, a path, if its matchers ask for what cannot be told.
 	Server      *caddyhttp.Server
 	Host, Entry string
 
 	step  *step
 	hosts *hosts
+	// site holds the routes for its hosts.
+	site *site
+	// isConditional says that it has no path, and stands behind a matcher that asks for more than a host.
+	isConditional bool
+	// needsErrors says that only handle_errors leads its deliveries to an application.
+	needsErrors bool
 	// rules are its paths: first those of the configuration, then the derived ones.
 	rules []*rule
 	// leaves are the paths that its own deliveries have on their way.
@@ -82,6 +88,22 @@ type rule struct {
 	text     string
 	path     guarded.Path
 	source   source
+	// isExact leaves out the paths below.
+	isExact bool
+}
+
+func (r *rule) match(path guarded.Spelling) guarded.Match {
+	match := path.Against(r.path)
+	if match == guarded.Guarded && r.isExact && r.path.Below(path.URL) != "" {
+		return guarded.Elsewhere
+	}
+	return match
+}
+
+// yieldsTo reports whether another endpoint's rule counts against this one. A
+// matcher that somebody wrote for an endpoint gives way only to a path that somebody wrote.
+func (e *Endpoint) yieldsTo(r *rule) bool {
+	return !e.isConditional || r.endpoint.Path != "" && r.source != derived
 }
 
 // addRule returns nil for what is no plain path, and for the root unless the directive names it.
@@ -90,7 +112,7 @@ func (e *Endpoint) addRule(text string, from source) *rule {
 	if err != nil || from != written && (strings.Contains(text, "{") || path.Length() == 0) {
 		return nil
 	}
-	e.rules = append(e.rules, &rule{e, text, path, from})
+	e.rules = append(e.rules, &rule{endpoint: e, text: text, path: path, source: from})
 	return e.rules[len(e.rules)-1]
 }
 
@@ -99,7 +121,9 @@ func (e *Endpoint) findRules() {
 	paths, from, at := []string{e.Path}, written, e.step
 	if e.Path == "" {
 		from = implied
-		if at = e.step.inPlainBlock(); at == nil {
+		if at = e.step.behindMatcher(); at == nil {
+			return
+		} else if e.isConditional = e.step.hasNamedMatcher() || at.branch.plainPaths() == nil; e.isConditional {
 			return
 		}
 		paths = at.branch.plainPaths()
@@ -115,21 +139,18 @@ func (e *Endpoint) findRules() {
 	}
 }
 
-// inPlainBlock returns the step, s or one around it, whose route is the nearest
-// to ask for a path, if that asks for nothing else. A directive's named matcher,
-// which the Caddyfile wraps in a subroute of its own, is used as written.
-func (s *step) inPlainBlock() *step {
-	if b := s.branch; len(b.MatcherSets) > 0 && len(b.steps) == 1 && b.parent != nil && len(b.parent.routes) == 1 {
-		return nil
+// behindMatcher returns the step, s or one around it, whose route is the nearest to ask for more than a host, or nil.
+func (s *step) behindMatcher() *step {
+	for s != nil && s.branch.asksOnlyForHost() {
+		s = s.branch.parent
 	}
-	for ; s != nil; s = s.branch.parent {
-		if len(s.branch.MatcherSets) > 0 && s.branch.plainPaths() != nil {
-			return s
-		} else if len(patterns[caddyhttp.MatchPath](s.branch)) > 0 {
-			break
-		}
-	}
-	return nil
+	return s
+}
+
+// hasNamedMatcher goes by the shape that the Caddyfile gives such a directive: a subroute of its own.
+func (s *step) hasNamedMatcher() bool {
+	b := s.branch
+	return !b.asksOnlyForHost() && len(b.steps) == 1 && b.parent != nil && len(b.parent.routes) == 1
 }
 
 // stripped returns the prefix that handle_path and its like are sure to have taken off a path that comes to b.
@@ -164,7 +185,7 @@ func (d *Directive) Guards(u *url.URL) bool {
 }
 
 func (e *Endpoint) guards(u *url.URL) bool {
-	return slices.ContainsFunc(e.rules, func(r *rule) bool { return r.path.Match(u) == guarded.Guarded })
+	return slices.ContainsFunc(e.rules, func(r *rule) bool { return r.match(guarded.Read(u)) == guarded.Guarded })
 }
 
 // reach returns the length of the longest of the endpoint's own paths that a path lies in, or -1.

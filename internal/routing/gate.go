@@ -21,6 +21,8 @@ type Gate struct {
 	// steps are the places of its handler: one, but for a named route.
 	steps []*step
 	kind  kind
+	// explains says that it gets only requests that a handler has refused or failed already.
+	explains bool
 	// rules are in the order of their endpoints, after the derived ones.
 	rules []*rule
 }
@@ -61,15 +63,23 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Hand
 	}
 	v = startVisit(r)
 	if v.status = st; c.endpoint != nil {
+		if g.kind != directive {
+			next = v.undoEdits(r, c.endpoint, next)
+		}
 		return c.endpoint.Take(w, r, next, c.arrival(r, s.paths))
 	}
 	err := next.ServeHTTP(w, r)
-	if c = v.deferred; err != nil || c.endpoint == nil || v.skipped || !IsUnhandled(r) {
+	if c = v.deferred; c.endpoint == nil || v.skipped || err == nil && !IsUnhandled(r) || err != nil && c.endpoint.needsErrors {
 		return err
 	}
-	// No handler follows, which the endpoint must tell the sender.
+	// The request came to no further gate, so the endpoint that waited answers for what became of it.
 	v.deferred, v.taken = claim{}, c.endpoint
-	return c.endpoint.Take(w, r, Unhandled, c.arrival(r, s.paths))
+	return c.endpoint.Take(w, r, v.undoEdits(r, c.endpoint, failing(err)), c.arrival(r, s.paths))
+}
+
+// failing stands for routes that have ended with an error, or with no answer.
+func failing(err error) caddyhttp.HandlerFunc {
+	return func(http.ResponseWriter, *http.Request) error { return err }
 }
 
 // leave lets a request go to the gate's handler, unless that would be a trespass.
@@ -96,7 +106,9 @@ func (g *Gate) subject(r *http.Request, v *visit, paths []guarded.Spelling) subj
 	method, original := originalOf(r)
 	s := subject{paths: addPath(paths, original), hosts: [2]string{r.Host}}
 	if v != nil {
-		s.paths, s.hosts[1] = append(s.paths, v.trail...), v.host
+		if s.paths = append(s.paths, v.trail...); len(v.edits) > 0 {
+			s.hosts[1] = v.edits[0].host
+		}
 	}
 	s.paths = addPath(s.paths, r.URL)
 	leaving := r
@@ -134,7 +146,7 @@ func (c claim) arrival(r *http.Request, paths []guarded.Spelling) Arrival {
 	// The written path comes first, so that every way to it gives the same answer.
 	for _, rule := range e.rules {
 		for _, path := range slices.Backward(paths) {
-			if path.Against(rule.path) != guarded.Guarded {
+			if rule.match(path) != guarded.Guarded {
 				continue
 			}
 			if a.Below = rule.path.Below(path.URL); e.Path != "" {

@@ -3,15 +3,20 @@ package routing
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/requestbody"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 )
 
 // A Report is what Guard has found beside the routes that it guards.
 type Report struct {
 	// Idle are the directives that would never take a request.
 	Idle []Idle
+	// Derived are the paths that are guarded because deliveries leave with them.
+	Derived []Derived
 	// Shared are the endpoints whose application another site leads to as well.
 	Shared []Shared
 }
@@ -32,15 +37,19 @@ func Guard(servers map[string]*caddyhttp.Server, directives []*Directive) (repor
 			return report, err
 		}
 	}
-	return Report{Idle: idleAmong(directives, reasons), Shared: sharedAmong(trees)}, nil
+	return Report{Idle: idleAmong(directives, reasons), Derived: derivedAmong(directives), Shared: sharedAmong(trees)}, nil
 }
 
 // placeGates returns the endpoints that take no request.
 func (t *tree) placeGates() (idle []Idle) {
+	sites := map[*hosts]*site{}
 	for _, e := range t.endpoints {
-		e.Server, e.hosts = t.server, e.step.hosts
+		if e.Server, e.hosts = t.server, e.step.branch.hosts; sites[e.hosts] == nil {
+			sites[e.hosts] = t.siteAt(e.hosts)
+		}
+		e.site = sites[e.hosts]
 		e.findRules()
-		t.findAfter(e)
+		e.findAfter()
 		e.gate = t.addGate(e.step, e.rules)
 	}
 	for _, e := range t.endpoints {
@@ -48,48 +57,41 @@ func (t *tree) placeGates() (idle []Idle) {
 	}
 	t.findRivals()
 
-	// The derived paths come last, so that those of one endpoint do not depend on another's.
+	// What the surveys find is added last, so that one endpoint's does not depend on another's.
 	surveys := make([]*survey, len(t.endpoints))
 	for i, e := range t.endpoints {
-		surveys[i] = t.survey(e)
+		surveys[i] = newSurvey(e)
 	}
 	for _, s := range surveys {
 		if reason := s.whyIdle(); reason != "" {
 			idle = append(idle, Idle{Directive: s.Directive, Reason: reason, hosts: s.hosts, server: t.server})
 			continue
 		}
-		s.Endpoints = append(s.Endpoints, s.Endpoint)
-		s.guardExits()
+		s.Endpoints, s.needsErrors = append(s.Endpoints, s.Endpoint), s.deliveredAfterError && !s.deliveredPlainly
+		t.guardExits(s)
+		t.explainRefusals(s)
 	}
 	t.findRivals()
 	return idle
 }
 
 // findAfter notes the steps that follow an endpoint, and the upstreams among them, which are its application.
-func (t *tree) findAfter(e *Endpoint) {
+func (e *Endpoint) findAfter() {
 	e.after = map[*step]bool{}
 	w := &walk{anyPath: true}
 	w.at = func(s *step, on *trip) {
-		if on.passed {
-			e.after[s] = true
-		} else if on.passed = s == e.step; on.passed {
+		if on.marked && e.hosts.overlap(s.branch.hosts) && !e.after[s] {
+			e.after[s], e.upstreams = true, append(e.upstreams, s.upstreams...)
+		} else if s == e.step {
+			on.marked = true
 			for _, routes := range s.own {
 				w.list(routes, *on)
 			}
 		}
 	}
-	w.list(t.routes, trip{})
+	w.list(e.site.routes, trip{})
 	// Any handler can fail, so the error routes follow all the others.
-	w.list(t.errors, trip{passed: !e.step.branch.inErrors && len(e.after) > 0})
-	for _, s := range t.steps {
-		if !e.after[s] {
-			continue
-		} else if !e.hosts.overlap(s.hosts) {
-			delete(e.after, s)
-		} else {
-			e.upstreams = append(e.upstreams, s.upstreams...)
-		}
-	}
+	w.list(e.site.errors, trip{marked: !e.step.branch.inErrors && len(e.after) > 0})
 }
 
 // placeGatesOf gives an endpoint's paths to each gate that should have them.
@@ -99,26 +101,61 @@ func (t *tree) placeGatesOf(e *Endpoint) {
 	// while an error could lead it to a proxy, since a taken one gets no error routes.
 	earliest, fallsBack := 0, false
 	for s := range e.after {
-		isFallback := s.kind == proxies && s.branch.inErrors && !e.step.branch.inErrors
+		isFallback := s.kind == proxies && e.meetsAfterError(s)
 		if fallsBack = fallsBack || isFallback; isFallback || s.kind == skips {
 			earliest = max(earliest, s.order)
 		}
 	}
-	for _, s := range t.steps {
-		// An error page is no application, and a request that failed elsewhere should get it.
-		onErrorPage := s.branch.inErrors && !e.step.branch.inErrors && s.kind != proxies && s.kind != unknown
-		limit, isLimit := s.handler.(*requestbody.RequestBody)
+	for _, s := range e.site.steps {
 		switch {
-		case e.after[s] && onErrorPage:
-		case e.after[s] && s.kind == answers && fallsBack:
+		case !e.after[s]:
+			if share(s.upstreams, e.upstreams) {
+				t.addGate(s, e.rules)
+			}
+		// These gates take only a request that an earlier one has left to them.
+		case s.kind == answers && e.meetsAfterError(s):
+			t.addGate(s, nil).explains = true
+		case s.kind == answers && fallsBack:
 			t.addGate(s, nil)
-		case e.after[s] && s.isExit(),
-			len(e.rules) > 0 && share(s.upstreams, e.upstreams) && e.hosts.overlap(s.hosts):
+		case s.isExit():
 			t.addGate(s, e.rules)
-		case e.after[s] && (s.kind == rewrites || s.kind == guards && !s.followsGuard()) && s.order > earliest && len(e.rules) > 0:
+		case (s.kind == rewrites || s.kind == guards && !s.followsGuard()) && s.order > earliest && len(e.rules) > 0 && !e.meetsAfterError(s):
 			t.addGate(s, e.rules)
-		case isLimit && limit.MaxSize > 0 && s.order < e.step.order && len(e.rules) > 0 && e.hosts.overlap(s.hosts):
-			t.addGate(s, e.rules).kind = answers
+		}
+	}
+}
+
+func (e *Endpoint) meetsAfterError(s *step) bool { return s.branch.inErrors && !e.step.branch.inErrors }
+
+// guardExits guards the paths with which deliveries leave, before every proxy of that application.
+func (t *tree) guardExits(s *survey) {
+	for _, left := range s.exits {
+		r := s.addRule(left.path, derived)
+		if r == nil {
+			continue
+		}
+		r.isExact = left.byQuery
+		for _, at := range s.site.steps {
+			if leadAlike(left.step, at) {
+				t.addGate(at, []*rule{r})
+			}
+		}
+	}
+}
+
+// explainRefusals puts gates at the handlers that may refuse a delivery before it is taken.
+// Its path is not rewritten yet, so they go by the paths with which deliveries arrive.
+func (t *tree) explainRefusals(s *survey) {
+	var rules []*rule
+	for _, entry := range s.delivered {
+		if path, err := guarded.Parse(strings.ReplaceAll(entry, wild, "*")); err == nil && len(s.rules) > 0 && path.Length() > 0 {
+			rules = append(rules, &rule{endpoint: s.Endpoint, text: entry, path: path, source: implied})
+		}
+	}
+	for _, at := range s.site.steps {
+		limit, isLimit := at.handler.(*requestbody.RequestBody)
+		if (at.kind == authenticates || isLimit && limit.MaxSize > 0) && len(rules) > 0 && !at.branch.inErrors {
+			t.addGate(at, rules).explains = true
 		}
 	}
 }
@@ -152,7 +189,7 @@ func (t *tree) findRivals() {
 	for _, e := range t.endpoints {
 		e.rivals = nil
 		listed, rewritten := map[*rule]bool{}, false
-		for _, s := range t.steps {
+		for _, s := range e.site.steps {
 			if !e.after[s] {
 				continue
 			}
@@ -162,7 +199,7 @@ func (t *tree) findRivals() {
 				continue
 			}
 			for _, r := range s.gate.rules {
-				if r.endpoint != e && !listed[r] {
+				if r.endpoint != e && !listed[r] && e.yieldsTo(r) {
 					listed[r], e.rivals = true, append(e.rivals, r)
 				}
 			}

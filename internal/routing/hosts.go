@@ -19,22 +19,30 @@ type hosts struct {
 	scope *branch
 	// samples has one host for each pattern of needed, and then unnamedHost.
 	samples []*question
+	// changed says that a handler may have changed the host, so that later matchers tell nothing of the first.
+	changed bool
 }
 
 // hostsOf adds what a branch asks to the hosts of its parent.
 func hostsOf(b *branch) *hosts {
 	outer := anyHost()
 	if b.parent != nil {
-		outer = b.parent.hosts
+		outer = b.parent.branch.hosts
+	}
+	if outer.changed || b.parent != nil && b.parent.followsChangeOfHost {
+		return outer.afterChange()
 	}
 	h := &hosts{needed: slices.Clip(outer.needed), claimed: slices.Clip(outer.claimed), scope: b}
-	if asksForHost(b.MatcherSets) {
-		h.needed = append(h.needed, b)
-	}
 	for _, earlier := range b.before {
-		if earlier.keepsHost || earlier.asksForHost && b.Group != "" && earlier.Group == b.Group {
+		excludes := earlier.ends || b.Group != "" && earlier.Group == b.Group
+		if earlier.setsHost && !excludes {
+			return outer.afterChange()
+		} else if earlier.asksForHost && excludes {
 			h.claimed = append(h.claimed, earlier)
 		}
+	}
+	if asksForHost(b.MatcherSets) {
+		h.needed = append(h.needed, b)
 	}
 	if len(h.needed) == len(outer.needed) && len(h.claimed) == len(outer.claimed) {
 		return outer
@@ -44,6 +52,11 @@ func hostsOf(b *branch) *hosts {
 	}
 	h.samples = append(h.samples, outer.samples...)
 	return h
+}
+
+func (h hosts) afterChange() *hosts {
+	h.changed = true
+	return &h
 }
 
 func anyHost() *hosts { return &hosts{samples: []*question{newQuestion(unnamedHost, "")}} }

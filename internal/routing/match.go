@@ -2,8 +2,10 @@ package routing
 
 import (
 	"context"
+	"encoding/json"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -57,7 +59,10 @@ func (q *question) allOf(set caddyhttp.MatcherSet) answer {
 				result = yes
 			}
 		case *caddyhttp.MatchPathRE:
-			result = q.ask(m, q.path)
+			// Another text in a wildcard's place might have matched.
+			if result = q.ask(m, q.path); result == no && strings.HasSuffix(q.path, wild) && strings.HasPrefix(q.path, literalPrefix(m)) {
+				result = perhaps
+			}
 		case *caddyhttp.MatchNot:
 			if len(m.MatcherSets) > 0 {
 				result = yes - q.anyOf(m.MatcherSets)
@@ -77,6 +82,16 @@ func (q *question) ask(m caddyhttp.RequestMatcherWithError, subject string, patt
 		return yes
 	}
 	return no
+}
+
+// literalPrefix returns the text with which a regular expression's matches start.
+func literalPrefix(m *caddyhttp.MatchPathRE) string {
+	compiled, err := regexp.Compile(strings.TrimPrefix(m.Pattern, "^"))
+	if err != nil {
+		return ""
+	}
+	prefix, _ := compiled.LiteralPrefix()
+	return prefix
 }
 
 // expandAtLoad replaces the placeholders that need no request, such as {env.X}.
@@ -119,4 +134,28 @@ func (b *branch) plainPaths() []string {
 		}
 	}
 	return patterns[caddyhttp.MatchPath](b)
+}
+
+// asksOnlyForHost is also true of a route without matchers.
+func (b *branch) asksOnlyForHost() bool {
+	for _, set := range b.MatcherSets {
+		for _, matcher := range set {
+			if _, isHost := matcher.(*caddyhttp.MatchHost); !isHost {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// matcherTexts spells a route's matchers, so that equal ones can be told.
+func (b *branch) matcherTexts() (texts []string) {
+	for _, set := range b.MatcherSets {
+		for _, matcher := range set {
+			settings, _ := json.Marshal(matcher) // it came from JSON
+			texts = append(texts, caddy.GetModuleID(matcher)+string(settings))
+		}
+	}
+	slices.Sort(texts)
+	return texts
 }

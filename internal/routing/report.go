@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/rewrite"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 )
 
 // Idle is a directive that would never take a request.
@@ -24,35 +27,67 @@ const (
 	noHost      = "it can never run, since no host passes all the host matchers around it: correct them"
 	cutOff      = "it can never run, since a handler before it answers every request, or another block takes them all: " +
 		"move it above the proxy, or to the top of the site"
-	wrongBlock = "it can never run, since no request for its path gets to its block: move it to the top of the site"
+	wrongBlock = "it can never run, since every request for its path is answered before it, or goes to another block: " +
+		"move it to the top of the site, or narrow the redir, proxy or block that takes them"
 )
 
 // whyIdle returns "" unless the endpoint is sure to take no request.
 func (s *survey) whyIdle() string {
-	// changed says that the way there holds a handler that may change the path
-	// in a way that the made-up deliveries did not try.
-	reached, changed := false, false
-	known := s.step.branch.stripped()
+	// A trip is marked once its path may have changed in a way that the made-up deliveries did not try.
+	reached, isUnsure := false, strings.Contains(s.Path, "[")
 	(&walk{anyPath: true, at: func(at *step, t *trip) {
 		if at == s.step {
-			reached, changed = true, changed || t.passed
+			reached, isUnsure = true, isUnsure || t.marked
 		}
-		strip := strips([]*step{at}, nil)
-		t.passed = t.passed || at.kind == unknown || at.kind == rewrites && (strip == "" || !strings.Contains(known, strip))
-	}}).through(s.tree, "")
+		t.marked = t.marked || s.mayLeadHere(at)
+	}}).through(s.site, "")
+	hiddenBy := s.twin()
+	if !s.isTaken {
+		hiddenBy = cmp.Or(hiddenBy, s.hiddenBy)
+	}
 	switch {
-	case !reached:
-		return cutOff
 	case len(s.hosts.admitted()) == 0:
 		return noHost
-	case s.isTaken:
-		return ""
-	case s.hiddenBy != "":
-		return s.hiddenBy + " takes every request that it would check: give each a path or matcher of its own, or remove one"
-	case changed || strings.Contains(s.Path, "["):
+	case !reached:
+		return cutOff
+	case hiddenBy != "":
+		return hiddenBy + " takes every request that it would check: give each a path or matcher of its own, or remove one"
+	case s.isTaken || isUnsure:
 		return ""
 	}
 	return wrongBlock
+}
+
+// mayLeadHere reports whether a step may give a request the endpoint's path in a way that no entry tries.
+func (s *survey) mayLeadHere(at *step) bool {
+	rw, isRewrite := at.handler.(*rewrite.Rewrite)
+	switch {
+	case !isRewrite:
+		return at.kind == unknown
+	case rw.StripPathPrefix != "":
+		return !strings.Contains(s.step.branch.stripped(), strips([]*step{at}, nil))
+	case rw.URI != "" && !strings.Contains(rw.URI, "{"):
+		return strings.Contains(strings.ToLower(rw.URI), guarded.LiteralPrefix(s.Path))
+	}
+	return true
+}
+
+// twin names an earlier endpoint of the same block with an equal named matcher, if there is one.
+func (s *survey) twin() string {
+	if !s.step.hasNamedMatcher() || s.Path != "" {
+		return ""
+	}
+	block := func(at *step) *step { return at.branch.parent.branch.parent }
+	for _, at := range s.site.steps {
+		if other := at.endpoint; other != nil && at.order < s.step.order && at.hasNamedMatcher() && other.Path == "" && !other.Observes &&
+			block(at) == block(s.step) && other.Name != s.Name && slices.Equal(at.branch.matcherTexts(), s.step.branch.matcherTexts()) &&
+			!slices.ContainsFunc(s.site.steps, func(between *step) bool {
+				return at.order < between.order && between.order < s.step.order && between.kind != guards && between.kind != nests && between.kind != directive
+			}) {
+			return "endpoint " + other.Name
+		}
+	}
+	return ""
 }
 
 // idleAmong leaves out a directive whose work another of its name and path does,
@@ -72,46 +107,69 @@ func idleAmong(directives []*Directive, reasons map[*Directive]Idle) (all []Idle
 	return all
 }
 
-// Shared names the other sites that lead to an endpoint's application and do not guard its path.
-type Shared struct {
-	Name  string
-	Sites []string
-}
+// Derived is a path that an endpoint guards because its deliveries leave with it.
+type Derived struct{ Name, Path string }
 
-func sharedAmong(trees []*tree) (all []Shared) {
-	for _, home := range trees {
-		for _, e := range home.endpoints {
-			var sites []string
-			for _, t := range trees {
-				for _, s := range t.steps {
-					if share(s.upstreams, e.upstreams) && (t != home || !e.hosts.overlap(s.hosts)) && !s.guardsAs(e) {
-						sites = append(sites, t.siteOf(s))
-					}
+func derivedAmong(directives []*Directive) (all []Derived) {
+	for _, d := range directives {
+		for _, e := range d.Endpoints {
+			for _, r := range e.rules {
+				if found := (Derived{d.Name, r.text}); r.source == derived && !slices.Contains(all, found) {
+					all = append(all, found)
 				}
-			}
-			if at := slices.IndexFunc(all, func(s Shared) bool { return s.Name == e.Name }); at >= 0 {
-				all[at].Sites = unique(append(all[at].Sites, sites...))
-			} else if len(sites) > 0 {
-				all = append(all, Shared{e.Name, unique(sites)})
 			}
 		}
 	}
 	return all
 }
 
-// guardsAs reports whether the step's own site has an endpoint for the same path.
-func (s *step) guardsAs(e *Endpoint) bool {
-	if s.gate == nil || len(e.rules) == 0 {
-		return s.gate != nil
+// Shared names the other sites that lead to an endpoint's application and do not guard its path.
+type Shared struct {
+	Name  string
+	Sites []string
+}
+
+// maxNamedSites keeps the report short where hundreds of sites have one upstream.
+const maxNamedSites = 10
+
+func sharedAmong(trees []*tree) (all []Shared) {
+	for _, home := range trees {
+		for _, e := range home.endpoints {
+			sites := e.otherSites(trees)
+			if at := slices.IndexFunc(all, func(s Shared) bool { return s.Name == e.Name }); at >= 0 {
+				all[at].Sites = unique(append(all[at].Sites, sites...))
+			} else if len(sites) > 0 {
+				all = append(all, Shared{e.Name, sites})
+			}
+		}
 	}
-	path := &url.URL{Path: fillWildcards.Replace(e.rules[0].text)}
-	return slices.ContainsFunc(s.gate.rules, func(r *rule) bool { return r.endpoint.guards(path) })
+	return all
+}
+
+func (e *Endpoint) otherSites(trees []*tree) (sites []string) {
+	var path guarded.Spelling
+	if len(e.rules) > 0 {
+		path = guarded.Read(&url.URL{Path: fillWildcards.Replace(e.rules[0].text)})
+	}
+	for _, t := range trees {
+		for _, s := range t.steps {
+			if len(sites) < maxNamedSites && share(s.upstreams, e.upstreams) && !s.guards(path) && !slices.Contains(e.site.steps, s) {
+				sites = unique(append(sites, t.siteOf(s)))
+			}
+		}
+	}
+	return sites
+}
+
+// guards reports whether the step's own site has an endpoint for a path, or without one any endpoint.
+func (s *step) guards(path guarded.Spelling) bool {
+	return s.gate != nil && (path.URL == nil || slices.ContainsFunc(s.gate.rules, func(r *rule) bool { return r.match(path) == guarded.Guarded }))
 }
 
 // siteOf names a step's site as a Caddyfile would: by its host, if it has one, and its port.
 func (t *tree) siteOf(s *step) string {
 	listen := cmp.Or(t.server.Listen...)
-	if host := s.hosts.samples[0].host; host != unnamedHost {
+	if host := s.branch.hosts.samples[0].host; host != unnamedHost {
 		return host + listen[max(0, strings.LastIndex(listen, ":")):]
 	}
 	return listen

@@ -3,7 +3,6 @@ package routing
 import (
 	"cmp"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -23,24 +22,21 @@ var (
 // A survey follows made-up deliveries of one endpoint through the routes.
 type survey struct {
 	*Endpoint
-	tree *tree
 	host string // empty if it has several
 	// isTaken says that the endpoint took one. Otherwise hiddenBy may name what did.
 	isTaken  bool
 	hiddenBy string
+	// delivered are the paths by which one arrived and got to an application.
+	delivered                             []string
+	deliveredPlainly, deliveredAfterError bool
 	// rewrites are those that the deliveries passed, and exits where and how they left.
 	rewrites []*step
 	exits    []exit
 }
 
-type exit struct {
-	step *step
-	path string
-}
-
-// survey also gives the endpoint its entry and the paths that its deliveries have.
-func (t *tree) survey(e *Endpoint) *survey {
-	s := &survey{Endpoint: e, tree: t}
+// newSurvey also gives the endpoint its entry and the paths that its deliveries have.
+func newSurvey(e *Endpoint) *survey {
+	s := &survey{Endpoint: e}
 	admitted := e.hosts.admitted()
 	if len(admitted) == 0 {
 		return s
@@ -62,8 +58,14 @@ func (t *tree) survey(e *Endpoint) *survey {
 		if !settled && entry != "" && (delivered || isOpen || taken && e.Entry == "") {
 			e.Entry, settled = fillForPeople.Replace(entry), delivered || isOpen
 		}
+		if delivered {
+			s.delivered = append(s.delivered, entry)
+		}
 	}
-	s.exits = s.unshared(entries)
+	if e.Entry == "" && !e.isConditional {
+		e.Entry = e.step.branch.stripped() + "/"
+	}
+	s.dropSharedExits(entries)
 	return s
 }
 
@@ -81,8 +83,8 @@ func (s *survey) entries() (all []string) {
 	for b := range s.step.way {
 		all = append(all, b.samples()...)
 	}
-	for _, other := range s.tree.steps {
-		if other.kind != rewrites || !s.hosts.overlap(other.hosts) {
+	for _, other := range s.site.steps {
+		if other.kind != rewrites || !s.after[other] && !other.precedes(s.step) {
 			continue
 		}
 		for _, path := range own {
@@ -110,7 +112,8 @@ func unique(texts []string) (found []string) {
 	return found
 }
 
-// samples returns paths, as they would arrive, that a route's path matcher matches.
+// samples returns two paths, as they would arrive, for each pattern of a route's path
+// matcher: without its final wildcard, and with that filled.
 func (b *branch) samples() (paths []string) {
 	for _, pattern := range patterns[caddyhttp.MatchPath](b) {
 		if strings.HasPrefix(pattern, "/") && !strings.Contains(pattern, "{") {
@@ -124,12 +127,12 @@ func (b *branch) samples() (paths []string) {
 // run walks one path through the routes, with each gate deciding as it would for a real request.
 func (s *survey) run(path string, favoured *step, at func(*step, *trip)) {
 	w := &walk{host: s.host, favoured: favoured, at: func(step *step, t *trip) {
-		if step.gate != nil && step.kind != passes {
+		if step.gate != nil && !step.gate.explains {
 			step.gate.decide(&t.status, &subject{paths: t.paths(), hosts: [2]string{s.host}})
 		}
 		at(step, t)
 	}}
-	w.through(s.tree, path)
+	w.through(s.site, path)
 }
 
 func (t *trip) paths() (paths []guarded.Spelling) {
@@ -159,73 +162,11 @@ func (s *survey) follow(entry string) (taken, delivered, isOpen bool) {
 			taken, s.isTaken = true, true
 			if at.kind == proxies || at.kind == unknown {
 				delivered = true
-				s.noteExit(at, t, entry)
+				s.deliveredPlainly = s.deliveredPlainly || !s.meetsAfterError(at)
+				s.deliveredAfterError = s.deliveredAfterError || s.meetsAfterError(at) && s.guards(&url.URL{Path: t.path})
+				s.noteExit(at, t)
 			}
 		}
 	})
 	return taken, delivered, isOpen
-}
-
-func (s *survey) noteExit(at *step, t *trip, entry string) {
-	for _, had := range t.paths() {
-		text := strings.NewReplacer(wild, "*", varying, "*").Replace(had.Path)
-		if own, err := guarded.Parse(text); err == nil && s.reach(had) < own.Length() {
-			s.leaves = append(s.leaves, own)
-		}
-	}
-	switch left := (exit{at, strings.ReplaceAll(t.path, wild, "*")}); {
-	case t.path == "" || strings.Contains(t.path, varying) || s.guards(&url.URL{Path: t.path}):
-	case strings.EqualFold(strings.TrimSuffix(t.path, "/"), "/index.php"): // a front controller, whoever else uses it
-	case len(s.rules) == 0 && strings.HasSuffix(entry, t.path): // a named matcher's own path, which is used as written
-	case !slices.Contains(s.exits, left):
-		s.exits = append(s.exits, left)
-	}
-}
-
-// unshared returns the exits whose path serves the endpoint alone: no request
-// that is not a webhook's is sent to the same application with such a path.
-func (s *survey) unshared(entries []string) []exit {
-	exits := s.exits
-	if len(exits) == 0 {
-		return nil
-	}
-	strangers := []string{"/"}
-	for _, entry := range entries {
-		for parent := entry; len(parent) > 1; {
-			parent = path.Dir(parent)
-			strangers = append(strangers, path.Join(parent, "hookwall-other"))
-		}
-	}
-	for _, rewrite := range s.rewrites {
-		for b := range rewrite.way {
-			strangers = append(strangers, b.samples()...)
-		}
-	}
-	for _, stranger := range unique(strangers) {
-		s.run(stranger, nil, func(at *step, t *trip) {
-			// A sample of a matcher that is the endpoint's own path is no stranger's, even if it is skipped.
-			if t.holder() != nil || !at.isExit() || t.path == "" || slices.ContainsFunc(t.paths(), func(p guarded.Spelling) bool { return s.guards(p.URL) }) {
-				return
-			}
-			exits = slices.DeleteFunc(exits, func(own exit) bool {
-				guard, err := guarded.Parse(own.path)
-				return err != nil || t.path != stranger && leadAlike(own.step, at) && guard.Match(&url.URL{Path: t.path}) == guarded.Guarded
-			})
-		})
-	}
-	return exits
-}
-
-func leadAlike(a, b *step) bool { return a == b || share(a.upstreams, b.upstreams) }
-
-// guardExits guards the paths with which deliveries leave, before every proxy of that application.
-func (s *survey) guardExits() {
-	for _, left := range s.exits {
-		r := s.addRule(left.path, derived)
-		for _, at := range s.tree.steps {
-			if r != nil && leadAlike(left.step, at) && s.hosts.overlap(at.hosts) {
-				s.tree.addGate(at, []*rule{r})
-			}
-		}
-	}
 }

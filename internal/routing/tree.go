@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/fileserver"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 )
 
@@ -48,10 +49,13 @@ type branch struct {
 	parent *step // nil at the top of the server
 	// before are the earlier routes of its list.
 	before []*branch
-	steps  []*step
-	hosts  *hosts
-	// keepsHost says that it asks for a host, and ends every request that it matches.
-	asksForHost, keepsHost bool
+	// steps are its own handlers, and within also those of the routes inside them.
+	steps, within []*step
+	hosts         *hosts
+	// asksForHost says that it has a host matcher, and setsHost that a handler in it may change the host.
+	asksForHost, setsHost bool
+	// ends is set for one of those if no request comes out of it.
+	ends bool
 	// inErrors is set within the server's handle_errors.
 	inErrors bool
 }
@@ -64,8 +68,9 @@ type step struct {
 	slot    slot
 	// order numbers a server's steps as they are written.
 	order     int
-	hosts     *hosts
 	upstreams []string
+	// followsChangeOfHost says that an earlier handler of its route may have changed the host.
+	followsChangeOfHost bool
 	// routes run in the handler's place. Those of maybe run only after some
 	// outcome, such as an error or a certain response.
 	routes []*branch
@@ -76,12 +81,17 @@ type step struct {
 	gate     *Gate // nil unless it has one
 }
 
-// A tree is one server's routes, with the named ones written out.
-type tree struct {
-	server         *caddyhttp.Server
+// A site is some of a server's routes, with the named ones written out.
+type site struct {
 	routes, errors []*branch
 	steps          []*step
-	endpoints      []*Endpoint
+}
+
+// A tree is all of one server's routes.
+type tree struct {
+	site
+	server    *caddyhttp.Server
+	endpoints []*Endpoint
 
 	directives map[caddyhttp.MiddlewareHandler]*Directive
 	invoking   []string
@@ -101,6 +111,17 @@ func newTree(server *caddyhttp.Server, directives []*Directive) *tree {
 	return t
 }
 
+// siteAt returns the server's outermost routes that are for any of some hosts.
+func (t *tree) siteAt(h *hosts) *site {
+	forOthers := func(b *branch) bool { return !h.overlap(b.hosts) }
+	s := &site{routes: slices.DeleteFunc(slices.Clone(t.routes), forOthers), errors: slices.DeleteFunc(slices.Clone(t.errors), forOthers)}
+	for _, b := range slices.Concat(s.routes, s.errors) {
+		s.steps = append(s.steps, b.within...)
+	}
+	s.steps = slices.DeleteFunc(s.steps, func(at *step) bool { return forOthers(at.branch) })
+	return s
+}
+
 func (t *tree) addList(routes caddyhttp.RouteList, parent *step, inErrors bool) (list []*branch) {
 	for i := range routes {
 		list = append(list, t.addBranch(&branch{Route: &routes[i], parent: parent, before: slices.Clip(list), inErrors: inErrors}))
@@ -110,14 +131,20 @@ func (t *tree) addList(routes caddyhttp.RouteList, parent *step, inErrors bool) 
 
 func (t *tree) addBranch(b *branch) *branch {
 	b.hosts = hostsOf(b)
+	first := len(t.steps)
 	for i, handler := range b.Handlers {
-		s := &step{handler: handler, kind: kindOf(handler), branch: b, slot: slot{b.Route, i}, order: len(t.steps), hosts: b.hosts}
+		s := &step{handler: handler, kind: kindOf(handler), branch: b, slot: slot{b.Route, i}, order: len(t.steps), followsChangeOfHost: b.setsHost}
 		b.steps, t.steps, t.places[s.slot] = append(b.steps, s), append(t.steps, s), append(t.places[s.slot], s)
 		s.upstreams = upstreamsOf(s)
+		if h, is := handler.(*headers.Handler); is && h.Request != nil && (h.Request.Set["Host"] != nil || h.Request.Replace["Host"] != nil) {
+			for around := range s.way {
+				around.setsHost = true
+			}
+		}
 		t.addInner(s)
 	}
-	b.asksForHost = asksForHost(b.MatcherSets)
-	b.keepsHost = b.asksForHost && (b.Terminal || len((&walk{anyPath: true}).steps(b, trip{})) == 0)
+	b.within, b.asksForHost = slices.Clip(t.steps[first:]), asksForHost(b.MatcherSets)
+	b.ends = (b.asksForHost || b.setsHost) && (b.Terminal || len((&walk{anyPath: true}).steps(b, trip{})) == 0)
 	return b
 }
 
@@ -196,6 +223,11 @@ func (s *step) isExit() bool { return s.kind == proxies || s.kind == answers || 
 func (s *step) mayRewrite() bool {
 	proxy, is := s.handler.(*reverseproxy.Handler)
 	return s.kind == rewrites || is && s.kind == proxies && proxy.Rewrite != nil
+}
+
+// precedes reports whether a request may pass this step on its way to another.
+func (s *step) precedes(other *step) bool {
+	return s.order < other.order && (s.branch.parent == nil || other.isWithin(s.branch.parent.branch))
 }
 
 // way yields the branches that lead to the step, from the inside out.

@@ -1,7 +1,7 @@
 package routing
 
 import (
-	"encoding/json"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -10,7 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/reverseproxy"
 )
 
-// anyUpstream stands for an address that only the request tells.
+// anyUpstream stands for an address that is not known at load.
 const anyUpstream = "*"
 
 // upstreamsOf names what a step proxies to, so that two spellings of an address are equal.
@@ -22,9 +22,12 @@ func upstreamsOf(s *step) (names []string) {
 	for _, upstream := range proxy.Upstreams {
 		names = append(names, upstreamName(expandAtLoad(upstream.Dial)))
 	}
-	if proxy.DynamicUpstreams != nil {
-		settings, _ := json.Marshal(proxy.DynamicUpstreams) // it came from JSON
-		names = append(names, caddy.GetModuleID(proxy.DynamicUpstreams)+string(settings))
+	switch source := proxy.DynamicUpstreams.(type) {
+	case nil:
+	case *reverseproxy.AUpstreams:
+		names = append(names, upstreamName(expandAtLoad(net.JoinHostPort(source.Name, source.Port))))
+	default:
+		names = append(names, anyUpstream)
 	}
 	return names
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
@@ -19,9 +20,35 @@ type visit struct {
 	status
 	// trail holds the paths that rewrites have replaced, but for the first.
 	trail []guarded.Spelling
-	// host is the one that it arrived with, once a handler could have changed that.
-	host      string
+	// edits are the changes to its header while no endpoint had taken it.
+	edits     []edit
 	rehearsal bool
+}
+
+// An edit is a run of request_header, with the request as it was before.
+type edit struct {
+	step   *step
+	host   string
+	header http.Header
+}
+
+// undoEdits gives an endpoint the request as its directive would have seen it, so that
+// the sender's is what is verified and stored. The handler that it returns makes the changes again.
+func (v *visit) undoEdits(r *http.Request, e *Endpoint, next caddyhttp.Handler) caddyhttp.Handler {
+	edits, method := v.edits, r.Method
+	for len(edits) > 0 && edits[0].step.precedes(e.step) {
+		edits = edits[1:]
+	}
+	if r.Method, _ = originalOf(r); len(edits) > 0 {
+		r.Host, r.Header = edits[0].host, edits[0].header
+	}
+	return caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		r.Method = method
+		for _, edit := range edits {
+			edit.step.handler.(*headers.Handler).Request.ApplyToRequest(r)
+		}
+		return next.ServeHTTP(w, r)
+	})
 }
 
 // visitOf may return nil.

@@ -26,8 +26,10 @@ type trip struct {
 	path, trail string
 	// groups are those of the current list in which a route has matched.
 	groups string
-	// passed is for the caller, to note that a step lies behind.
-	passed bool
+	// byQuery says that a rewrite has given it a fixed query, by which the application may route.
+	byQuery bool
+	// marked is the caller's to set, for whatever it has met on the way.
+	marked bool
 	status
 }
 
@@ -44,10 +46,10 @@ type walk struct {
 	questions map[string]*question // by path
 }
 
-// through walks a server's routes from the start, and then its error routes, which get the path as it arrived.
-func (w *walk) through(t *tree, path string) {
-	w.list(t.routes, trip{path: path})
-	w.list(t.errors, trip{path: path})
+// through walks a site's routes from the start, and then its error routes, which get the path as it arrived.
+func (w *walk) through(s *site, path string) {
+	w.list(s.routes, trip{path: path})
+	w.list(s.errors, trip{path: path})
 }
 
 func (w *walk) about(path string) *question {
@@ -98,7 +100,11 @@ func (w *walk) match(b *branch, t trip) answer {
 	case len(b.MatcherSets) == 0:
 		return yes
 	}
-	matches := w.about(t.path).anyOf(b.MatcherSets)
+	q := w.about(t.path)
+	if b.hosts.changed {
+		q = newQuestion("", t.path)
+	}
+	matches := q.anyOf(b.MatcherSets)
 	if matches == no && w.favoured != nil && b.plainPaths() == nil && w.favoured.isWithin(b) {
 		return min(perhaps, w.about("").anyOf(b.MatcherSets))
 	}
@@ -138,13 +144,15 @@ func (w *walk) step(s *step, t trip) (out []trip) {
 		return w.enter(s, t)
 	}
 	// As at run time, a rewrite's gate sees the new path.
-	for _, path := range w.rewritten(s.handler.(*rewrite.Rewrite), s.branch, t.path) {
-		out = append(out, w.enter(s, t.movedTo(path))...)
+	rw := s.handler.(*rewrite.Rewrite)
+	for _, path := range w.rewritten(rw, s.branch, t.path) {
+		out = append(out, w.enter(s, t.movedTo(path, rw))...)
 	}
 	return out
 }
 
-func (t trip) movedTo(path string) trip {
+func (t trip) movedTo(path string, by *rewrite.Rewrite) trip {
+	t.byQuery = t.byQuery || fixedQuery.MatchString(by.URI)
 	if path != t.path && t.path != "" {
 		t.trail += t.path + separator
 	}
@@ -155,7 +163,7 @@ func (t trip) movedTo(path string) trip {
 func (w *walk) enter(s *step, t trip) (out []trip) {
 	here, earlier := t.path, t.holder()
 	if proxy, is := s.handler.(*reverseproxy.Handler); is && s.kind == proxies && proxy.Rewrite != nil {
-		t = t.movedTo(w.rewritten(proxy.Rewrite, s.branch, t.path)[0])
+		t = t.movedTo(w.rewritten(proxy.Rewrite, s.branch, t.path)[0], proxy.Rewrite)
 	}
 	if w.at != nil {
 		w.at(s, &t)
@@ -182,9 +190,8 @@ func (w *walk) enter(s *step, t trip) (out []trip) {
 var (
 	placeholder = regexp.MustCompile(`\{[^{}]+\}`)
 	// fromPath are the placeholders that follow from a request's path or from the environment.
-	fromPath = regexp.MustCompile(`^\{(http\.request\.(orig_)?uri|http\.regexp\.|http\.matchers\.file\.|env\.)`)
-	// scriptWithQuery is a target such as /api.php?action=pay, whose script has other uses.
-	scriptWithQuery = regexp.MustCompile(`\.php\?[^{]*=`)
+	fromPath   = regexp.MustCompile(`^\{(http\.request\.(orig_)?uri|http\.regexp\.|http\.matchers\.file\.|env\.)`)
+	fixedQuery = regexp.MustCompile(`[?&][^{}=&]+=[^{&]`)
 )
 
 // rewritten returns the paths that a rewrite may make of one: one for each file
@@ -209,11 +216,7 @@ func (w *walk) rewritten(rw *rewrite.Rewrite, b *branch, path string) (paths []s
 		file, _, _ = strings.Cut(replacer.ReplaceAll(file, ""), "?")
 		replacer.Set("http.matchers.file.relative", file)
 		known.Rewrite(q.request, replacer)
-		result := "/" + strings.TrimPrefix(q.request.URL.Path, "/")
-		if scriptWithQuery.MatchString(rw.URI) {
-			result += "/" + varying
-		}
-		paths = append(paths, result)
+		paths = append(paths, "/"+strings.TrimPrefix(q.request.URL.Path, "/"))
 	}
 	return paths
 }

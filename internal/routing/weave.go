@@ -1,7 +1,6 @@
 package routing
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 	"reflect"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
-	"github.com/caddyserver/caddy/v2/modules/caddyhttp/requestbody"
 )
 
 // A slot is one handler's place in a route.
@@ -39,8 +37,15 @@ type wrapper func(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhtt
 
 // weave puts the gates into the routes, and what tells them how a request has changed.
 func (t *tree) weave() error {
+	watched, rehearses := map[*step]bool{}, false
+	for _, e := range t.endpoints {
+		rehearses = rehearses || e.mayBeRefused
+		for _, s := range e.site.steps {
+			watched[s] = true
+		}
+	}
 	for slot, places := range t.places {
-		wrap := t.wrapperOf(places)
+		wrap := wrapperOf(places, watched, rehearses)
 		if wrap == nil {
 			continue
 		}
@@ -55,37 +60,28 @@ func (t *tree) weave() error {
 }
 
 // wrapperOf takes the steps of one slot, and returns nil if its handler stays as it is.
-func (t *tree) wrapperOf(places []*step) wrapper {
-	if !slices.ContainsFunc(places, t.concerns) {
-		return nil
-	}
+func wrapperOf(places []*step, watched map[*step]bool, rehearses bool) wrapper {
 	s, g := places[0], places[0].gate
-	switch h := s.handler.(type) {
-	case *requestbody.RequestBody:
-		if g != nil {
-			return g.explainLimit(h.MaxSize)
-		}
-	case *headers.Handler:
-		if h.Request != nil {
-			return noteHost
-		}
-	}
+	isWatched := slices.ContainsFunc(places, func(s *step) bool { return watched[s] })
+	edits, isHeaders := s.handler.(*headers.Handler)
 	switch {
-	case s.kind == rewrites:
-		return g.afterRewrite
-	case s.kind == asks:
-		return unlessRehearsed
-	case g != nil && s.kind == guards:
-		return g.after
+	case g != nil && g.explains && s.isExit():
+		return g.beforeErrorPage
+	case g != nil && g.explains:
+		return g.explainRefusal
 	case g != nil && s.isExit():
 		return g.beforeExit
+	case g != nil && s.kind == guards:
+		return g.after
+	case isWatched && s.kind == rewrites:
+		return g.afterRewrite
+	case isWatched && isHeaders && edits.Request != nil:
+		return s.noteEdit
+	// Whatever a rehearsal comes to, it must not be run.
+	case rehearses && (s.isExit() || s.kind == asks):
+		return s.unlessRehearsed
 	}
 	return nil
-}
-
-// concerns reports whether a step is for a host that has an endpoint.
-func (t *tree) concerns(s *step) bool {
-	return slices.ContainsFunc(t.endpoints, func(e *Endpoint) bool { return e.hosts.overlap(s.hosts) })
 }
 
 func (g *Gate) beforeExit(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
@@ -108,35 +104,51 @@ func (g *Gate) afterRewrite(handler caddyhttp.Middleware, next caddyhttp.Handler
 	}
 }
 
-func noteHost(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
+func (s *step) noteEdit(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		v := startVisit(r)
-		v.host = cmp.Or(v.host, r.Host)
+		if v := startVisit(r); v.taken == nil {
+			v.edits = append(v.edits, edit{s, r.Host, r.Header.Clone()})
+		}
 		return handler(next).ServeHTTP(w, r)
 	}
 }
 
-func unlessRehearsed(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
+func (s *step) unlessRehearsed(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if v := visitOf(r); v != nil && v.rehearsal {
+		switch v := visitOf(r); {
+		case v == nil || !v.rehearsal:
+			return handler(next).ServeHTTP(w, r)
+		case s.kind == asks || s.kind == unknown:
 			return next.ServeHTTP(w, r)
 		}
-		return handler(next).ServeHTTP(w, r)
+		return nil
 	}
 }
 
-// explainLimit gives an endpoint the requests that request_body refuses before
-// its directive. The endpoint meets the same limit, and then tells the operator
-// of it, where the server's error routes might have answered 200.
-func (g *Gate) explainLimit(limit int64) wrapper {
-	return func(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
-		return func(w http.ResponseWriter, r *http.Request) error {
-			isOver := r.ContentLength > limit
-			err := handler(next).ServeHTTP(w, r)
-			if !isOver || err == nil {
-				return err
-			}
-			return g.serve(w, r, caddyhttp.HandlerFunc(func(http.ResponseWriter, *http.Request) error { return err }))
+// explainRefusal gives an endpoint the request that basic_auth or request_body has
+// refused before it was taken. The endpoint then tells the sender and the operator,
+// where the server's error routes might have answered 200.
+func (g *Gate) explainRefusal(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		passed := false
+		err := handler(caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+			passed = true
+			return next.ServeHTTP(w, r)
+		})).ServeHTTP(w, r)
+		if passed || err == nil {
+			return err
 		}
+		return g.serve(w, r, failing(err))
 	}
+}
+
+// beforeErrorPage keeps an error page from answering for the application.
+func (g *Gate) beforeErrorPage(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
+	page := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		if cause, failed := r.Context().Value(caddyhttp.ErrorCtxKey).(error); failed && IsTaken(r) {
+			return cause
+		}
+		return handler(next).ServeHTTP(w, r)
+	})
+	return func(w http.ResponseWriter, r *http.Request) error { return g.serve(w, r, page) }
 }
