@@ -2,6 +2,7 @@ package hookwall
 
 import (
 	"context"
+	"encoding/base64"
 	"net/http"
 	"slices"
 	"strings"
@@ -48,7 +49,14 @@ func (c *logCredentials) add(scheme schemes.Scheme, keys ...schemes.Key) {
 		c.HideValue(secret)
 	}
 	for _, key := range keys {
-		c.HideValue(key.Secret)
+		c.hideSecret(key.Secret)
+	}
+}
+
+// hideSecret also hides user:password as Basic authentication spells it.
+func (c *logCredentials) hideSecret(secret string) {
+	if c.HideValue(secret); strings.Contains(secret, ":") {
+		c.HideValue(base64.StdEncoding.EncodeToString([]byte(secret)))
 	}
 }
 
@@ -92,7 +100,7 @@ func (c *logCredentials) addManaged(scheme schemes.Scheme, keys []schemes.Key, u
 	}
 	for _, secret := range secrets {
 		if len(secret) >= minManagedToken {
-			c.HideValue(secret)
+			c.hideSecret(secret)
 		}
 	}
 	// This comes last, since inspect takes it as the sign that the endpoint is known.
@@ -108,15 +116,17 @@ func (c *logCredentials) inspect(logged zapcore.ObjectMarshaler) {
 	if !isRequest || len(directives) == 0 || r.URL == nil {
 		return
 	}
+	// One segment at most is looked up, since a stranger chooses the path.
+	key, followsPrefix := "", false
 	for segment := range strings.SplitSeq(r.URL.Path, "/") {
-		if len(segment) != endpoints.KeyLength || c.HidesValue(segment) {
-			continue
+		if len(segment) == endpoints.KeyLength && !followsPrefix {
+			key = segment
+			followsPrefix = slices.ContainsFunc(directives, func(m *Managed) bool { return strings.HasPrefix(r.URL.Path, m.prefix+key) })
 		}
-		followsPrefix := func(m *Managed) bool { return strings.HasPrefix(r.URL.EscapedPath(), m.prefix+segment) }
-		// The pages and ids of a site's other routes are spared a round trip to Valkey.
-		if c.app.place.Valkey == nil || r.Method != http.MethodGet && !logmask.IsHex(segment) || slices.ContainsFunc(directives, followsPrefix) {
-			c.lookUp(segment, directives)
-		}
+	}
+	// The pages and ids of a site's other routes are spared a round trip to Valkey.
+	if key != "" && !c.HidesValue(key) && (c.app.place.Valkey == nil || followsPrefix || r.Method != http.MethodGet && !logmask.IsHex(key)) {
+		c.lookUp(key, directives)
 	}
 }
 

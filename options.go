@@ -32,7 +32,8 @@ type Options struct {
 	// AllowFrom are the allowed client addresses or CIDR ranges, or private_ranges. Default: all.
 	AllowFrom []string `json:"allow_from,omitempty"`
 
-	// MaxBody is the largest body in bytes, up to 1 GiB. Default: 1 MiB.
+	// MaxBody is the largest body in bytes, up to 1 GiB. Default: the sender's largest,
+	// or 10 MiB if it documents none; 1 MiB for custom and the generic schemes.
 	MaxBody int64 `json:"max_body,omitempty"`
 
 	// ContentTypes are the allowed media types, in which * is any text.
@@ -73,7 +74,8 @@ type Options struct {
 	DuplicatesBy string `json:"duplicates_by,omitempty"`
 
 	// OnDuplicate answers a duplicate: "accept" with 200, "replay" with the
-	// application's first reply, "conflict" with 409. Default: accept.
+	// application's first reply, "conflict" with 409. Default: replay
+	// for a request whose sender reads the reply, and otherwise accept.
 	OnDuplicate string `json:"on_duplicate,omitempty"`
 
 	// OnChangedBody treats a known id with another body: "conflict" refuses it,
@@ -84,9 +86,9 @@ type Options struct {
 	// gives it 503, "deliver" lets it through without the duplicate check. Default: refuse.
 	OnStoreFailure string `json:"on_store_failure,omitempty"`
 
-	// BodyGuard is how long a delivery whose id is not signed is also remembered
-	// by its body. 0 switches it off. Default: twice the tolerance if a signed
-	// timestamp is checked, otherwise as long as Dedupe.
+	// BodyGuard is how long every delivery without a signed id is also remembered by its
+	// body. 0 switches it off. Default: only bodies that no real event repeats, for twice
+	// the tolerance if a signed timestamp is checked, and otherwise as long as Dedupe.
 	BodyGuard *caddy.Duration `json:"body_guard,omitempty"`
 
 	// BackendTimeout is how long the application may take, even after the

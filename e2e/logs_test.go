@@ -190,6 +190,17 @@ func TestNoLogHoldsTheSecretOfAHandshakeOfResignOrOfTheAPI(t *testing.T) {
 	}
 }
 
+func TestNoLogHoldsACopyOfABasicHeader(t *testing.T) {
+	t.Parallel()
+	const login = "hooks:a-long-password"
+	app, encoded := startBackend(t), base64.StdEncoding.EncodeToString([]byte(login))
+	s := startCaddy(t, config{global: everyLog, site: "log\nlog_append sent {header.Authorization}\nhookwall /hook basic_auth " + login + "\n" + app.proxy})
+	s.send(jsonDelivery("/hook", "{}").with("Authorization", "Basic "+encoded)).want(t, delivered)
+	s.stop()
+	wantUnlogged(t, s.log(), encoded)
+	wantPhrases(t, s.log(), `"sent":"Basic REDACTED"`)
+}
+
 func TestNoLogHoldsAManagedEndpointsCredentials(t *testing.T) {
 	t.Parallel()
 	const token, digest, hexKey = "the-token-of-a-customer", "0123456789abcdef0123456789abcdef", "fedcba9876543210fedcba9876543210"

@@ -116,6 +116,9 @@ func (x *exchange) overBudget(wait time.Duration) *stop {
 	if wait == 0 {
 		return nil
 	}
-	return &stop{code: rateLimited, wait: wait, cause: fmt.Sprintf("the budget of %d deliveries a minute is spent: "+
-		"raise rate_limit if the application can take more", x.config.RateLimit)}
+	spent := "the budget of %d deliveries a minute is spent"
+	if x.budget() < x.config.RateLimit {
+		spent = "this body repeats, and so may use only three quarters of the budget of %d deliveries a minute"
+	}
+	return &stop{code: rateLimited, wait: wait, cause: fmt.Sprintf(spent, x.config.RateLimit) + ": raise rate_limit if the application can take more"}
 }

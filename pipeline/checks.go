@@ -162,5 +162,6 @@ func (x *exchange) checkEvent() *stop {
 	if len(x.events) == 0 || x.verdict.Event == "" || x.events.match(x.verdict.Event) {
 		return nil
 	}
+	x.noteIgnored()
 	return &stop{result: Ignored, code: ignored, reply: x.acknowledgement(ignoredReply), cause: "the event type is not in events"}
 }

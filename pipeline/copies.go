@@ -32,6 +32,8 @@ type plan struct {
 	id, soughtID string
 	// dated says that no real event repeats the body.
 	dated bool
+	// row notes that the body first arrived as dated. It is needed only if no receipt is left to say so.
+	row dedupe.Note
 	// replayProof says that the receipt will stop every copy, whatever is changed in one.
 	replayProof bool
 }
@@ -51,7 +53,7 @@ func (a *arrival) plan() plan {
 		p.marks.Seek.Note = a.noteKey(!dated)
 	}
 	if certain {
-		p.marks.Note = dedupe.Note{}
+		p.marks.Note, p.row = dedupe.Note{}, dedupe.Note{}
 	}
 	return p
 }
@@ -64,14 +66,26 @@ func (a *arrival) isDated() (dated, certain bool) {
 		return false, a.habits.RepeatsBodies
 	case a.config.BodyGuard > 0:
 		return true, true
-	case a.habits.RepeatsBodies:
-		return false, true
-	case a.who.source == idempotencyKey:
-		return true, false
-	case a.habits.Dated != nil:
-		return a.habits.Dated(a.request, a.verdict.Event), false
 	}
-	return a.who.id != "" || a.signsBody() && holdsTimeNear(a.request, a.request.Now), false
+	return a.datesItself(), a.habits.RepeatsBodies
+}
+
+// datesItself goes by what the sender is known to do, whatever body_guard says.
+func (a *arrival) datesItself() bool {
+	switch {
+	case a.habits.RepeatsBodies:
+		return false
+	case a.who.source == idempotencyKey:
+		return true
+	case a.habits.Dated != nil:
+		return a.habits.Dated(a.request, a.verdict.Event)
+	}
+	return a.who.id != "" || a.signsBody() && holdsTimeNear(a.request, a.request.Now)
+}
+
+// mayHaveAged reports whether a body without an id could have been dated by a time that is no longer near.
+func (a *arrival) mayHaveAged() bool {
+	return a.signsBody() && a.habits.Dated == nil && !a.habits.RepeatsBodies && a.habits.WithoutID != schemes.Unchecked
 }
 
 // idPlan knows a delivery by the sender's id, if it has one.
@@ -103,7 +117,7 @@ func (a *arrival) bodyPlan(dated bool) plan {
 		p.soughtID = stamp
 	case dated:
 		p.id, window = a.datedID(), min(window, a.digestFor)
-		m.ID = a.mark(dedupe.IDKind, p.id, a.digestFor)
+		m.ID = a.mark(dedupe.IDKind, p.id, cmp.Or(when(a.config.BodyGuard > 0 && !a.datesItself(), window), a.digestFor))
 	default:
 		p.id = cmp.Or(stamp, uniqueID())
 		m.ID = a.mark(dedupe.IDKind, stamp, min(a.replayWindow(a.verdict), a.digestFor))
@@ -123,9 +137,10 @@ func (a *arrival) bodyPlan(dated bool) plan {
 	} else {
 		m.Seek.Guard = guard.Key
 	}
+	p.row.Mark = dedupe.Mark{Key: a.noteKey(dated), TTL: cmp.Or(when(a.who.id == "", a.digestFor), a.config.Dedupe)}
 	// A dated body's receipt stops its copies by itself, unless it was dated by a time, which ages.
 	if !dated || a.habits.Dated == nil && a.who.id == "" {
-		m.Note.Mark = dedupe.Mark{Key: a.noteKey(dated), TTL: cmp.Or(when(a.who.id == "", a.digestFor), a.config.Dedupe)}
+		m.Note, p.row = p.row, dedupe.Note{}
 	}
 	p.replayProof = (m.Guard.TTL > 0 || a.who.id == "" && stamp != "") && !a.typeIsFree() && !m.ByPath
 	return p
@@ -168,7 +183,7 @@ func (a *arrival) stampID() string {
 	if !v.Signed.Has(schemes.Timestamp) || !a.signsBody() && v.Token == "" {
 		return ""
 	}
-	signed := fmt.Appendf(nil, "%d %s %q %q %q %q", v.Timestamp.UnixNano(), a.request.Method,
+	signed := fmt.Appendf(nil, "%d %s %q %q %q %q", v.Timestamp.UnixNano(), when(v.SignsMethod, a.request.Method),
 		when(v.Signed.Has(schemes.URL), a.target), v.Nonce, v.Token, a.typedBody())
 	for _, name := range v.SignedHeaders {
 		signed = fmt.Appendf(signed, " %q", a.request.Header.Get(name))
@@ -176,9 +191,12 @@ func (a *arrival) stampID() string {
 	return sender.DigestID(sha256.Sum256(signed))
 }
 
-// retryMark is what a request has in common with its retry. It is not used for a sender that never retries.
+// retryMark is what a request has in common with its retry. It is not used for one that is never retried.
 func (a *arrival) retryMark(kind dedupe.Kind) dedupe.Mark {
 	const unknownRetries = time.Hour
+	if a.habits.AwaitsNoRetry != nil && a.habits.AwaitsNoRetry(a.request) {
+		return dedupe.Mark{}
+	}
 	request := fmt.Sprintf("%s%s %q %s", a.body[:], a.request.Method, a.verdict.Event, a.request.URL)
 	return a.mark(kind, request, min(cmp.Or(a.habits.RetriesFor, unknownRetries), a.config.Dedupe))
 }

@@ -109,6 +109,15 @@ func TestUnsignedIDs(t *testing.T) {
 			{want: delivered, id: "late replay", event: "push", after: 6 * day},
 			{want: delivered, id: "c", event: "member"},
 		}},
+		{"a replay under a repeatable type lifts no guard, though the first failed", sender(schemes.Body, known, config{}), []step{
+			{want: "500 app", id: "a", event: "push", app: crashes},
+			{want: delivered, id: "replay", event: "member"},
+			{want: duplicate, id: "b", event: "push"}, {want: duplicate, id: "c", event: "member"},
+		}},
+		{"or was ignored", sender(schemes.Body, known, config{Events: []string{"member"}}), []step{
+			{want: "200 ignored", id: "a", event: "push"},
+			{want: delivered, id: "replay", event: "member"}, {want: duplicate, id: "b", event: "member"},
+		}},
 		{"a shared body is guarded per type", sender(schemes.Body, schemes.Habits{Dated: onlyPushesAreDated, SharesBodies: true}, config{}), []step{
 			{want: delivered, id: "a", event: "push"},
 			{want: delivered, id: "b", event: "member"},
@@ -133,7 +142,6 @@ func TestUnsignedIDs(t *testing.T) {
 func TestBodiesWithoutAnID(t *testing.T) {
 	signed, stamped := idless(schemes.Body, schemes.Habits{}, config{}), idless(schemes.Body|schemes.Timestamp, schemes.Habits{}, config{})
 	thrice := []step{{want: delivered, body: fresh, times: 3}}
-	once := []step{{want: delivered}, {want: duplicate, after: day, cause: "by its body: the first delivery, " + digest(`{"n":1}`)}}
 	play(t, []scenario{
 		{"one that dates itself is stopped at any age", stamped, []step{
 			{want: delivered, body: fresh, got: hasID("")},
@@ -182,15 +190,36 @@ func TestBodiesWithoutAnID(t *testing.T) {
 		{"a replay that adds an id blocks none of its repeats", idless(schemes.Body, schemes.Habits{WithoutID: schemes.Unchecked}, config{}), []step{
 			{want: delivered}, {want: delivered, id: "added"}, {want: delivered},
 		}},
-		{"a written body_guard takes every body", idless(0, schemes.Habits{}, config{BodyGuard: time.Hour}), once},
+		{"a written body_guard takes every body", idless(0, schemes.Habits{}, config{BodyGuard: time.Hour}), []step{
+			{want: delivered}, {want: duplicate, after: 59 * time.Minute, cause: "by its body: the first delivery, " + digest(`{"n":1}`)},
+			{want: delivered, after: 2 * time.Minute},
+		}},
+		{"and shortens no dated body's receipt", idless(schemes.Body, schemes.Habits{}, config{BodyGuard: time.Hour}), []step{
+			{want: delivered, body: fresh}, {want: duplicate, body: fresh, after: day},
+		}},
+		{"a method that is not signed makes no other signature", idless(schemes.Body|schemes.Timestamp, schemes.Habits{Methods: []string{"POST", "PUT"}}, config{}), []step{
+			{want: delivered}, {want: duplicate, method: "PUT"}, {want: delivered, method: "PUT", header: pairs{"Covers-Method": "yes"}},
+		}},
 		{"so does id_from body", idless(0, schemes.Habits{}, config{IDFrom: pipeline.IDSource{Body: true}}), []step{{want: delivered}, {want: duplicate}}},
 	})
 }
 
-func TestAStoreFailureStopsNoUncheckedSender(t *testing.T) {
-	g := open(t, idless(schemes.Body, schemes.Habits{WithoutID: schemes.Unchecked}, config{}))
-	g.store.failClaim = true
-	g.run(step{want: delivered}, step{want: "503 unavailable", id: "a"})
+func TestAStoreFailureStopsNoBodyThatMayRepeat(t *testing.T) {
+	const refused = "503 unavailable"
+	for _, c := range []struct {
+		habits schemes.Habits
+		steps  []step
+	}{
+		{schemes.Habits{WithoutID: schemes.Unchecked}, []step{{want: delivered}, {want: refused, id: "a"}}},
+		{schemes.Habits{RepeatsBodies: true}, []step{{want: delivered}}},
+		{schemes.Habits{Dated: onlyPushesAreDated}, []step{{want: delivered}, {want: refused, event: "push"}}},
+		// Only the store knows whether this one held a near time when it first came.
+		{schemes.Habits{}, []step{{want: refused}}},
+	} {
+		g := open(t, idless(schemes.Body, c.habits, config{}))
+		g.store.failClaim = true
+		g.run(c.steps...)
+	}
 }
 
 func TestTheRetryAfterAHangUp(t *testing.T) {
@@ -210,6 +239,9 @@ func TestTheRetryAfterAHangUp(t *testing.T) {
 		}},
 		{"or the sender's own time", token(schemes.Habits{RetriesFor: day}), []step{gone, {want: duplicate, after: 23 * time.Hour}}},
 		{"none from a sender that never retries", token(schemes.Habits{RetriesFor: -1}), []step{gone, {want: delivered}}},
+		{"nor of a request that awaits none", token(schemes.Habits{AwaitsNoRetry: func(r *schemes.Request) bool { return r.JSON("n") == "" }}), []step{
+			gone, retry, leaving(step{want: delivered, body: "{}"}), {want: delivered, body: "{}"},
+		}},
 		{"passes if the application failed", token(schemes.Habits{}), []step{leaving(step{want: "500 app", app: crashes}), {want: delivered}}},
 		{"is used up by a copy with the same timestamp", idless(schemes.Body|schemes.Timestamp, schemes.Habits{}, config{}), []step{
 			gone, {want: duplicate}, {want: delivered, after: time.Second},
@@ -343,6 +375,7 @@ func TestRepeatsLeaveAQuarterOfTheBudget(t *testing.T) {
 		s.want, s.times = delivered, 3
 		over := s
 		over.want, over.times, over.id = "429 rate_limited", 1, strings.ReplaceAll(s.id, "#", "over")
+		over.cause = "three quarters of the budget of 4"
 		return []step{s, over, {want: delivered, id: "real", body: "{}"}}
 	}
 	paths := 0

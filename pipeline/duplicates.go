@@ -80,7 +80,7 @@ func (x *exchange) claimDelivery() *stop {
 	if err == nil && found.State == dedupe.New && x.config.VerifyOnly {
 		err, found.Claim = found.Claim.Keep(ctx, nil), nil
 	}
-	if err != nil && x.passesUnchecked() && !x.toQueue && !verifying {
+	if err != nil && !verifying && !x.toQueue && x.passesUnchecked() {
 		x.Outcome.StoreError = fmt.Errorf("delivering without the duplicate check: %w", err)
 		return nil
 	} else if err != nil {
@@ -102,24 +102,56 @@ func (x *exchange) claimDelivery() *stop {
 		return &stop{code: replayed, cause: "the signature's nonce has been used before: " +
 			"the sender must sign each attempt afresh, or this is a replay"}
 	}
-	return x.stopCopy(ctx, stoppedCopy{&x.arrival, &x.plan, found})
+	return x.stopCopy(stoppedCopy{&x.arrival, &x.plan, found})
 }
 
 // passesUnchecked reports whether a failure of the store lets the delivery through.
+// A body that may repeat, and has no id, is too seldom a copy to be refused for that.
 func (x *exchange) passesUnchecked() bool {
-	return x.config.OnStoreFailure == asNew || x.arrival.who.id == "" && x.habits.WithoutID == schemes.Unchecked
+	return x.config.OnStoreFailure == asNew || x.arrival.who.id == "" && !x.plan.dated && !x.arrival.mayHaveAged()
+}
+
+// noteRow remembers how a body first arrived, for one that leaves no receipt.
+// A copy could otherwise settle that, under a type that is not signed.
+func (x *exchange) noteRow(p *plan) error {
+	if !x.isTypeSwappable() || p.row.TTL <= 0 {
+		return nil
+	}
+	return x.storeNote(dedupe.Delivery{Note: p.row, Seek: dedupe.Seek{Note: p.marks.Seek.Note}})
+}
+
+func (x *exchange) isTypeSwappable() bool {
+	return x.habits.Dated != nil && !x.habits.SharesBodies && !x.verdict.Signed.Has(schemes.Event)
+}
+
+// noteIgnored is noteRow for an event that is not wanted.
+func (x *exchange) noteIgnored() {
+	if x.isTypeSwappable() && x.config.Dedupe > 0 {
+		x.noteArrival()
+		x.Outcome.StoreError = x.noteRow(new(x.arrival.plan()))
+	}
+}
+
+// storeNote stores the note of a delivery that has no other mark.
+func (x *exchange) storeNote(d dedupe.Delivery) error {
+	ctx := context.WithoutCancel(x.request.Context)
+	found, err := x.State.store.Claim(ctx, d)
+	if found.Claim != nil {
+		return found.Claim.Release(ctx)
+	}
+	return err
 }
 
 func storeFailed(err error) *stop {
 	return &stop{code: unavailable, cause: "the store failed, so check its disk or its server: " + err.Error()}
 }
 
-func (x *exchange) stopCopy(ctx context.Context, c stoppedCopy) *stop {
+func (x *exchange) stopCopy(c stoppedCopy) *stop {
 	s := &stop{result: Duplicate, code: duplicate, cause: c.cause()}
 	if first := c.firstID(); x.arrival.who.id == "" && first != "" {
 		x.Outcome.Key = first
 	} else if first != x.plan.id {
-		x.noteCopy(ctx, c.stoppedBy())
+		x.noteCopy(c.stoppedBy())
 	}
 	switch {
 	case c.cameElsewhere():
@@ -140,15 +172,13 @@ func (x *exchange) stopCopy(ctx context.Context, c stoppedCopy) *stop {
 }
 
 // noteCopy ties the id of a stopped copy to the key that stopped it, so that forget takes that id too.
-func (x *exchange) noteCopy(ctx context.Context, stoppedBy dedupe.Key) {
+func (x *exchange) noteCopy(stoppedBy dedupe.Key) {
 	if x.State.repeatable.Count("\x00copies of "+x.config.Name, x.bodySource(), notedCopiesPerMinute, x.request.Now) > 0 {
 		return
 	}
 	note := dedupe.Note{Mark: x.mark(dedupe.IDKind, x.plan.id, x.config.Dedupe), For: stoppedBy}
 	// After a failure, forget still takes the first delivery's id.
-	if found, _ := x.State.store.Claim(ctx, dedupe.Delivery{Note: note}); found.Claim != nil {
-		_ = found.Claim.Release(ctx)
-	}
+	_ = x.storeNote(dedupe.Delivery{Note: note})
 }
 
 // newRecorder returns the writer for the application's answer to an inline delivery.
@@ -180,7 +210,7 @@ func (x *exchange) settle(ctx context.Context, reply *recorder) {
 func (x *exchange) release() {
 	if x.claim != nil {
 		ctx := context.WithoutCancel(x.request.Context)
-		x.Outcome.StoreError = errors.Join(x.retryID.handOn(ctx), x.hangUp.release(), x.claim.Release(ctx))
+		x.Outcome.StoreError = errors.Join(x.noteRow(&x.plan), x.retryID.handOn(ctx), x.hangUp.release(), x.claim.Release(ctx))
 		x.claim = nil
 	}
 }

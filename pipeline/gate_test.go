@@ -353,6 +353,7 @@ func (p plainScheme) Verify(r *schemes.Request) (schemes.Verdict, error) {
 	verdict := schemes.Verdict{
 		ID: r.Header.Get("Id"), Event: r.Header.Get("Event"), Signed: p.signed,
 		Nonce: r.Header.Get("Nonce"), Token: r.Header.Get("Token"), SignedHeaders: r.Header["Covers"],
+		SignsMethod: r.Header.Get("Covers-Method") != "",
 	}
 	if p.signed.Has(schemes.Timestamp) {
 		verdict.Timestamp = r.Now

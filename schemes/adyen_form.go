@@ -18,6 +18,11 @@ const maxAdyenFormFields = 1000
 // "success[]" or " success", as a signed field, or as the items of a JSON body.
 var adyenFormName = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9]*|additionalData\..+)$`)
 
+var (
+	charsetParameter = regexp.MustCompile(`(?i)charset(.*)`)
+	asciiBased       = regexp.MustCompile(`(?i)^="?(utf-8|iso-8859-1|us-ascii)"?$`)
+)
+
 // isAdyenForm reports whether a request is in the format that Adyen calls HTTP POST: one item, as a form.
 func isAdyenForm(r *Request) bool { return r.MediaType() == formType && r.document().Find() == nil }
 
@@ -44,6 +49,16 @@ func isPlainAdyenForm(r *Request) bool {
 	fields := r.fields()
 	if r.form.err != nil || bytes.Count(r.Body, []byte("&")) >= maxAdyenFormFields {
 		return false
+	}
+	// In a character set that is not based on ASCII, the same bytes spell other fields.
+	if charset := charsetParameter.FindStringSubmatch(r.header("Content-Type")); charset != nil && !asciiBased.MatchString(charset[1]) {
+		return false
+	}
+	// Servlets and Rails let the query override the body.
+	for name := range r.query() {
+		if slices.ContainsFunc(adyenSignedFields, func(path string) bool { return strings.EqualFold(name, strings.TrimPrefix(path, "amount.")) }) {
+			return false
+		}
 	}
 	for name, values := range fields {
 		isName := func(other string) bool { return strings.EqualFold(name, other) }

@@ -31,6 +31,10 @@ func TestAdyenForms(t *testing.T) {
 		{"a platform event's type", valid + "&type=balancePlatform.transfer.created", ""},
 		{"JSON in front", valid.with("live=false", `{"notificationItems":[]}&live=false`), ""},
 		{"fields past a framework's limit", valid.with("live=false", strings.Repeat("a=&", maxAdyenFormFields)), ""},
+		{"a signed field in the query", valid.with("/in", "/in?success=false"), ""},
+		{"a query of the user's own", valid.with("/in", "/in?shop=eu"), "id, event"},
+		{"UTF-8", valid.with(formType, formType+"; charset=UTF-8"), "id, event"},
+		{"EBCDIC", valid.with(formType, formType+"; charset=ibm037"), ""},
 		{"labelled as JSON", valid.with(formType, jsonType), "missing_signature"},
 	})
 	form, json := wireVerdict(t, ring, valid), wireVerdict(t, ring, adyenExample)

@@ -63,8 +63,8 @@ type Signature struct {
 	amend func(*scope, *Verdict)
 	// chosen, if set, says whether a request asks for this way of signing.
 	chosen condition
-	// admit, if set, may refuse a valid signature, for a sender that signs for
-	// all its customers with one key.
+	// admit, if set, may refuse a valid signature, for a sender whose key
+	// also signs for other customers or purposes.
 	admit func(*scope) *Error
 	// explain, if set, may give a better reason than a wrong key for signatures that do not match.
 	explain func(s *scope, key cryptoKey, signatures [][]byte) *Error

@@ -174,7 +174,7 @@ func (e *engine) describe(s *scope, v *variant, verdict *Verdict) {
 	var idFrom, eventFrom template
 	verdict.ID, idFrom = s.first(e.scheme.id)
 	verdict.Event, eventFrom = s.first(e.scheme.event)
-	verdict.SignedHeaders = v.headers
+	verdict.SignedHeaders, verdict.SignsMethod = v.headers, v.signed.has(fromMethod)
 	if v.signed.has(fromID) && len(idFrom) == 1 && idFrom[0].source == fromHeader {
 		verdict.SignedHeaders = append(slices.Clip(v.headers), idFrom[0].name)
 	}

@@ -47,6 +47,8 @@ type Habits struct {
 	// RetriesFor is how long after a first try the sender may still retry. Zero
 	// means that it is not known, and a negative one that the sender never retries.
 	RetriesFor time.Duration
+	// AwaitsNoRetry picks the requests after which an equal one is new, even if their sender hung up.
+	AwaitsNoRetry func(*Request) bool
 	// WithoutID says what identifies a delivery whose verdict has no id.
 	WithoutID Fallback
 	// DigestFor shortens how long a delivery is remembered by a digest of its body.

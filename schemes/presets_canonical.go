@@ -45,6 +45,8 @@ var _ = register(map[string]preset{
 			Methods: anyMethod, ContentTypes: jsonOrForm, Bodyless: true,
 			ReadsReply: true, IgnoresReply: func(r *Request) bool { return r.document().Find("0") != nil },
 			NoBudget: true, GivesUpOn4xx: true, RetriesDiffer: true, RetriesFor: 3 * 24 * time.Hour, WithoutID: Digest,
+			// Cards and UI extensions name the user who is looking, and who wants a fresh answer next time.
+			AwaitsNoRetry: func(r *Request) bool { return r.query().Has("userId") },
 		},
 		inline: "the requests of workflows, cards and UI extensions",
 		// A workflow's webhook holds only the object, whose times are not the event's.

@@ -102,8 +102,11 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Dropbox-Signature", "", "hex"),
 		},
-		// Even a retry is delivered, since it may be all that tells of a later change.
-		habits: Habits{NoBudget: true, RepeatsBodies: true, RetriesFor: 10 * time.Minute, WithoutID: Unchecked},
+		habits: Habits{
+			NoBudget: true, RepeatsBodies: true, WithoutID: Unchecked,
+			// Even a retry is delivered, since it may be all that tells of a later change.
+			AwaitsNoRetry: func(*Request) bool { return true },
+		},
 		handshakes: []handshake{
 			{unsigned: true, method: http.MethodGet, when: []condition{present("{query.challenge}")}, answer: echo("{query.challenge}")},
 		},

@@ -167,7 +167,7 @@ func (s messageSignature) coversAny(names ...string) bool {
 
 func (s messageSignature) verdict(r *Request) Verdict {
 	coversURL := s.coversAny("@target-uri", "@request-target") || s.coversAny("@path") && s.coversAny("@query")
-	verdict := Verdict{Timestamp: s.created, Nonce: s.nonce, Signed: Body | Timestamp | URL.when(coversURL)}
+	verdict := Verdict{Timestamp: s.created, Nonce: s.nonce, Signed: Body | Timestamp | URL.when(coversURL), SignsMethod: s.coversAny("@method")}
 	for _, c := range s.components {
 		if !c.isDerived() && c.key == "" {
 			verdict.SignedHeaders = append(verdict.SignedHeaders, http.CanonicalHeaderKey(c.name))

@@ -71,6 +71,8 @@ type Verdict struct {
 	Signed Coverage
 	// SignedHeaders names the headers that the signature covers, in canonical form.
 	SignedHeaders []string
+	// SignsMethod says that the signature covers the request's method.
+	SignsMethod bool
 	// SecretHeader names the header, if any, that held the secret itself. It is
 	// never stored, so the verifier must be a Signer that puts it back.
 	SecretHeader string

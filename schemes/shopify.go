@@ -6,6 +6,7 @@ import (
 	"encoding/xml"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +19,10 @@ var _ = register(map[string]preset{
 		signs: "{body}; of a GET of `fetch_stock` or `fetch_tracking_numbers`, {query}",
 		Declaration: Declaration{
 			Signatures: []Signature{
-				{From: shopifySignature, Encoding: "base64", chosen: func(s *scope) bool { return s.Method != http.MethodGet }},
+				{
+					From: shopifySignature, Encoding: "base64", chosen: func(s *scope) bool { return s.Method != http.MethodGet },
+					admit: admitShopifyBody,
+				},
 				{
 					From: shopifySignature, Encoding: "base64", chosen: isShopifyFetch, Signed: "{query}{body}",
 					// Its body is empty.
@@ -84,12 +88,21 @@ func isShopifyWebhook(r *Request) bool {
 	return r.header("X-Shopify-Topic") != "" || r.header("Shopify-Topic") != ""
 }
 
+// startsAsQuery tells the queries that Shopify signs from its bodies, which are JSON or XML.
+// One secret signs both, and merchants see the signature of the query that opens the app.
+var startsAsQuery = regexp.MustCompile(`^[\w%][^=&\s]{0,200}=`)
+
+func admitShopifyBody(s *scope) *Error {
+	if startsAsQuery.Match(s.Body) {
+		return &Error{InvalidSignature, "the body is a query that Shopify signed for a merchant's browser, and no webhook: this is a forgery"}
+	}
+	return nil
+}
+
 // isShopifyFetch picks the two GETs by which Shopify asks a fulfillment service.
-//
-// The same secret signs the query with which a merchant's browser opens the app, and merchants
-// see that signature. Such a query has host or code, so it is not taken for a fetch.
+// A query that opens the app has host or code, so it is not taken for one.
 func isShopifyFetch(s *scope) bool {
-	if s.Method != http.MethodGet || len(s.Body) > 0 {
+	if s.Method != http.MethodGet || len(s.Body) > 0 || !startsAsQuery.MatchString(s.urlParts().query) {
 		return false
 	}
 	name, _, _ := strings.Cut(path.Base(s.urlParts().path), ".")

@@ -25,7 +25,7 @@ func TestVariablesInEverySpelling(t *testing.T) {
 		}
 	}
 	for _, text := range []string{
-		"$1", "$x", "${x}", "$(cat", "${{", "{{", "cat /run/secret", "openssl rand -hex 32", "@SECRET@", "__SECRET__", "((secret))",
+		"$1", "$x", "$GITHUBHOOK2", "$SHOPIFYHMAC2025", "$ghHook", "$whSec", "${x}", "$(cat", "${{", "{{", "cat /run/secret", "openssl rand -hex 32", "@SECRET@", "__SECRET__", "((secret))",
 		"<%= hook %>", "#{hook}", "$USER:$PASS", "redis://:$PASSWORD@store:6379",
 		"redis://:${pw_1}@store", "https://chat.example.com/hooks/$HOOK_ID",
 	} {

@@ -2,6 +2,7 @@ package mistyped
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 )
@@ -36,7 +37,7 @@ var (
 		// Alone, or after a prefix such as whsec_, "Bearer " or user:.
 		`^(?:[\w.@-]*[_:= -]|`+variable+`:)?`+anyOf(variable, `(?:env|secrets)[.:]`+name)+`$`,
 		`^\w+://(?:.*[:/@=])?`+variable+`(?:$|[:/@])`, // in a URL
-		`^`+anyOf(`\$\w\w?`, `\$[A-Z]+`, `%\w+%`, `@`+name+`@`, `__`+name+`__`)+`$`,
+		`^`+anyOf(`\$\w\w?`, `\$[A-Za-z_]\w{0,13}`, `\$[A-Z]{4,}[A-Z\d]*`, `%\w+%`, `@`+name+`@`, `__`+name+`__`)+`$`,
 		// The first word of one that has spaces, which the Caddyfile splits.
 		`^(?:\w+_)?`+anyOf(`\$?\{\{.?`, `\$\([a-z]+`, `\$\(<.*`)+`$`,
 		// The Caddyfile takes backticks for quotes, and leaves the command.
@@ -44,8 +45,7 @@ var (
 	))
 
 	// ErrVariable is the error for a variable in the configuration or on the command line.
-	ErrVariable = errors.New("is a placeholder that has no value at load: write {env.NAME} or {file./path}, " +
-		"which is also the way to give a secret that really looks like this")
+	ErrVariable = errors.New("is a placeholder that has no value at load: write {env.NAME} or {file./path}")
 
 	errUnexpanded = errors.New("is the name of a variable that nothing has expanded, which anyone could guess: give its value")
 )
@@ -53,8 +53,10 @@ var (
 // Written checks a secret that was typed into the configuration or a command.
 func Written(secret string) error {
 	bare := strings.Trim(strings.TrimSpace(secret), "'\"`‘’“”„")
-	if plainly.MatchString(bare) || likely.MatchString(bare) {
+	if plainly.MatchString(bare) {
 		return ErrVariable
+	} else if likely.MatchString(bare) {
+		return fmt.Errorf("%w, which is also the way to give a secret that really looks like this", ErrVariable)
 	}
 	return Quoted(secret)
 }
