@@ -33,7 +33,7 @@ var _ = register(map[string]preset{
 	"hubspot": {
 		title: "HubSpot", secret: "the app's client secret", evidence: sender.SDK,
 		note: "Only the v3 signature counts. Set `public_url` behind a proxy. The retry of a batch has another body, so it is " +
-			"not recognised as a duplicate: go by each event's `eventId`.",
+			"not recognised as a duplicate: go by each event's `eventId`. A card's request is never taken for a retry.",
 		Declaration: Declaration{Signatures: []Signature{{
 			From: list{"{header.X-HubSpot-Signature-V3}"}, Encoding: "base64",
 			Timestamp: list{"{header.X-HubSpot-Request-Timestamp}"}, TimestampFormat: "milliseconds",

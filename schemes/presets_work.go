@@ -102,11 +102,8 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Dropbox-Signature", "", "hex"),
 		},
-		habits: Habits{
-			NoBudget: true, RepeatsBodies: true, WithoutID: Unchecked,
-			// Even a retry is delivered, since it may be all that tells of a later change.
-			AwaitsNoRetry: func(*Request) bool { return true },
-		},
+		// It does retry, but even that is delivered, since it may be all that tells of a later change.
+		habits: Habits{NoBudget: true, RepeatsBodies: true, RetriesFor: neverRetried, WithoutID: Unchecked},
 		handshakes: []handshake{
 			{unsigned: true, method: http.MethodGet, when: []condition{present("{query.challenge}")}, answer: echo("{query.challenge}")},
 		},
