@@ -105,11 +105,11 @@ func readOffset(text []byte) time.Duration {
 	}
 	for _, sign := range [...]struct {
 		text   string
-		factor time.Duration
+		factor int
 	}{{"+", 1}, {"-", -1}, {`\u002B`, 1}, {`\u002b`, 1}} {
 		if digits, signed := bytes.CutPrefix(text, []byte(sign.text)); signed {
 			offset, _, _ := readClock(digits)
-			return sign.factor * offset
+			return time.Duration(sign.factor) * offset
 		}
 	}
 	return 0

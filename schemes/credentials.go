@@ -37,10 +37,12 @@ func (c *configuredPreset) Credentials() (found Credentials) {
 		}
 		places, _ := parseTemplates(s.From) // a header that is not yet set has no place
 		for _, p := range slices.Concat(places...) {
-			if p.source == fromHeader {
+			switch p.source {
+			case fromHeader:
 				found.Headers = append(found.Headers, p.name)
-			} else if p.source == fromQuery {
+			case fromQuery:
 				found.Parameters = append(found.Parameters, p.name)
+			default:
 			}
 		}
 	}

@@ -7,5 +7,5 @@ import "syscall"
 func freeSpace(directory string) (int64, error) {
 	var disk syscall.Statfs_t
 	err := syscall.Statfs(directory, &disk)
-	return int64(disk.Bavail) * int64(disk.Bsize), err
+	return int64(disk.Bavail) * int64(disk.Bsize), err //nolint:unconvert // the fields' types differ between systems
 }

@@ -300,10 +300,10 @@ func TestAnObservedUploadLosesNoByteAndCutsOffNobody(t *testing.T) {
 		stalled, text := r.stall(2*mib), content(bodyMemory)
 		rest := bytes.NewReader(text)
 		b, err := r.Receive(t.Context(), Upload{Reader: rest, UpTo: math.MaxInt64}, bodyMemory)
-		defer b.Close()
 		if !errors.Is(err, ErrNoRoom) {
 			t.Errorf("got %v", err)
 		}
+		defer b.Close()
 		if stalled.gaveWay() {
 			t.Error("it cut off another upload")
 		}
