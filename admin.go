@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
-	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
 // adminAPI serves Hookwall's routes on Caddy's admin endpoint.
@@ -43,85 +44,36 @@ func activeApp() (*App, error) {
 	return app.(*App), nil
 }
 
-func activeServer() (*admin.Server, func(), error) {
+func activeServer() (*admin.Server, error) {
 	app, err := activeApp()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	return app.adminServer()
 }
 
 // adminServer is an admin.Source.
-func (a *App) adminServer() (*admin.Server, func(), error) {
-	running, err := holdRuntime(&a.place)
-	if err != nil {
-		return nil, nil, err
-	}
-	return &admin.Server{
-		Config: adminConfig{a}, Store: a.adminStore(running.store), Queue: running.queue, Activity: &running.activity,
-		Managed: a.manager(running), Surveys: &a.surveys, Test: a.tester(running), Check: a.routes.check,
-	}, running.release, nil
+func (a *App) adminServer() (*admin.Server, error) {
+	running, err := a.gateway.Hold()
+	return &admin.Server{Gateway: running, Surveys: &a.surveys}, err
 }
 
-type adminStore struct {
-	store.Store
-	place store.Place
-}
-
-func (a *App) adminStore(s store.Store) admin.Store {
-	plain := adminStore{s, a.place.Place}
-	if snapshots, able := s.(admin.Snapshotter); able {
-		return struct {
-			adminStore
-			admin.Snapshotter
-		}{plain, snapshots}
-	}
-	return plain
-}
-
-// Status implements admin.Store.
-func (s adminStore) Status(ctx context.Context) admin.StoreStatus {
-	status := admin.StoreStatus{Type: s.place.Type(), Location: s.place.Location()}
-	if err := s.Health(ctx); err != nil {
-		status.Error = err.Error()
-	}
-	return status
-}
-
-type adminConfig struct{ app *App }
-
-// Endpoints implements admin.Config.
-func (c adminConfig) Endpoints() (all []admin.EndpointStatus) {
-	for name, named := range c.app.named {
-		e := admin.EndpointStatus{Name: name, Configured: true, Slots: named.slots()}
-		for _, h := range named.routes {
-			e.Queued = h.Queue != nil
-			e.AwaitsSecret = e.AwaitsSecret || slices.ContainsFunc(h.Secrets, Key.isPending)
-			e.Schemes = appendNew(e.Schemes, h.schemeName)
+// registerMetrics may be called again for one configuration. The collector shows
+// whichever is running, because after a failed reload the admin endpoint serves
+// the registry of the one that failed.
+func registerMetrics(ctx caddy.Context) error {
+	err := ctx.GetMetricsRegistry().Register(gateway.Metrics.Collector(func() *observe.Survey {
+		app, err := activeApp()
+		if err != nil {
+			return nil
 		}
-		all = append(all, e)
+		return app.gateway.Survey(context.Background())
+	}))
+	if _, again := errors.AsType[prometheus.AlreadyRegisteredError](err); again {
+		return nil
 	}
-	return all
+	return err
 }
-
-func appendNew[T comparable](list []T, item T) []T {
-	if slices.Contains(list, item) {
-		return list
-	}
-	return append(list, item)
-}
-
-// Handlers implements admin.Config.
-func (c adminConfig) Handlers() map[string]admin.Handler {
-	all := map[string]admin.Handler{}
-	for name, h := range c.app.handlers {
-		all[name] = admin.Handler{Directive: h.directive.Name, Queued: h.directive.Queue != nil}
-	}
-	return all
-}
-
-// Offers implements admin.Config.
-func (c adminConfig) Offers(endpoint string) ([]admin.Offer, error) { return c.app.offers(endpoint) }
 
 var (
 	_ caddy.AdminRouter = adminAPI{}

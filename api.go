@@ -14,7 +14,10 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
 	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
 )
 
 const (
@@ -57,11 +60,12 @@ func (a *API) Provision(ctx caddy.Context) (err error) {
 	if a.app, err = loadApp(ctx); err != nil {
 		return err
 	}
-	a.app.credentials.HideHeader("Authorization")
+	a.app.mask.HideHeader("Authorization")
 	for i, given := range a.Tokens {
-		token, err := expandCredential(given)
-		switch token = strings.TrimSpace(token); {
-		case errors.Is(err, errEmpty) && i > 0:
+		token, err := secret.ExpandCredential(given)
+		token = strings.TrimSpace(token)
+		switch {
+		case errors.Is(err, secret.ErrEmpty) && i > 0:
 			continue
 		case err != nil:
 			return fmt.Errorf("token %d %w", i+1, err)
@@ -69,7 +73,7 @@ func (a *API) Provision(ctx caddy.Context) (err error) {
 			return fmt.Errorf("token %d must be at least %d ASCII characters without a space: `caddy hookwall keygen` makes one",
 				i+1, minTokenLength)
 		}
-		a.app.credentials.HideValue(token)
+		a.app.mask.HideValue(token)
 		a.digests = append(a.digests, sha256.Sum256([]byte(token)))
 	}
 	if err := mistyped.QuotedName(a.Prefix); err != nil {
@@ -92,7 +96,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 		a.routes.ServeHTTP(w, r)
 		return nil
 	}
-	a.app.requests.Warn("a request to the API has no valid token", zap.Stringer("client_ip", clientAddress(r)))
+	a.app.gateway.Requests.Warn("a request to the API has no valid token", zap.Stringer("client_ip", site.ClientAddress(r)))
 	w.Header().Set("WWW-Authenticate", `Bearer realm="hookwall"`)
 	admin.WriteProblem(w, &admin.Problem{
 		Status: http.StatusUnauthorized, Code: "unauthorized", Detail: "the bearer token is missing or wrong",
@@ -129,18 +133,18 @@ func parseAPIDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, err
 		api.Prefix = strings.TrimSuffix(api.Prefix, "/")
 		matcher = caddy.ModuleMap{"path": h.JSON(caddyhttp.MatchPath{path + "*"})}
 	case !hasMatcher:
-		atFirstLine(h.Dispenser)
+		block.AtFirstLine(h.Dispenser)
 	}
 	if err := checkMatcher(matcher); err != nil {
 		return nil, h.WrapErr(err)
 	}
 	api.Tokens = h.RemainingArgs()
-	err = block{options: map[string]option{"token": {syntax: "<token>...", repeats: true, parse: func(args []string) bool {
+	err = block.Block{Options: block.Options{"token": {Syntax: "<token>...", Repeats: true, Parse: func(args []string) bool {
 		api.Tokens = append(api.Tokens, args...)
 		return len(args) > 0
-	}}}}.parse(h.Dispenser)
+	}}}}.Parse(h.Dispenser)
 	if err == nil && len(api.Tokens) == 0 {
-		err = atFirstLine(h.Dispenser).WrapErr(errNoToken)
+		err = block.AtFirstLine(h.Dispenser).WrapErr(errNoToken)
 	}
 	return h.NewRoute(matcher, api), err
 }

@@ -1,11 +1,12 @@
 package hookwall
 
 import (
+	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"sync"
+	"path/filepath"
+	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
@@ -13,15 +14,26 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
+)
+
+const (
+	defaultBodyMemory = 256 << 20
+	// minEncryptionKey keeps out passwords, which a stolen store lets one guess at leisure.
+	minEncryptionKey = 32
 )
 
 // App holds what all endpoints share. It needs no configuration.
 type App struct {
 	// Store is where receipts and queued deliveries are kept. Default: embedded, under Caddy's data directory.
-	Store *Store `json:"store,omitempty"`
+	Store *engine.Config `json:"store,omitempty"`
 
 	// BodyMemory is how many bytes of memory the bodies of requests and queued
 	// attempts may take, with their copies. A body that does not fit waits for its
@@ -29,35 +41,18 @@ type App struct {
 	BodyMemory int64 `json:"body_memory,omitempty"`
 
 	// EncryptionKeys protect managed endpoints' secrets at rest. The first
-	// encrypts, and any decrypts. Default: one that is generated and kept in Caddy's storage.
+	// encrypts and needs 32 characters, and any decrypts. Default: one that is generated and kept in Caddy's storage.
 	EncryptionKeys []string `json:"encryption_keys,omitempty"`
 
 	// Notify is where to post a message about each incident. Default: nowhere.
 	Notify *Notify `json:"notify,omitempty"`
 
-	receiver *notify.Receiver // nil without Notify
-	place    storePlace
-	vault    *endpoints.Vault
-	surveys  admin.SurveyCache
-	logger   *zap.Logger
-	requests *zap.Logger // sampled
-	running  *runtime    // nil unless Start took a hold on it
-
-	credentials *logCredentials
-
-	withdraw    func() // nil unless the queue delivers by this configuration
-	stopReports func() // set with withdraw
-
-	seriesReleased sync.Once
-
-	// Filled as handlers are provisioned, for what spans several.
+	gateway *gateway.Gateway
+	mask    *logmask.Mask
+	logger  *zap.Logger
+	surveys admin.SurveyCache
+	// These are filled as the directives are provisioned.
 	routes       siteRoutes
-	endpoints    []*pipeline.Endpoint
-	named        map[string]*namedEndpoint
-	handlers     map[string]*managedHandler
-	groups       []string // the names of the managed directives
-	series       map[string]*metrics.Series
-	secretUsers  map[[sha256.Size]byte]string
 	defaultNames map[string]string
 }
 
@@ -69,36 +64,73 @@ func (*App) CaddyModule() caddy.ModuleInfo {
 // Provision implements caddy.Provisioner. It opens the store only on a reload,
 // since `caddy validate` runs it beside a live server.
 func (a *App) Provision(ctx caddy.Context) error {
-	if err := a.maskLogs(ctx); err != nil {
+	// The mask must come before the app makes a logger of its own.
+	a.mask, a.defaultNames = logmask.New(), map[string]string{}
+	if err := site.MaskLoggers(ctx, a.mask); err != nil {
 		return err
 	}
 	a.logger = ctx.Logger()
-	a.requests = sampled(a.logger)
-	a.secretUsers, a.defaultNames = map[[sha256.Size]byte]string{}, map[string]string{}
-	a.named, a.handlers = map[string]*namedEndpoint{}, map[string]*managedHandler{}
-	a.series = map[string]*metrics.Series{}
-	if a.BodyMemory < 0 {
-		return errors.New("body_memory cannot be negative")
-	}
-	if err := a.loadVault(ctx); err != nil {
+	config, err := a.gatewayConfig(ctx)
+	if err != nil {
 		return err
 	}
+	a.gateway = gateway.New(config)
 	events, err := ctx.App("events")
 	if err == nil {
-		err = events.(*caddyevents.App).On("started", startedHandler{a, ctx, events.(*caddyevents.App)})
+		err = events.(*caddyevents.App).On("started", startedHandler{a.gateway, ctx, events.(*caddyevents.App)})
 	}
-	if err = errors.Join(err, registerMetrics(ctx)); err != nil {
-		return err
-	}
-	if a.receiver, err = a.Notify.receiver(); err != nil {
-		return fmt.Errorf("notify: %w", err)
-	}
-	a.place, err = a.Store.resolve()
-	if err == nil && caddy.ActiveContext().Context != nil {
+	if err = errors.Join(err, registerMetrics(ctx)); err == nil && caddy.ActiveContext().Context != nil {
 		// By Start the new listeners may be taking deliveries, which would get 503 if it failed.
 		err = a.Start()
 	}
 	return err
+}
+
+func (a *App) gatewayConfig(ctx caddy.Context) (c gateway.Config, err error) {
+	c = gateway.Config{BodyMemory: cmp.Or(a.BodyMemory, defaultBodyMemory), Mask: a.mask, Logger: a.logger}
+	if a.BodyMemory < 0 {
+		return c, errors.New("body_memory cannot be negative")
+	}
+	keys, err := a.encryptionKeys()
+	if err != nil {
+		return c, err
+	}
+	if c.Vault, err = endpoints.NewVault(keys, ctx.Storage()); err != nil {
+		return c, err
+	}
+	if c.Notify, err = a.Notify.receiver(); err != nil {
+		return c, fmt.Errorf("notify: %w", err)
+	}
+	c.Place, err = a.storePlace()
+	return c, err
+}
+
+// encryptionKeys resolves the keys. A later one may be unset, or short: it only decrypts.
+func (a *App) encryptionKeys() (keys []string, err error) {
+	for i, given := range a.EncryptionKeys {
+		switch key, err := secret.Expand(given); {
+		case errors.Is(err, secret.ErrEmpty) && i > 0:
+		case err != nil:
+			return nil, fmt.Errorf("encryption_key %w", err)
+		case i == 0 && len(strings.TrimSpace(key)) < minEncryptionKey:
+			return nil, fmt.Errorf("encryption_key needs at least %d characters: put one from `caddy hookwall keygen` first, "+
+				"and keep this one after it until `caddy hookwall endpoints rekey` has run", minEncryptionKey)
+		default:
+			keys = append(keys, key)
+		}
+	}
+	return keys, nil
+}
+
+// storePlace resolves the store's placeholders. It connects to nothing.
+func (a *App) storePlace() (engine.Place, error) {
+	config := *cmp.Or(a.Store, &engine.Config{Type: engine.Embedded})
+	directory, err := caddy.NewReplacer().ReplaceOrErr(config.Directory, true, true)
+	if err = cmp.Or(err, mistyped.Quoted(directory)); err != nil {
+		return engine.Place{}, fmt.Errorf("the store's directory: %w", err)
+	}
+	config.Directory = directory
+	return config.Resolve(filepath.Join(caddy.AppDataDir(), moduleName), secret.Expand)
 }
 
 func loadApp(ctx caddy.Context) (*App, error) {
@@ -110,59 +142,77 @@ func loadApp(ctx caddy.Context) (*App, error) {
 }
 
 // Start implements caddy.App.
-func (a *App) Start() (err error) {
-	if a.running == nil {
-		a.running, err = holdRuntime(&a.place)
-	}
-	return err
+func (a *App) Start() error { return a.gateway.Open() }
+
+// Stop implements caddy.App.
+func (a *App) Stop() error {
+	a.gateway.Stop()
+	return nil
 }
 
-// startedHandler starts the queue's workers once every app has started, since
-// they need the HTTP app's routes. It exports and embeds nothing, since Caddy's
-// debug log prints it as JSON, and the app may hold secrets.
+// Cleanup implements caddy.CleanerUpper. It also runs after a failed load.
+func (a *App) Cleanup() error {
+	if a.gateway != nil {
+		a.gateway.Close()
+	}
+	return nil
+}
+
+// startedHandler starts the gateway once every app has started, since the workers need the HTTP app's
+// routes, and events their subscriptions. It exports and embeds nothing, since Caddy's debug log prints it as JSON.
 type startedHandler struct {
-	app    *App
-	ctx    caddy.Context
-	events *caddyevents.App
+	gateway *gateway.Gateway
+	ctx     caddy.Context
+	events  *caddyevents.App
 }
 
 // Handle implements caddyevents.Handler.
 func (h startedHandler) Handle(_ context.Context, event caddy.Event) error {
-	a := h.app
 	// Only Caddy's own event has no origin.
-	if event.Origin() == nil && a.running != nil && a.withdraw == nil {
-		a.running.current.Store(a)
-		atExit.follow(h.ctx)
-		a.stopReports = a.startReports(a.listener(h.ctx, h.events))
-		a.withdraw = a.running.queue.Use(a.targets(a.running.endpoints))
-		if len(a.handlers) > 0 {
-			a.warnOfLostKey()
+	if event.Origin() == nil {
+		gateway.AwaitRequestsAtExit(h.ctx)
+		h.gateway.Start(&observe.Listener{Wants: h.events.ShouldEmit, Handle: h.emit})
+	}
+	return nil
+}
+
+func (h startedHandler) emit(name string, data map[string]any) {
+	// Outside a request, a plugin's panic would end the process.
+	defer func() {
+		if cause := recover(); cause != nil {
+			h.gateway.Requests.Error("an event handler panicked", zap.String("name", name), zap.Any("cause", cause))
+		}
+	}()
+	h.events.Emit(h.ctx, name, data)
+}
+
+// Notify posts a JSON message once for each incident: a first dead letter, a
+// backlog older than 15 minutes, or a secret that expires within 7 days.
+type Notify struct {
+	// URL is where to post, such as a chat tool's incoming webhook. Prefer
+	// {env.NAME} or {file./path}, since such a URL is a secret. Required.
+	URL string `json:"url,omitempty"`
+
+	// Secret signs each message as Standard Webhooks. Default: no signature.
+	Secret string `json:"secret,omitempty"`
+}
+
+// receiver returns nil if there is no Notify.
+func (n *Notify) receiver() (*notify.Receiver, error) {
+	if n == nil {
+		return nil, nil
+	}
+	url, err := secret.Expand(n.URL)
+	if err != nil {
+		return nil, fmt.Errorf("the URL %w", err)
+	}
+	var key string
+	if n.Secret != "" {
+		if key, err = secret.Expand(n.Secret); err != nil {
+			return nil, fmt.Errorf("the secret %w", err)
 		}
 	}
-	return nil
-}
-
-// Stop implements caddy.App. Requests may still be draining, so the store is
-// let go only in Cleanup.
-func (a *App) Stop() error {
-	if a.withdraw != nil {
-		a.withdraw()
-		a.stopReports()
-	}
-	return nil
-}
-
-// Cleanup implements caddy.CleanerUpper. It also runs after a failed load,
-// which must not release the running configuration's hold.
-func (a *App) Cleanup() error {
-	a.seriesReleased.Do(a.releaseSeries)
-	if a.running == nil {
-		return nil
-	}
-	err := a.Stop()
-	a.running.release()
-	a.running = nil
-	return err
+	return notify.NewReceiver(url, key)
 }
 
 var (

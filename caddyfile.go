@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,7 +14,11 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
 	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 )
 
 // parseDirective reads the directive below. docs/configuration.md lists the options.
@@ -43,7 +47,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 		return nil, h.Err("a scheme is required: write `hookwall [<matcher>] <scheme> [<secret>...]`")
 	}
 	schemeToken := h.Token()
-	scheme, err := findScheme(foldName(h.Val()))
+	scheme, err := findScheme(option.Fold(h.Val()))
 	if err != nil {
 		return nil, h.WrapErr(err)
 	}
@@ -51,7 +55,7 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 		return nil, err
 	}
 	onLine := len(handler.Secrets)
-	options := block{options: handler.caddyfileOptions(h), check: handler.check}
+	options := block.Block{Options: handler.caddyfileOptions(h), Check: handler.check}
 	if handler.SchemeRaw, err = parseSchemeBlock(h.Dispenser, options, scheme, schemeToken); err != nil {
 		return nil, err
 	}
@@ -60,7 +64,8 @@ func parseDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error)
 		return nil, fmt.Errorf("word %d after the scheme would be a secret that anyone can guess: only secrets follow the "+
 			"scheme, settings go in the block, and so does `secret <value>` if it is one, at %s", i+1, handler.Source)
 	}
-	if handler.DefaultName = handler.Name == ""; handler.DefaultName {
+	if handler.Name == "" {
+		handler.DefaultName = true
 		if handler.Name, err = claimDefaultName(h, cmp.Or(nameFromPath(handler.Path), scheme.ID.Name()), handler.Source); err != nil {
 			return nil, fmt.Errorf("%w, at %s", err, handler.Source)
 		}
@@ -75,8 +80,8 @@ func sourceOf(h httpcaddyfile.Helper) string { return fmt.Sprintf("%s:%d", h.Fil
 func (h *Handler) parseSecrets(d *caddyfile.Dispenser, hasMatcher bool) error {
 	options := h.caddyfileOptions(httpcaddyfile.Helper{})
 	for _, arg := range d.RemainingArgs() {
-		if _, isOption := options[foldName(arg)]; isOption {
-			return d.Errf("%s is an option: put it on a line of its own in the directive's block", foldName(arg))
+		if _, isOption := options[option.Fold(arg)]; isOption {
+			return d.Errf("%s is an option: put it on a line of its own in the directive's block", option.Fold(arg))
 		}
 		if !hasMatcher && strings.IndexAny(arg, "/@") == 0 {
 			return d.Err("a path or matcher goes before the scheme; a secret that starts with / or @ " +
@@ -85,7 +90,7 @@ func (h *Handler) parseSecrets(d *caddyfile.Dispenser, hasMatcher bool) error {
 		if arg == "," {
 			continue
 		}
-		if strings.HasSuffix(arg, "},") && loadPlaceholder.MatchString(arg) {
+		if strings.HasSuffix(arg, "},") && secret.Placeholder.MatchString(arg) {
 			arg = strings.TrimSuffix(arg, ",")
 		}
 		h.Secrets = append(h.Secrets, Key{Value: arg, Optional: len(h.Secrets) > 0})
@@ -95,41 +100,32 @@ func (h *Handler) parseSecrets(d *caddyfile.Dispenser, hasMatcher bool) error {
 
 // parseSchemeBlock reads a block's own options, hands its other lines to the
 // scheme's module, and returns that module's JSON.
-func parseSchemeBlock(d *caddyfile.Dispenser, own block, scheme caddy.ModuleInfo, at caddyfile.Token) (json.RawMessage, error) {
+func parseSchemeBlock(d *caddyfile.Dispenser, own block.Block, scheme caddy.ModuleInfo, at caddyfile.Token) (json.RawMessage, error) {
 	module := scheme.New()
 	settings, takesSettings := module.(caddyfile.Unmarshaler)
 	var schemeLines []caddyfile.Token
 	if takesSettings {
-		own.other = func() { schemeLines = append(schemeLines, d.NextSegment()...) }
+		own.Other = func() { schemeLines = append(schemeLines, d.NextSegment()...) }
 	}
-	if err := own.parse(d); err != nil {
+	if err := own.Parse(d); err != nil {
 		return nil, err
 	}
 	if takesSettings {
 		at.Text = scheme.ID.Name()
-		if err := settings.UnmarshalCaddyfile(asBlock(at, schemeLines)); err != nil {
+		if err := settings.UnmarshalCaddyfile(block.Around(at, schemeLines)); err != nil {
 			return nil, err
 		}
 	}
 	return caddyconfig.JSONModuleObject(module, "name", scheme.ID.Name(), nil), nil
 }
 
-// settingsBlock is for a built-in scheme's settings, among which a misspelt
-// option of the endpoint ends up.
-func settingsBlock(options map[string]option) block {
-	return block{options: options, alsoSuggest: slices.Sorted(maps.Keys(new(Handler).caddyfileOptions(httpcaddyfile.Helper{})))}
-}
-
-// asBlock gives a guest module the usual shape: its name, then its lines in braces.
-func asBlock(name caddyfile.Token, lines []caddyfile.Token) *caddyfile.Dispenser {
-	if len(lines) == 0 {
-		return caddyfile.NewDispenser([]caddyfile.Token{name})
+// parseSettings reads a built-in scheme's settings. In a Caddyfile, a misspelt option of the endpoint ends up among them.
+func parseSettings(d *caddyfile.Dispenser, settings block.Options) error {
+	b := block.Block{Options: settings}
+	if d.File() != settingFlag {
+		b.AlsoSuggest = new(Handler).caddyfileOptions(httpcaddyfile.Helper{})
 	}
-	last := lines[len(lines)-1]
-	opening := name.Clone()
-	opening.Text = "{"
-	closing := caddyfile.Token{File: last.File, Line: last.Line + last.NumLineBreaks() + 1, Text: "}"}
-	return caddyfile.NewDispenser(slices.Concat([]caddyfile.Token{name, opening}, lines, []caddyfile.Token{closing}))
+	return b.Parse(d)
 }
 
 // claimDefaultName returns the name for the JSON, which needs it since a handler cannot see its matcher.
@@ -159,31 +155,22 @@ func guardedRoutes(helper httpcaddyfile.Helper, h caddyhttp.MiddlewareHandler, p
 	return append(helper.NewRoute(nil, h), helper.NewRoute(nil, &Guard{})...)
 }
 
-// parseGlobalOption reads:
-//
-//	hookwall {
-//		store embedded [<directory>] | valkey <url>
-//		body_memory <size>
-//		encryption_key <secret> [<older secret>...]
-//		notify <url> [<secret>]
-//	}
-func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
-	d.Next()
-	if earlier != nil {
-		return nil, d.Err("the hookwall option is given twice: merge the two blocks")
+var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+
+// checkMatcher refuses a named matcher with a quoted value. It would match no
+// request, and so leave the route open. Expressions have quotes of their own.
+func checkMatcher(matcher caddy.ModuleMap) error {
+	for _, kind := range [...]string{"path", "path_regexp", "host", "method", "header", "query", "remote_ip", "client_ip"} {
+		for _, literal := range jsonString.FindAll(matcher[kind], -1) {
+			var value string
+			// HTTP puts some of a header's values in double quotes.
+			if json.Unmarshal(literal, &value) != nil || kind == "header" && value != "" && value[0] == '"' {
+				continue
+			}
+			if err := mistyped.Quoted(value); err != nil {
+				return fmt.Errorf("the matcher's %s %w", kind, err)
+			}
+		}
 	}
-	if d.NextArg() {
-		return nil, d.Err("the global hookwall option takes only a block: endpoints belong in a site block")
-	}
-	app := new(App)
-	err := block{options: map[string]option{
-		"store":       app.storeOption(),
-		"body_memory": sizeOption(&app.BodyMemory),
-		"encryption_key": {syntax: "<secret> [<older secret>...]", parse: func(args []string) bool {
-			app.EncryptionKeys = args
-			return len(args) > 0
-		}},
-		"notify": app.notifyOption(),
-	}}.parse(d)
-	return httpcaddyfile.App{Name: moduleName, Value: caddyconfig.JSON(app, nil)}, err
+	return nil
 }

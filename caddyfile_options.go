@@ -1,49 +1,56 @@
 package hookwall
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
+	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
 // caddyfileOptions maps each option of the directive's block to its field.
-func (h *Handler) caddyfileOptions(helper httpcaddyfile.Helper) map[string]option {
+func (h *Handler) caddyfileOptions(helper httpcaddyfile.Helper) block.Options {
 	options := h.Options.caddyfileOptions(helper)
 	options["name"], options["secret"], options["public_key"] = nameOption(&h.Name), keyOption(&h.Secrets), keyOption(&h.PublicKeys)
 	return options
 }
 
-func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) map[string]option {
-	return map[string]option{
-		"public_url":    textOption("<scheme://host[:port][/prefix]>", &o.PublicURL),
-		"tolerance":     durationOrOffOption(&o.Tolerance),
-		"methods":       listOption("<method>...", &o.Methods),
-		"allow_from":    listOption("<cidr>...", &o.AllowFrom),
-		"max_body":      sizeOption(&o.MaxBody),
-		"content_types": listOption("<type>...", &o.ContentTypes),
-		"payload":       textOption("valid|any", &o.Payload),
-		"rate_limit": {syntax: "<deliveries per minute>|off", parse: func(args []string) (ok bool) {
-			o.RateLimit, ok = parseRate(args)
+func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) block.Options {
+	return block.Options{
+		"public_url":    block.Text("<scheme://host[:port][/prefix]>", &o.PublicURL),
+		"tolerance":     block.DurationOrOff(&o.Tolerance),
+		"methods":       block.List("<method>...", &o.Methods),
+		"allow_from":    block.List("<cidr>...", &o.AllowFrom),
+		"max_body":      block.Size(&o.MaxBody),
+		"content_types": block.List("<type>...", &o.ContentTypes),
+		"payload":       block.Text("valid|any", &o.Payload),
+		"rate_limit": {Syntax: "<deliveries per minute>|off", Parse: func(args []string) (ok bool) {
+			o.RateLimit, ok = block.ParseRate(args)
 			return ok
 		}},
-		"rejection_limit": {syntax: "<refusals per minute> [strict|lenient] | off", parse: o.parseRejectionLimit},
-		"events":          listOption("<glob>...", &o.Events),
-		"id_from":         {syntax: "header <name> | json <path>... | form <field>... | body", parse: o.parseIDFrom},
-		"idempotency_header": {syntax: "off", parse: func(args []string) bool {
+		"rejection_limit": {Syntax: "<refusals per minute> [strict|lenient] | off", Parse: o.parseRejectionLimit},
+		"events":          block.List("<glob>...", &o.Events),
+		"id_from":         {Syntax: "header <name> | json <path>... | form <field>... | body", Parse: o.parseIDFrom},
+		"idempotency_header": {Syntax: "off", Parse: func(args []string) bool {
 			o.IdempotencyHeader = new(false)
-			return isOff(args)
+			return block.IsOff(args)
 		}},
-		"dedupe":           durationOrOffOption(&o.Dedupe),
-		"duplicates_by":    textOption("endpoint|path", &o.DuplicatesBy),
-		"on_duplicate":     textOption("accept|replay|conflict", &o.OnDuplicate),
-		"on_changed_body":  textOption("conflict|duplicate|deliver", &o.OnChangedBody),
-		"on_store_failure": textOption("refuse|deliver", &o.OnStoreFailure),
-		"body_guard":       durationOrOffOption(&o.BodyGuard),
-		"backend_timeout":  durationOption(&o.BackendTimeout),
-		"observe":          flagOption(&o.Observe),
-		"verify_only":      flagOption(&o.VerifyOnly),
+		"dedupe":           block.DurationOrOff(&o.Dedupe),
+		"duplicates_by":    block.Text("endpoint|path", &o.DuplicatesBy),
+		"on_duplicate":     block.Text("accept|replay|conflict", &o.OnDuplicate),
+		"on_changed_body":  block.Text("conflict|duplicate|deliver", &o.OnChangedBody),
+		"on_store_failure": block.Text("refuse|deliver", &o.OnStoreFailure),
+		"body_guard":       block.DurationOrOff(&o.BodyGuard),
+		"backend_timeout":  block.Duration(&o.BackendTimeout),
+		"observe":          block.Flag(&o.Observe),
+		"verify_only":      block.Flag(&o.VerifyOnly),
 		"redact":           o.redactOption(),
 		"sanitize":         o.sanitizeOption(),
 		"resign":           o.resignOption(),
@@ -51,8 +58,8 @@ func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) map[string]optio
 	}
 }
 
-func nameOption(name *string) option {
-	return option{syntax: "<letters, digits, dots, dashes and underscores>", parse: func(args []string) bool {
+func nameOption(name *string) block.Option {
+	return block.Option{Syntax: "<letters, digits, dots, dashes and underscores>", Parse: func(args []string) bool {
 		*name = strings.Join(args, " ")
 		return checkName("name", *name) == nil
 	}}
@@ -65,33 +72,33 @@ func nameOption(name *string) option {
 //		until <RFC 3339 time>
 //		key_id <id>
 //	}
-func keyOption(keys *[]Key) option {
-	return option{
-		syntax: "<value>", repeats: true,
-		parse: func(args []string) bool {
+func keyOption(keys *[]Key) block.Option {
+	return block.Option{
+		Syntax: "<value>", Repeats: true,
+		Parse: func(args []string) bool {
 			*keys = append(*keys, Key{Value: strings.Join(args, "")})
 			return len(args) == 1
 		},
-		nested: func(d *caddyfile.Dispenser) error {
+		Nested: func(d *caddyfile.Dispenser) error {
 			key := &(*keys)[len(*keys)-1]
-			return block{options: map[string]option{
-				"slot":   textOption("<name>", &key.Slot),
-				"key_id": textOption("<id>", &key.KeyID),
-				"until": {syntax: "<RFC 3339 time, such as 2027-01-31T12:00:00Z>", parse: func(args []string) bool {
+			return block.Block{Options: block.Options{
+				"slot":   block.Text("<name>", &key.Slot),
+				"key_id": block.Text("<id>", &key.KeyID),
+				"until": {Syntax: "<RFC 3339 time, such as 2027-01-31T12:00:00Z>", Parse: func(args []string) bool {
 					var err error
 					key.Until, err = time.Parse(time.RFC3339, strings.ToUpper(strings.Join(args, "T")))
 					return err == nil
 				}},
-			}}.parse(d)
+			}}.Parse(d)
 		},
 	}
 }
 
 func (o *Options) parseRejectionLimit(args []string) (ok bool) {
-	if len(args) == 2 && !isOff(args[:1]) {
+	if len(args) == 2 && !block.IsOff(args[:1]) {
 		args, o.RejectionMode = args[:1], args[1]
 	}
-	o.RejectionLimit, ok = parseRate(args)
+	o.RejectionLimit, ok = block.ParseRate(args)
 	return ok
 }
 
@@ -99,16 +106,107 @@ func (o *Options) parseIDFrom(args []string) bool {
 	if len(args) == 0 {
 		return false
 	}
-	o.IDFrom = new(IDFrom)
-	switch kind, rest := foldName(args[0]), args[1:]; kind {
+	o.IDFrom = new(pipeline.IDFrom)
+	switch kind, rest := option.Fold(args[0]), args[1:]; kind {
 	case "header":
-		return textOption("", &o.IDFrom.Header).parse(rest)
+		return block.Text("", &o.IDFrom.Header).Parse(rest)
 	case "json":
-		return listOption("", &o.IDFrom.JSON).parse(rest)
+		return block.List("", &o.IDFrom.JSON).Parse(rest)
 	case "form":
-		return listOption("", &o.IDFrom.Form).parse(rest)
+		return block.List("", &o.IDFrom.Form).Parse(rest)
 	case "body":
-		return flagOption(&o.IDFrom.Body).parse(rest)
+		return block.Flag(&o.IDFrom.Body).Parse(rest)
 	}
 	return false
+}
+
+// queueOption reads:
+//
+//	queue {
+//		wait <duration>
+//		concurrency <number>
+//		rate <per minute>|off
+//		retry_min <duration>
+//		retry_max <duration>
+//		retry_for <duration>
+//		retention <duration>|off
+//		max_size <size>
+//		deliver {
+//			<directive>...
+//		}
+//	}
+func (o *Options) queueOption(helper httpcaddyfile.Helper) block.Option {
+	q := new(Queue)
+	inner := q.caddyfileOptions(helper)
+	return block.Option{
+		Parse: func(args []string) bool {
+			o.Queue = q
+			return len(args) == 0
+		},
+		Nested: block.Block{Options: inner, Check: o.check}.Parse, Inner: inner,
+	}
+}
+
+func (q *Queue) caddyfileOptions(helper httpcaddyfile.Helper) block.Options {
+	return block.Options{
+		"wait": {Syntax: "<duration, such as 2s>", Parse: func(args []string) (ok bool) {
+			q.Wait, ok = block.ParseDuration(args)
+			return ok || block.IsOff(args)
+		}},
+		"concurrency": block.Count("<attempts at once>", &q.Concurrency),
+		"rate": {Syntax: "<attempts per minute>|off", Parse: func(args []string) bool {
+			rate, ok := block.ParseRate(args)
+			q.Rate = *rate
+			return ok
+		}},
+		"retry_min": block.Duration(&q.RetryMin),
+		"retry_max": block.Duration(&q.RetryMax),
+		"retry_for": block.Duration(&q.RetryFor),
+		"retention": block.DurationOrOff(&q.Retention),
+		"max_size":  block.Size(&q.MaxSize),
+		"deliver": {Syntax: "{ <directives> }", Parse: block.Flag(new(bool)).Parse, Nested: func(d *caddyfile.Dispenser) (err error) {
+			q.DeliverRaw, err = parseRoutes(helper, d)
+			return err
+		}},
+	}
+}
+
+// parseRoutes reads the block at d as a subroute handler.
+func parseRoutes(helper httpcaddyfile.Helper, d *caddyfile.Dispenser) (json.RawMessage, error) {
+	empty := d.Errf("%s needs a block of directives, such as reverse_proxy, each on a line of its own", d.Val())
+	routes, err := httpcaddyfile.ParseSegmentAsSubroute(helper.WithDispenser(d.NewFromNextSegment()))
+	if err != nil {
+		return nil, err
+	}
+	if len(routes.(*caddyhttp.Subroute).Routes) == 0 {
+		return nil, empty
+	}
+	return caddyconfig.JSONModuleObject(routes, "handler", "subroute", nil), nil
+}
+
+// resignOption reads:
+//
+//	resign <scheme> <secret> {
+//		<the scheme's settings>
+//	}
+func (o *Options) resignOption() block.Option {
+	var name string
+	return block.Option{
+		Syntax: "<scheme> <secret>",
+		Parse: func(args []string) bool {
+			if len(args) != 2 {
+				return false
+			}
+			name, o.Resign = args[0], &Resign{Secret: args[1]}
+			return strings.TrimSpace(args[1]) != ""
+		},
+		Nested: func(d *caddyfile.Dispenser) error {
+			scheme, err := findScheme(option.Fold(name))
+			if err != nil {
+				return d.Errf("resign: %v", err)
+			}
+			o.Resign.SchemeRaw, err = parseSchemeBlock(d, block.Block{}, scheme, d.Token())
+			return err
+		},
+	}
 }

@@ -11,12 +11,15 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
 	"github.com/caddyhookwall/caddy-hookwall/internal/cli"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 // commandHost lets the command line read schemes and secrets just as a Caddyfile does.
-var commandHost = cli.Host{SchemeNames: schemeNames, LoadScheme: loadSchemeFromLines, ExpandSecret: expandSecret, StoreOf: storeOf}
+var commandHost = cli.Host{SchemeNames: schemeNames, LoadScheme: loadSchemeFromLines, ExpandSecret: secret.Expand, StoreOf: storeOf}
 
 // settingFlag takes the place of a file's name in errors.
 const settingFlag = "--set"
@@ -25,7 +28,7 @@ const settingFlag = "--set"
 var assignment = regexp.MustCompile(`(?m)^\s*([\w-]+)=`)
 
 func loadSchemeFromLines(name string, lines []string) (schemes.Scheme, error) {
-	module, err := findScheme(foldName(name))
+	module, err := findScheme(option.Fold(name))
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +45,7 @@ func loadWithSettings(module caddy.ModuleInfo, lines []string) (schemes.Scheme, 
 		return nil, err
 	}
 	at := caddyfile.Token{File: settingFlag, Text: module.ID.Name()}
-	raw, err := parseSchemeBlock(atFirstLine(asBlock(at, tokens)), block{}, module, at)
+	raw, err := parseSchemeBlock(block.AtFirstLine(block.Around(at, tokens)), block.Block{}, module, at)
 	if err != nil {
 		// Line 0 stands for the settings as a whole.
 		return nil, errors.New(strings.TrimSuffix(err.Error(), ", at "+settingFlag+":0"))
@@ -58,9 +61,7 @@ func storeOf(config []byte) (c cli.StoreConfig, err error) {
 	if err := json.Unmarshal(config, &whole); err != nil {
 		return c, errors.New("it is not Caddy's JSON: for a Caddyfile with another name, add --adapter caddyfile")
 	}
-	place, err := whole.Apps.Hookwall.Store.resolve()
-	if err == nil {
-		c.Place = place.Place
+	if c.Place, err = whole.Apps.Hookwall.storePlace(); err == nil {
 		c.EncryptionKeys, err = whole.Apps.Hookwall.encryptionKeys()
 	}
 	return c, err

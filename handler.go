@@ -10,9 +10,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
-	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -48,13 +47,7 @@ type Handler struct {
 	// directive ending up with the same one is a mistake.
 	DefaultName bool `json:"default_name,omitempty"`
 
-	app        *App
-	directive  routing.Directive
-	schemeName string
-	endpoint   *pipeline.Endpoint
-	series     *metrics.Series
-	server     *caddyhttp.Server
-	deliver    *caddyhttp.Subroute // nil for the site's own routes
+	directive gateway.Directive
 }
 
 // CaddyModule implements caddy.Module.
@@ -79,55 +72,41 @@ func locate(err error, kind, name, source string) error {
 }
 
 func (h *Handler) provision(ctx caddy.Context) (err error) {
-	if h.app, h.server, err = loadPlace(ctx); err != nil {
-		return err
-	}
-	if err := h.app.noteName(h.Name, h.Source, h.DefaultName); err != nil {
-		return err
-	}
-	path, err := expandPath(h.Path)
+	d := &h.directive
+	d.Handler, d.Name, d.Source = h, h.Name, h.Source
+	app, err := placeDirective(ctx, d, h.DefaultName)
 	if err != nil {
 		return err
 	}
-	config, err := h.load(ctx, h.app)
-	if err != nil {
+	if d.Path, err = expandPath(h.Path); err != nil {
 		return err
 	}
-	config.Name = h.Name
-	if config.SchemeName, config.Scheme, err = loadScheme(ctx, h.SchemeRaw); err != nil {
+	if err := h.load(ctx, app, d); err != nil {
 		return err
 	}
-	logger := h.app.logger.With(zap.String("endpoint", h.Name))
+	if d.Checks.SchemeName, d.Checks.Scheme, err = loadScheme(ctx, h.SchemeRaw); err != nil {
+		return err
+	}
+	logger := app.logger.With(zap.String("endpoint", h.Name))
 	secrets := slices.DeleteFunc(slices.Clone(h.Secrets), Key.isPending)
-	config.Pending, config.Peers = len(secrets) < len(h.Secrets), h.app.allEndpoints
-	if config.Keys, err = resolveKeys(secrets, h.PublicKeys, logger); err != nil {
+	d.Checks.Pending = len(secrets) < len(h.Secrets)
+	if d.Checks.Keys, err = resolveKeys(secrets, h.PublicKeys, logger); err != nil {
 		return err
 	}
-	if h.endpoint, err = pipeline.New(config); err != nil {
+	var deliver *caddyhttp.Subroute
+	if h.Queue != nil && h.Queue.DeliverRaw != nil {
+		if deliver, err = loadHandler(ctx, h.Queue.DeliverRaw); err != nil {
+			return fmt.Errorf("deliver: %w", err)
+		}
+	}
+	if err := app.gateway.Directives.AddStatic(d, deliver); err != nil {
 		return err
 	}
-	h.schemeName, h.series = config.SchemeName, h.app.holdSeries(h.Name, h.Queue != nil)
-	if h.deliver, err = h.Queue.deliverHandler(ctx); err != nil {
-		return err
-	}
-	if err := h.app.register(h, config.Queue); err != nil {
-		return err
-	}
-	habits := schemes.HabitsOf(config.Scheme)
-	if err := h.checkAgainst(habits); err != nil {
-		return err
-	}
+	habits := schemes.HabitsOf(d.Checks.Scheme)
 	if h.Queue != nil && habits.ReadsReply && habits.IgnoresReply == nil {
 		logger.Warn("this sender reads the application's reply, so its requests are delivered inline despite queue")
 	}
-	h.app.noteSecrets(h.Name, config.Keys)
-	h.app.credentials.add(config.Scheme, config.Keys...)
-	h.directive = routing.Directive{Handler: h, Name: h.Name, Path: path, Observes: h.Observe, Reads: h.endpoint.Reads, Take: h.take}
-	if h.deliver != nil {
-		h.directive.Routes = []*caddyhttp.Subroute{h.deliver}
-	}
-	h.app.routes.add(ctx, &h.directive, h.Source)
-	return nil
+	return h.checkAgainst(habits)
 }
 
 // checkAgainst refuses settings with which this sender's deliveries would be dropped without a sign.
@@ -140,37 +119,17 @@ func (h *Handler) checkAgainst(habits schemes.Habits) error {
 		}
 	}
 	// An attempt is signed before it enters the server, which then drops such a header too.
-	if h.Resign != nil && h.Queue != nil && h.deliver == nil {
-		if err := checkHeadersArrive(h.server, h.Resign.headers...); err != nil {
+	if h.Resign != nil && h.Queue != nil && h.Queue.DeliverRaw == nil {
+		if err := site.CheckHeadersArrive(h.directive.Server, h.Resign.headers...); err != nil {
 			return fmt.Errorf("resign: %w", err)
 		}
 	}
-	return checkHeadersArrive(h.server, habits.Headers...)
+	return site.CheckHeadersArrive(h.directive.Server, habits.Headers...)
 }
 
 // ServeHTTP implements caddyhttp.MiddlewareHandler.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
 	return h.directive.ServeHTTP(w, r, next)
-}
-
-// take implements routing.Directive.Take.
-func (h *Handler) take(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, arrival routing.Arrival) error {
-	application := next
-	if h.deliver != nil {
-		application = ownRoutes(h.deliver, r, arrival.URL)
-	}
-	a, t := attemptOf(r), trialOf(r)
-	switch {
-	// An endpoint that observes leaves Hookwall's own requests to the one that they are for.
-	case h.Observe && (a != nil && a.call.Outcome.Endpoint != h.Name || t != nil && t.endpoint != h.Name):
-		return next.ServeHTTP(w, r)
-	case a != nil:
-		a.serve(w, r, h.endpoint, application)
-		return nil
-	}
-	running := h.app.hold()
-	defer running.release()
-	return h.app.serve(w, r, running, h.endpoint, h.series, newCall(r, arrival, application))
 }
 
 var (

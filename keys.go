@@ -10,12 +10,12 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -42,11 +42,11 @@ type Key struct {
 	Optional bool `json:"optional,omitempty"`
 }
 
-func (k Key) isPending() bool { return foldName(k.Value) == "pending" }
+func (k Key) isPending() bool { return endpoints.IsPending(k.Value) }
 
 // isStrayWord reports whether a key reads as another part of a Caddyfile.
 func (k Key) isStrayWord() bool {
-	word := foldName(k.Value)
+	word := option.Fold(k.Value)
 	return strayWord.MatchString(k.Value) || slices.ContainsFunc(schemeNames(), func(name string) bool {
 		preset, isPreset := schemes.Preset(name)
 		return name == word || isPreset && slices.ContainsFunc(preset.(sender.Preset).Info().Settings,
@@ -63,59 +63,7 @@ var (
 		`(?i:hmac|(hmac[-_]?)?sha-?\d+|ed25519|hex|base64|basic)`,
 		`[a-z0-9.-]*:\d{2,5}|\w+://.*|/[a-z0-9/_.*-]*`, // an upstream or a path
 	}, "|") + `)$`)
-
-	// Only these are expanded, since a secret may hold braces of its own.
-	loadPlaceholder = regexp.MustCompile(`\{(env|file)\.[^{}]+\}`)
-	// Taken literally, a mistaken placeholder would be a secret that anyone can guess.
-	strayPlaceholder = regexp.MustCompile(`^(` + strings.Join([]string{
-		`\{(?i:\s*(http|env|file|vars|args|system|time)[.\[:].*|\$.*)\}`, // not one that is set at load
-		`\{?(env|file)\.[^{}]+\}?`,                                       // a brace is missing
-		`\$\{.*\}|\{\w+\}`,                                               // the wrong braces
-		`(whsec_)?(<[\w -]+>|\.\.\.|…)`,                                  // a manual's blank
-	}, "|") + `)$`)
-
-	errEmpty = errors.New("is empty")
 )
-
-// expandSecret resolves {env.X} and {file./x}. Its errors name the variable, never the value.
-func expandSecret(value string) (string, error) {
-	if at := loadPlaceholder.FindStringIndex(value); (at == nil || at[0] > 0) && strayPlaceholder.MatchString(value) {
-		return "", mistyped.ErrVariable
-	}
-	// What a placeholder names is no variable of another tool, even if it reads like one.
-	err := mistyped.Written(loadPlaceholder.ReplaceAllString(value, "{}"))
-	if err != nil {
-		return "", err
-	}
-	expanded := loadPlaceholder.ReplaceAllStringFunc(value, func(placeholder string) string {
-		text, _ := caddy.NewReplacer().GetString(strings.Trim(placeholder, "{}"))
-		if text = decodeText(text); strings.TrimSpace(text) == "" {
-			err = fmt.Errorf("%w: %s has no value in this process, so set it where Caddy itself runs", errEmpty, placeholder)
-		}
-		return text
-	})
-	if err == nil && strings.TrimSpace(expanded) == "" {
-		err = errEmpty
-	}
-	return expanded, err
-}
-
-// expandCredential also checks what the variable or the file holds. An encryption
-// key is not read so, since the store may be sealed with one that was mistyped.
-func expandCredential(value string) (string, error) {
-	expanded, err := expandSecret(value)
-	if err != nil {
-		return "", err
-	}
-	return expanded, mistyped.Loaded(expanded)
-}
-
-// decodeText undoes the byte order mark, and the UTF-16, of a file saved on Windows.
-func decodeText(text string) string {
-	decoded, _, _ := transform.String(unicode.BOMOverride(transform.Nop), text) // bad bytes are replaced
-	// Caddy cuts a final newline byte, which can be half a character.
-	return strings.TrimSuffix(decoded, "\ufffd")
-}
 
 func resolveKeys(secrets, publicKeys []Key, logger *zap.Logger) ([]schemes.Key, error) {
 	all := slices.Concat(secrets, publicKeys)
@@ -127,12 +75,12 @@ func resolveKeys(secrets, publicKeys []Key, logger *zap.Logger) ([]schemes.Key, 
 		if err := mistyped.Quoted(given.KeyID); err != nil {
 			return nil, fmt.Errorf("the key_id in slot %q %w", given.Slot, err)
 		}
-		value, err := expandCredential(given.Value)
+		value, err := secret.ExpandCredential(given.Value)
 		// The Caddyfile makes a secret of each word of 'two words'.
 		if err == nil && strings.HasPrefix(given.Value, "'") && len(all) > i+1 {
 			err = mistyped.Quoted(given.Value + all[len(all)-1].Value)
 		}
-		if errors.Is(err, errEmpty) && given.Optional {
+		if errors.Is(err, secret.ErrEmpty) && given.Optional {
 			continue
 		} else if err != nil {
 			return nil, fmt.Errorf("the key in slot %q %w", given.Slot, err)
@@ -149,7 +97,7 @@ func resolveKeys(secrets, publicKeys []Key, logger *zap.Logger) ([]schemes.Key, 
 			logger.Warn("the secret has quotes around it, which count as part of it: remove them unless the sender has them too",
 				zap.String("slot", key.Slot))
 		}
-		if value == given.Value && len(value) < shortSecret && slices.ContainsFunc(all, func(k Key) bool { return loadPlaceholder.MatchString(k.Value) }) {
+		if value == given.Value && len(value) < shortSecret && slices.ContainsFunc(all, func(k Key) bool { return secret.Placeholder.MatchString(k.Value) }) {
 			logger.Warn("a short word is accepted as a secret beside the real one: remove it unless it is meant", zap.String("slot", key.Slot))
 		}
 		keys = append(keys, key)

@@ -6,18 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
-	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -57,27 +57,8 @@ type Managed struct {
 	// directive ending up with the same one is a mistake.
 	DefaultName bool `json:"default_name,omitempty"`
 
-	app    *App
-	server *caddyhttp.Server
-	series *metrics.Series
-	// serial tells the endpoints that this instance built from those of others.
-	serial    uint64
-	directive routing.Directive
-	// prefix is the escaped path before a key, and base the URL. Both end in a slash.
-	prefix, base string
-	defaults     pipeline.Config
-	handlers     map[string]*managedHandler
-	schemes      map[string]schemes.Scheme
+	directive gateway.Managed
 }
-
-// A managedHandler is one of a directive's named handlers.
-type managedHandler struct {
-	routes    *caddyhttp.Subroute
-	directive *Managed
-	target    queue.Target
-}
-
-var managedSerials atomic.Uint64
 
 // CaddyModule implements caddy.Module.
 func (*Managed) CaddyModule() caddy.ModuleInfo {
@@ -89,46 +70,48 @@ func (m *Managed) Provision(ctx caddy.Context) error {
 	return locate(m.provision(ctx), managedName, m.Name, m.Source)
 }
 
-func (m *Managed) provision(ctx caddy.Context) (err error) {
-	if m.app, m.server, err = loadPlace(ctx); err != nil {
+func (m *Managed) provision(ctx caddy.Context) error {
+	d := &m.directive
+	d.Handler, d.Name, d.Source, d.Concurrency = m, m.Name, m.Source, cmp.Or(m.HandlerConcurrency, defaultHandlerConcurrency)
+	app, err := placeDirective(ctx, &d.Directive, m.DefaultName)
+	if err != nil {
 		return err
 	}
-	m.directive = routing.Directive{Handler: m, Name: m.Name, Observes: m.Observe, Reads: endsInKey, Take: m.take}
-	if err := cmp.Or(m.app.noteName(m.Name, m.Source, m.DefaultName), m.check(), m.loadURLs()); err != nil {
+	if err := cmp.Or(m.check(), m.loadURLs()); err != nil {
 		return err
 	}
-	if m.app.place.Valkey != nil && len(m.app.EncryptionKeys) == 0 {
-		return errNoSharedKey
-	}
-	if m.defaults, err = m.load(ctx, m.app); err != nil {
+	if err := m.load(ctx, app, &d.Directive); err != nil {
 		return err
 	}
-	m.defaults.Group, m.series = m.Name, m.app.holdSeries(m.Name, m.Queue != nil)
-	m.app.groups = appendNew(m.app.groups, m.Name)
 	// The URL is a secret, so whoever is refused there is no stranger.
-	m.defaults.StrictGuard = cmp.Or(m.defaults.StrictGuard, new(true))
-	if base, _ := url.Parse(m.base); m.defaults.PublicURL == "" && base.Host != "" {
-		m.defaults.PublicURL = base.Scheme + "://" + base.Host
+	d.Checks.RejectionMode = cmp.Or(d.Checks.RejectionMode, "strict")
+	if base, _ := url.Parse(d.Base); d.Checks.PublicURL == "" && base.Host != "" {
+		d.Checks.PublicURL = base.Scheme + "://" + base.Host
 	}
-	m.serial = managedSerials.Add(1)
 	if err := m.loadSchemes(ctx); err != nil {
 		return err
 	}
 	if err := m.loadHandlers(ctx); err != nil {
 		return err
 	}
-	m.app.credentials.addDirective(m)
-	m.app.routes.add(ctx, &m.directive, m.Source)
-	return m.app.refuseLostKey(ctx)
+	if err := app.gateway.Directives.AddManaged(d); err != nil {
+		return err
+	}
+	return app.gateway.CheckEncryptionKey(ctx)
+}
+
+// ServeHTTP implements caddyhttp.MiddlewareHandler.
+func (m *Managed) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler) error {
+	return m.directive.ServeHTTP(w, r, next)
 }
 
 // check reads nothing from outside, so the Caddyfile parser calls it too.
 func (m *Managed) check() error {
-	problems := mistakes{m.Options.check()}
-	problems.noteIf(m.Queue != nil && m.Queue.DeliverRaw != nil, "the handlers get the queued deliveries here: remove deliver")
-	problems.noteIf(m.HandlerConcurrency < 0 || m.HandlerConcurrency > maxConcurrency,
-		fmt.Sprintf("handler_concurrency must be from 1 to %d", maxConcurrency))
-	return problems.first
+	mistakes := option.Mistakes{First: m.Options.check()}
+	mistakes.If(m.Queue != nil && m.Queue.DeliverRaw != nil, "the handlers get the queued deliveries here: remove deliver")
+	mistakes.If(m.HandlerConcurrency < 0 || m.HandlerConcurrency > queue.MaxConcurrency,
+		fmt.Sprintf("handler_concurrency must be from 1 to %d", queue.MaxConcurrency))
+	return mistakes.First
 }
 
 func (m *Managed) loadURLs() (err error) {
@@ -145,22 +128,22 @@ func (m *Managed) loadURLs() (err error) {
 	if parsed, _ := url.Parse(base); strings.HasSuffix(parsed.EscapedPath(), prefix.EscapedPath()) {
 		base = strings.TrimSuffix(base, prefix.EscapedPath())
 	}
-	m.prefix = prefix.EscapedPath() + "/"
-	m.base = base + m.prefix
+	m.directive.Prefix = prefix.EscapedPath() + "/"
+	m.directive.Base = base + m.directive.Prefix
 	return err
 }
 
 func (m *Managed) loadSchemes(ctx caddy.Context) error {
-	m.schemes = map[string]schemes.Scheme{}
+	m.directive.Schemes = map[string]schemes.Scheme{}
 	for name, raw := range m.SchemesRaw {
 		_, scheme, err := loadScheme(ctx, raw)
 		if err = cmp.Or(checkName("name", name), err); err != nil {
 			return fmt.Errorf("scheme %q: %w", name, err)
 		}
-		if err := checkHeadersArrive(m.server, schemes.HabitsOf(scheme).Headers...); err != nil {
+		if err := site.CheckHeadersArrive(m.directive.Server, schemes.HabitsOf(scheme).Headers...); err != nil {
 			return fmt.Errorf("scheme %q: %w", name, err)
 		}
-		m.schemes[name] = scheme
+		m.directive.Schemes[name] = scheme
 	}
 	return nil
 }
@@ -169,25 +152,13 @@ func (m *Managed) loadHandlers(ctx caddy.Context) error {
 	if len(m.HandlersRaw) == 0 {
 		return errNoHandler
 	}
-	policy := m.app.orDefaultPolicy(m.defaults.Queue)
-	m.handlers = map[string]*managedHandler{}
+	m.directive.Handlers = map[string]*caddyhttp.Subroute{}
 	for _, name := range slices.Sorted(maps.Keys(m.HandlersRaw)) {
 		handler, err := loadHandler(ctx, m.HandlersRaw[name])
 		if err = cmp.Or(checkName("name", name), err); err != nil {
 			return fmt.Errorf("handler %q: %w", name, err)
 		}
-		m.handlers[name] = &managedHandler{handler, m, queue.Target{
-			Policy: policy, Send: m.app.sendManaged, Group: m.Name,
-			Share: queue.Share{Name: name, Limit: cmp.Or(m.HandlerConcurrency, defaultHandlerConcurrency)},
-		}}
-		m.directive.Routes = append(m.directive.Routes, handler)
-		// One directive has an instance for each listener of its site.
-		first := cmp.Or(m.app.handlers[name], m.handlers[name])
-		if other := first.directive; other.Name != m.Name {
-			return fmt.Errorf("%s %q has a handler named %s too: rename one, or give both directives one `name` "+
-				"if they serve the same endpoints", managedName, other.Name, name)
-		}
-		m.app.handlers[name] = first
+		m.directive.Handlers[name] = handler
 	}
 	return nil
 }

@@ -1,11 +1,55 @@
 package hookwall
 
 import (
+	"errors"
 	"fmt"
-	"iter"
 	"regexp"
 	"strings"
+
+	"github.com/caddyserver/caddy/v2"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 )
+
+// expandPath replaces a directive's placeholders, and checks the result. An empty path stays so.
+func expandPath(text string) (string, error) {
+	if text == "" {
+		return "", nil
+	}
+	text, err := caddy.NewReplacer().ReplaceOrErr(text, true, true)
+	if err != nil {
+		return "", fmt.Errorf("a path can hold only placeholders that are set at load, such as {env.X}: %w", err)
+	}
+	return text, checkPath(text)
+}
+
+// mistakenPaths would load, match no real request, and so leave the route open.
+var mistakenPaths = []struct {
+	*regexp.Regexp
+	fix string
+}{
+	{regexp.MustCompile(`\?.*=|#`), "a path cannot hold a query or a fragment: leave it out, or use a named matcher " +
+		"if the application routes by query"},
+	{regexp.MustCompile(`/(:\w|<|\[+\.*[\pL_][\pL_-]+\]+(/|$))`), "a path has no named parameters: write * for such a segment"},
+	{regexp.MustCompile(`,\s*(/|$)|\s/[^/]|\||/\.[*+]|\$$`), "a path is neither a list nor a regular expression: " +
+		"give each path its own directive, or use a named matcher"},
+	{option.Invisible, "the path holds an invisible character, as pasted text can: type it again"},
+}
+
+func checkPath(text string) error {
+	if err := mistyped.QuotedName(text); err != nil {
+		return fmt.Errorf("the path %w", err)
+	}
+	for _, mistaken := range mistakenPaths {
+		if mistaken.MatchString(text) {
+			return errors.New(mistaken.fix)
+		}
+	}
+	_, err := guarded.Parse(text)
+	return err
+}
 
 const maxNameLength = 128
 
@@ -25,17 +69,7 @@ func nameFromPath(path string) string {
 	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(path), "-"), "-")
 }
 
-// foldName forgives letter case, and dashes for underscores.
-func foldName(name string) string {
-	return strings.ReplaceAll(strings.ToLower(strings.TrimSpace(name)), "-", "_")
-}
-
-// spelledAs returns the name that folds to the same as given, or "".
-func spelledAs(given string, names iter.Seq[string]) string {
-	for name := range names {
-		if foldName(name) == foldName(given) {
-			return name
-		}
-	}
-	return ""
+func nameCollision(name, otherSource string) error {
+	return fmt.Errorf("the directive at %s has the default name %q too: give each its own `name`, "+
+		"or both the same one if they lead to one consumer", otherSource, name)
 }

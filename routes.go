@@ -1,6 +1,7 @@
 package hookwall
 
 import (
+	"cmp"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
@@ -12,28 +13,39 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddytls"
 	"go.uber.org/zap"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 )
 
 const routesLoadedName = moduleName + "_routes"
 
-// siteRoutes collects a configuration's directives, and guards their routes once Caddy has loaded them all.
+// siteRoutes follows the loading of a configuration's servers, to guard their routes once Caddy has loaded them all.
 type siteRoutes struct {
-	servers    map[string]*caddyhttp.Server
-	directives []*routing.Directive
-	// sources are the directives' lines in the Caddyfile.
-	sources map[*routing.Directive]string
+	servers map[string]*caddyhttp.Server
 	// loading counts the servers whose routes are not all loaded.
 	loading int
 }
 
-// add is called as a directive is provisioned.
-func (s *siteRoutes) add(ctx caddy.Context, d *routing.Directive, source string) {
-	if s.sources == nil {
-		s.sources = map[*routing.Directive]string{}
-		s.awaitServers(ctx)
+// placeDirective gives a directive that is being provisioned its server, checks its name, and returns the app.
+func placeDirective(ctx caddy.Context, d *gateway.Directive, hasDefaultName bool) (*App, error) {
+	d.Server = serverOf(ctx)
+	if d.Server == nil {
+		return nil, errors.New("it must stand in the routes of Caddy's HTTP app")
 	}
-	s.directives, s.sources[d] = append(s.directives, d), source
+	app, err := loadApp(ctx)
+	if err = cmp.Or(err, checkName("name", d.Name)); err != nil {
+		return nil, err
+	}
+	// The Caddyfile parser finds most collisions of default names, but cannot see those with a named route.
+	if other, seen := app.defaultNames[d.Name]; hasDefaultName && seen && other != d.Source {
+		return nil, nameCollision(d.Name, other)
+	} else if hasDefaultName {
+		app.defaultNames[d.Name] = d.Source
+	}
+	if app.routes.servers == nil {
+		app.routes.awaitServers(ctx)
+	}
+	return app, nil
 }
 
 // awaitServers has routesLoaded provisioned at the end of each server that is still to be loaded.
@@ -56,29 +68,25 @@ func (s *siteRoutes) awaitServers(ctx caddy.Context) {
 	}
 }
 
-// loadPlace returns the app and the server that a directive belongs to.
-func loadPlace(ctx caddy.Context) (*App, *caddyhttp.Server, error) {
-	if serverOf(ctx) == nil {
-		return nil, nil, errors.New("it must stand in the routes of Caddy's HTTP app")
-	}
-	app, err := loadApp(ctx)
-	return app, serverOf(ctx), err
-}
-
 func serverOf(ctx caddy.Context) *caddyhttp.Server {
 	server, _ := ctx.Value(caddyhttp.ServerCtxKey).(*caddyhttp.Server)
 	return server
 }
 
-func (s *siteRoutes) guard(logger *zap.Logger) error {
-	report, err := routing.Guard(s.servers, s.directives)
+// guard puts the gates into the routes, and tells what that has found.
+func (s *siteRoutes) guard(all []*gateway.Directive, logger *zap.Logger) error {
+	var directives []*routing.Directive
+	for _, d := range all {
+		directives = append(directives, &d.Directive.Directive)
+	}
+	report, err := routing.Guard(s.servers, directives)
 	if err != nil {
 		return err
 	}
 	if len(report.Idle) > 0 {
 		idle := report.Idle[0]
 		// On a line of its own, since Caddy puts before it that TLS was being set up.
-		return fmt.Errorf("checking the routes:\n%w", locate(errors.New(idle.Reason), "endpoint", idle.Directive.Name, s.sources[idle.Directive]))
+		return fmt.Errorf("checking the routes:\n%w", locate(errors.New(idle.Reason), "endpoint", idle.Directive.Name, all[slices.Index(directives, idle.Directive)].Source))
 	}
 	for _, derived := range report.Derived {
 		logger.Info("deliveries leave for the application with this path, so it is guarded too",
@@ -108,13 +116,15 @@ func (*routesLoaded) Provision(ctx caddy.Context) error {
 		return errors.New("this module is for Hookwall's own use: remove it")
 	}
 	server := serverOf(ctx)
-	if server.TLSConnPolicies = server.TLSConnPolicies[:len(server.TLSConnPolicies)-1]; len(server.TLSConnPolicies) == 0 {
+	server.TLSConnPolicies = server.TLSConnPolicies[:len(server.TLSConnPolicies)-1]
+	if len(server.TLSConnPolicies) == 0 {
 		server.TLSConnPolicies = nil
 	}
-	if app.routes.loading--; app.routes.loading > 0 {
+	app.routes.loading--
+	if app.routes.loading > 0 {
 		return nil
 	}
-	return app.routes.guard(app.logger)
+	return app.routes.guard(app.gateway.Directives.All(), app.logger)
 }
 
 // Match implements caddytls.ConnectionMatcher.

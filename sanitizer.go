@@ -1,14 +1,19 @@
 package hookwall
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/redact"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -37,21 +42,23 @@ func (o *Options) loadSanitizers(ctx caddy.Context) (sanitizers []pipeline.Sanit
 //	sanitize <name> [<argument>...] {
 //		<the sanitizer's settings>
 //	}
-func (o *Options) sanitizeOption() option { return o.sanitizerLine("<name> [<argument>...]", 0) }
+func (o *Options) sanitizeOption() block.Option { return o.sanitizerLine("<name> [<argument>...]", 0) }
 
 // redactOption reads `redact ...` as `sanitize redact ...`.
-func (o *Options) redactOption() option { return o.sanitizerLine("<json path or form field>...", 1) }
+func (o *Options) redactOption() block.Option {
+	return o.sanitizerLine("<json path or form field>...", 1)
+}
 
 // sanitizerLine reads a line on which the sanitizer's name stands this many words before the first argument.
-func (o *Options) sanitizerLine(syntax string, before int) option {
+func (o *Options) sanitizerLine(syntax string, before int) block.Option {
 	var count int
-	return option{
-		syntax: syntax, repeats: true,
-		parse: func(args []string) bool {
+	return block.Option{
+		Syntax: syntax, Repeats: true,
+		Parse: func(args []string) bool {
 			count = len(args)
 			return count > 0
 		},
-		nested: func(d *caddyfile.Dispenser) error {
+		Nested: func(d *caddyfile.Dispenser) error {
 			for range count - 1 + before {
 				d.Prev()
 			}
@@ -70,7 +77,7 @@ func (o *Options) sanitizerLine(syntax string, before int) option {
 
 func parseSanitizer(d *caddyfile.Dispenser) (json.RawMessage, error) {
 	d.Next()
-	name := foldName(d.Val())
+	name := option.Fold(d.Val())
 	known := caddy.GetModules(sanitizerNamespace)
 	at := slices.IndexFunc(known, func(info caddy.ModuleInfo) bool { return info.ID.Name() == name })
 	if at < 0 {
@@ -87,3 +94,64 @@ func parseSanitizer(d *caddyfile.Dispenser) (json.RawMessage, error) {
 	}
 	return caddyconfig.JSONModuleObject(module, "name", name, nil), nil
 }
+
+const redactName = "redact"
+
+// redactModule replaces values with "[redacted]", and leaves every other byte alone.
+type redactModule struct {
+	// Paths are JSON paths or form fields, in which * is any key or element and ** any depth.
+	Paths []string `json:"paths,omitempty"`
+
+	compiled *redact.Paths
+}
+
+// CaddyModule implements caddy.Module.
+func (*redactModule) CaddyModule() caddy.ModuleInfo {
+	return caddy.ModuleInfo{ID: sanitizerNamespace + "." + redactName, New: func() caddy.Module { return new(redactModule) }}
+}
+
+// Provision implements caddy.Provisioner.
+func (m *redactModule) Provision(caddy.Context) (err error) {
+	m.compiled, err = m.compile()
+	return err
+}
+
+// compile refuses a quoted path, which would match nothing and let the value through.
+func (m *redactModule) compile() (*redact.Paths, error) {
+	var mistakes option.Mistakes
+	mistakes.Unquoted("the path", m.Paths...)
+	if mistakes.First != nil {
+		return nil, mistakes.First
+	}
+	return redact.Compile(m.Paths)
+}
+
+// UnmarshalCaddyfile reads:
+//
+//	redact <json path or form field>...
+func (m *redactModule) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
+	d.Next()
+	block.List("", &m.Paths).Parse(d.RemainingArgs())
+	if d.NextBlock(d.Nesting()) {
+		return d.Err("redact takes no block: write the paths on its line, or give each a `redact` line")
+	}
+	if _, err := m.compile(); err != nil {
+		return d.Errf("redact: %v", err)
+	}
+	return nil
+}
+
+// Sanitize implements pipeline.Sanitizer.
+func (m *redactModule) Sanitize(_ context.Context, _ http.Header, body []byte) ([]byte, error) {
+	redacted, err := m.compiled.Apply(body)
+	if err != nil {
+		return nil, fmt.Errorf("redact cannot read this delivery: %w", err)
+	}
+	return redacted, nil
+}
+
+var (
+	_ caddy.Provisioner     = (*redactModule)(nil)
+	_ caddyfile.Unmarshaler = (*redactModule)(nil)
+	_ pipeline.Sanitizer    = (*redactModule)(nil)
+)

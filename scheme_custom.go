@@ -1,6 +1,7 @@
 package hookwall
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -8,7 +9,9 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
 	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -32,22 +35,22 @@ func (m *customModule) Provision(caddy.Context) (err error) {
 
 // compile refuses quotes that would be looked for in each request, or signed with it.
 func (m *customModule) compile() (schemes.Scheme, error) {
-	var problems mistakes
-	problems.unquoted("id", m.ID...)
-	problems.unquoted("event", m.Event...)
+	var mistakes option.Mistakes
+	mistakes.Unquoted("id", m.ID...)
+	mistakes.Unquoted("event", m.Event...)
 	for _, s := range m.Signatures {
-		problems.unquoted("signature", s.From...)
-		problems.unquoted("timestamp", s.Timestamp...)
-		problems.unquoted("signed", s.Signed)
+		mistakes.Unquoted("signature", s.From...)
+		mistakes.Unquoted("timestamp", s.Timestamp...)
+		mistakes.Unquoted("signed", s.Signed)
 		// A prefix may open a quote, as in sig='.
 		for _, text := range append([]string{s.Prefix, s.Separator}, s.KeyPrefixes...) {
 			if err := mistyped.Quoted(text); err != nil {
-				problems.note("a prefix or the separator " + err.Error())
+				mistakes.Add(fmt.Errorf("a prefix or the separator %w", err))
 			}
 		}
 	}
-	if problems.first != nil {
-		return nil, problems.first
+	if mistakes.First != nil {
+		return nil, mistakes.First
 	}
 	return m.Scheme()
 }
@@ -64,27 +67,27 @@ func (m *customModule) Habits() schemes.Habits { return schemes.HabitsOf(m.schem
 func (m *customModule) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
 	var s schemes.Signature
-	err := settingsBlock(map[string]option{
+	err := parseSettings(d, block.Options{
 		"signature":        placeOption(&s.From),
-		"algorithm":        textOption("<name, such as hmac-sha256>", &s.Algorithm),
-		"key_encoding":     listOption("text|base64|hex...", &s.KeyEncodings),
-		"key_prefix":       listOption("<text>...", &s.KeyPrefixes),
-		"separator":        textOption("<text>", &s.Separator),
-		"prefix":           textOption("<text>", &s.Prefix),
-		"encoding":         textOption("hex|base64|base64url", &s.Encoding),
+		"algorithm":        block.Text("<name, such as hmac-sha256>", &s.Algorithm),
+		"key_encoding":     block.List("text|base64|hex...", &s.KeyEncodings),
+		"key_prefix":       block.List("<text>...", &s.KeyPrefixes),
+		"separator":        block.Text("<text>", &s.Separator),
+		"prefix":           block.Text("<text>", &s.Prefix),
+		"encoding":         block.Text("hex|base64|base64url", &s.Encoding),
 		"timestamp":        placeOption(&s.Timestamp),
-		"timestamp_format": textOption("seconds|milliseconds|rfc3339|http_date", &s.TimestampFormat),
-		"signed":           textOption(`"<template>"`, &s.Signed),
+		"timestamp_format": block.Text("seconds|milliseconds|rfc3339|http_date", &s.TimestampFormat),
+		"signed":           block.Text(`"<template>"`, &s.Signed),
 		"id":               placeOption(&m.ID),
 		"event":            placeOption(&m.Event),
-	}).parse(d)
+	})
 	if err != nil {
 		return err
 	}
 	s.Signed = escapes.Replace(s.Signed)
 	m.Signatures = []schemes.Signature{s}
 	if _, err := m.compile(); err != nil {
-		return atFirstLine(d).WrapErr(err)
+		return block.AtFirstLine(d).WrapErr(err)
 	}
 	return nil
 }
@@ -94,8 +97,8 @@ var escapes = strings.NewReplacer(`\n`, "\n", `\r`, "\r", `\t`, "\t", `\\`, `\`)
 
 // placeOption reads where a value is. Each further line is an alternative. A
 // line takes one name, since in id_from several names make one value together.
-func placeOption(templates *[]string) option {
-	return option{syntax: `header|query|json|form|item <name> | "<template>"`, repeats: true, parse: func(args []string) bool {
+func placeOption(templates *[]string) block.Option {
+	return block.Option{Syntax: `header|query|json|form|item <name> | "<template>"`, Repeats: true, Parse: func(args []string) bool {
 		if len(args) == 1 && strings.Contains(args[0], "{") {
 			*templates = append(*templates, args[0])
 			return true
@@ -103,7 +106,7 @@ func placeOption(templates *[]string) option {
 		if len(args) != 2 {
 			return false
 		}
-		place, name := foldName(args[0]), args[1]
+		place, name := option.Fold(args[0]), args[1]
 		if place == "header" {
 			name = strings.TrimSuffix(name, ":")
 		}

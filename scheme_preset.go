@@ -8,6 +8,8 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -38,18 +40,18 @@ func (m *presetModule) preset() sender.Preset { return m.scheme.(sender.Preset) 
 // UnmarshalCaddyfile implements caddyfile.Unmarshaler.
 func (m *presetModule) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 	d.Next()
-	options := map[string]option{}
+	options := block.Options{}
 	for _, s := range m.preset().Info().Settings {
-		options[s.Name] = option{syntax: "<" + s.Meaning + ">", repeats: s.Many, parse: func(args []string) bool {
+		options[s.Name] = block.Option{Syntax: "<" + s.Meaning + ">", Repeats: s.Many, Parse: func(args []string) bool {
 			m.settings[s.Name] = append(m.settings[s.Name], args...)
 			return len(args) == 1 || len(args) > 1 && s.Many
 		}}
 	}
-	if err := settingsBlock(options).parse(d); err != nil {
+	if err := parseSettings(d, options); err != nil {
 		return err
 	}
 	if err := m.preset().Configure(m.settings); err != nil {
-		return atFirstLine(d).Errf("scheme %s: %v", m.name, err)
+		return block.AtFirstLine(d).Errf("scheme %s: %v", m.name, err)
 	}
 	return nil
 }
@@ -90,7 +92,7 @@ func (m *presetModule) Provision(caddy.Context) error {
 	for name, values := range m.settings {
 		for _, value := range values {
 			// Some settings, such as Meta's verify_token, are secrets.
-			value, err := expandCredential(value)
+			value, err := secret.ExpandCredential(value)
 			if err != nil {
 				return fmt.Errorf("%s %w", name, err)
 			}

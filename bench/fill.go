@@ -17,8 +17,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
-	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
 
 const (
@@ -37,13 +39,13 @@ type filling struct {
 // storeDir is the default place of the embedded store.
 func (t *trial) storeDir() string { return filepath.Join(t.dir, "caddy", "hookwall") }
 
-func (t *trial) withStore(fill func(*embedded.Store) error) error {
+func (t *trial) withStore(fill func(store.Store) error) error {
 	defer debug.FreeOSMemory()
-	store, err := embedded.Open(t.storeDir(), embedded.Options{Now: time.Now, OnHealth: func(error) {}})
+	s, err := engine.Place{Directory: t.storeDir()}.Open(store.Reports{})
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(store), store.Close())
+	return errors.Join(fill(s), s.Close())
 }
 
 // inParallel makes count things, and says how long that took.
@@ -70,11 +72,11 @@ func inParallel(ctx context.Context, what string, count, workers int, makeOne fu
 }
 
 // claimer claims deliveries as the github scheme does: by id and by body.
-func claimer(store dedupe.Store, p *push) func(context.Context, uint64) (dedupe.Claim, error) {
+func claimer(receipts dedupe.Store, p *push) func(context.Context, uint64) (dedupe.Claim, error) {
 	digest := begun(sha256.New(), p.start)
 	return func(ctx context.Context, number uint64) (dedupe.Claim, error) {
 		id, body := string(appendID(nil, number)), finish(digest, appendEnding(nil, number))
-		found, err := store.Claim(ctx, dedupe.Delivery{
+		found, err := receipts.Claim(ctx, dedupe.Delivery{
 			ID:    dedupe.Mark{Key: dedupe.NewKey(dedupe.IDKind, endpointName, id), TTL: receiptTTL},
 			Guard: dedupe.Mark{Key: dedupe.NewKey(dedupe.GuardKind, endpointName, string(body)), TTL: receiptTTL},
 			Body:  [sha256.Size]byte(body), PerBody: true,
@@ -94,7 +96,7 @@ func fillReceipts(count int) step {
 		if !filled {
 			f.count = t.scaled(count)
 			f.first = reserveNumbers(f.count)
-			err := t.withStore(func(store *embedded.Store) error { return storeReceipts(t.ctx, store, t.load.push, f) })
+			err := t.withStore(func(s store.Store) error { return storeReceipts(t.ctx, s, t.load.push, f) })
 			if err != nil {
 				return err
 			}
@@ -108,8 +110,8 @@ func fillReceipts(count int) step {
 	}
 }
 
-func storeReceipts(ctx context.Context, store dedupe.Store, p *push, f filling) error {
-	claim := claimer(store, p)
+func storeReceipts(ctx context.Context, receipts dedupe.Store, p *push, f filling) error {
+	claim := claimer(receipts, p)
 	return inParallel(ctx, "receipts", f.count, 2, func(ctx context.Context, i uint64) error {
 		taken, err := claim(ctx, f.first+i)
 		if err != nil {
@@ -138,37 +140,37 @@ func directorySize(dir string) (bytes float64, err error) {
 // fillBacklog pauses the endpoint, and makes up for what earlier trials drained.
 func fillBacklog(count int) step {
 	return func(t *trial) error {
-		return t.withStore(func(store *embedded.Store) error {
-			return storeBacklog(t.ctx, store, store, t.load.push, t.scaled(count))
-		})
+		return t.withStore(func(s store.Store) error { return storeBacklog(t.ctx, s, t.load.push, t.scaled(count)) })
 	}
 }
 
-func storeBacklog(ctx context.Context, receipts dedupe.Store, store queue.Store, p *push, count int) error {
-	if err := store.SetPaused(ctx, endpointName, true); err != nil {
+func storeBacklog(ctx context.Context, s store.Store, p *push, count int) error {
+	if err := s.SetPaused(ctx, store.Queue{Endpoint: endpointName}, true); err != nil {
 		return err
 	}
-	summaries, err := store.Summaries(ctx)
+	counts, err := s.Counts(ctx)
 	if err != nil {
 		return err
 	}
-	missing := max(0, count-int(summaries[0].Pending))
-	first, claim, policy := reserveNumbers(missing), claimer(receipts, p), queue.Policy{}.WithDefaults()
-	q := queue.New(store, queue.Reports{StoreFailed: func(error) {}})
-	defer q.Close()
+	missing := max(0, count-int(counts[0].Pending))
+	first, claim, options := reserveNumbers(missing), claimer(s, p), queue.Options{}.WithDefaults(0)
+	workers := queue.New(queue.Config{Store: s})
+	defer workers.Close()
 	return inParallel(ctx, "queued deliveries", missing, queueWriters, func(ctx context.Context, i uint64) error {
 		taken, err := claim(ctx, first+i)
 		if err != nil {
 			return err
 		}
-		request := storedRequest(p, first+i)
-		_, _, err = q.Add(ctx, taken, queue.Delivery{Endpoint: endpointName, SenderID: request.ID, Event: eventType}, request, &policy)
+		ticket, err := workers.Add(ctx, storedMessage(p, first+i), taken, options)
+		if err == nil {
+			ticket.Wait(ctx)
+		}
 		return err
 	})
 }
 
-// storedRequest is what the queue keeps of a sender's request.
-func storedRequest(p *push, number uint64) *queue.Request {
+// storedMessage is what the queue keeps of a sender's request.
+func storedMessage(p *push, number uint64) *message.Message {
 	s := &sender{address: "127.0.0.1", push: p}
 	s.compose(hookPath, number)
 	header := http.Header{}
@@ -177,8 +179,9 @@ func storedRequest(p *push, number uint64) *queue.Request {
 			header.Set(name, strings.TrimSpace(value))
 		}
 	}
-	return &queue.Request{
-		Method: http.MethodPost, Host: s.address, Target: hookPath, Path: hookPath, RemoteAddr: "127.0.0.1:40000",
-		Header: header, Body: p.body(number), Scheme: "github", ID: header.Get("X-GitHub-Delivery"), Signed: "body", Slot: "current",
+	id := header.Get("X-GitHub-Delivery")
+	return &message.Message{
+		Method: http.MethodPost, Host: s.address, Target: hookPath, Path: hookPath, RemoteAddr: "127.0.0.1:40000", Header: header, Body: p.body(number),
+		Facts: message.Facts{Endpoint: endpointName, Scheme: "github", ID: id, SenderID: id, Event: eventType, Signed: "body", Slot: "current"},
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -20,11 +21,11 @@ func pause(t *trial) error {
 	return err
 }
 
-func (t *trial) queueStatus() (admin.QueueStatus, error) {
+func (t *trial) queueStatus() (store.Counts, error) {
 	status, err := admin.GetStatus.Call(t.ctx, t.server.api(), admin.StatusQuery{})
 	i := slices.IndexFunc(status.Endpoints, func(e admin.EndpointStatus) bool { return e.Name == endpointName })
 	if i < 0 {
-		return admin.QueueStatus{}, errors.Join(err, errors.New("the status lacks the endpoint"))
+		return store.Counts{}, errors.Join(err, errors.New("the status lacks the endpoint"))
 	}
 	return status.Endpoints[i].Queue, nil
 }

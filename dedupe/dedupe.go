@@ -11,6 +11,8 @@ import (
 	"encoding/binary"
 	"hash/fnv"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // A Key names one thing that a store remembers. Keys are stored, so the way in
@@ -72,6 +74,15 @@ type Delivery struct {
 	// Note is stored with the claim, and stays after a release.
 	Note Note
 	Seek Seek
+	// Budget is spent by a delivery that is New.
+	Budget Budget
+}
+
+// A Budget is an endpoint's rate limit, or zero for none. The caller keeps to it
+// by itself, so only a store that several processes share needs to count it.
+type Budget struct {
+	Endpoint  string
+	PerMinute int
 }
 
 // Concerns reports whether an id or a guard that was claimed with these facts can stop d.
@@ -122,6 +133,8 @@ type Result struct {
 	State State
 	// Claim is set for New, and must be settled exactly once.
 	Claim Claim
+	// Wait is how long the budget stays spent, if that keeps a New delivery from its claim.
+	Wait time.Duration
 	// Match is set for Changed and Duplicate. Of several receipts the oldest counts.
 	Match
 }
@@ -132,7 +145,7 @@ type Match struct {
 	// First are its facts. Name is set for ByGuard and ByOnce alone, since the caller knows the other ids.
 	First Facts
 	// Reply may be nil, and must not be modified.
-	Reply *Reply
+	Reply *message.Reply
 }
 
 // By says which key found a receipt. Of several it is the lowest.
@@ -146,25 +159,21 @@ const (
 	ByOnce
 )
 
-// A Reply is the application's answer, kept to be given again.
-type Reply struct {
-	Status          int
-	ContentType     string
-	ContentEncoding string
-	Body            []byte
-}
-
 // A Store remembers deliveries, and is safe for concurrent use.
 type Store interface {
 	// Claim is atomic: of concurrent copies of a delivery, one at most gets New.
-	// A call that gets anything else, or an error, has stored nothing.
+	// A call that gets no claim has stored nothing. A delivery with nothing but a
+	// budget needs no working store, unless the store counts budgets.
 	Claim(context.Context, Delivery) (Result, error)
 }
 
 // A Claim lasts until it is settled, or until its process dies.
 type Claim interface {
-	// Keep turns the claim into a receipt. The reply is copied, and may be nil.
-	Keep(context.Context, *Reply) error
+	// Keep turns the claim into a receipt. The reply may be nil. Its status, body,
+	// Content-Type and Content-Encoding are copied.
+	Keep(context.Context, *message.Reply) error
 	// Release forgets the claim.
 	Release(context.Context) error
+	// Refund gives back the budget that the claim spent, and leaves it to be settled.
+	Refund(context.Context) error
 }

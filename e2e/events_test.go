@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/events"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
 // A listener is where Caddy's event handler posts Hookwall's events.
@@ -20,7 +20,7 @@ func startListened(t *testing.T, site string) (*server, *listener) {
 	t.Helper()
 	l := &listener{backend: startBackend(t)}
 	global := "events {\n"
-	for _, name := range events.Names {
+	for _, name := range observe.EventNames {
 		global += "on " + name + " post http://" + l.address + "\n"
 	}
 	return startWithGuests(t, config{global: global + "}", site: site}), l
@@ -108,7 +108,7 @@ func TestAStuckOrBrokenEventHandlerCostsNoDelivery(t *testing.T) {
 	refused := delivery{method: http.MethodGet, target: "/hook"}
 	s.send(refused)
 	l.awaitCount(t, 1)
-	for range events.Buffer {
+	for range observe.EventBuffer {
 		s.send(refused)
 	}
 	s.send(stripeEvent("/hook", "evt_1")).want(t, delivered)
@@ -116,5 +116,5 @@ func TestAStuckOrBrokenEventHandlerCostsNoDelivery(t *testing.T) {
 
 	must(t, s.reload(s.config))
 	release()
-	l.awaitCount(t, 1+events.Buffer)
+	l.awaitCount(t, 1+observe.EventBuffer)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
 )
 
@@ -95,15 +96,15 @@ func TestNothingAcknowledgedIsLostToAPowerCut(t *testing.T) {
 }
 
 // holdsAll opens a file as a store, and looks for each delivery's bytes.
-func holdsAll(t *testing.T, dir string, file []byte, ids []queue.ID, seed uint64) error {
+func holdsAll(t *testing.T, dir string, file []byte, ids []ulid.ULID, seed uint64) error {
 	must(t, os.WriteFile(filepath.Join(dir, "hookwall.db"), file, 0o600))
-	store, err := embedded.Open(dir, embedded.Options{Now: time.Now, OnHealth: func(error) {}})
+	opened, err := embedded.Open(dir, embedded.Options{Now: time.Now})
 	must(t, err)
-	defer func() { _ = store.Close() }() // a damaged one fails below
-	q := queue.New(store, queue.Reports{})
+	defer func() { _ = opened.Close() }() // a damaged one fails below
+	q := queue.New(queue.Config{Store: opened})
 	defer q.Close()
 	for _, id := range ids {
-		d, request, err := q.Get(t.Context(), id)
+		d, request, err := q.Get(t.Context(), store.JobID{Message: id})
 		if err != nil {
 			return err
 		}
@@ -169,7 +170,7 @@ type disk struct {
 	unsynced []call // at most a page each
 	// unlisted are the new names on the path whose directory has not been synced.
 	unlisted     []string
-	acknowledged []queue.ID
+	acknowledged []ulid.ULID
 }
 
 func (d *disk) apply(c call) {

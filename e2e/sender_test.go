@@ -93,7 +93,7 @@ func (s *server) stream(ctx context.Context, d delivery, body io.Reader) answer 
 	if d.method != "" {
 		request.Method = d.method
 	}
-	request.Header = d.header
+	request.Header, request.Host = d.header, d.header.Get("Host")
 	return readAnswer(s.client.Do(request))
 }
 

@@ -138,17 +138,17 @@ func TestValkeyBudgetIsShared(t *testing.T) {
 	}
 }
 
-// scriptsRun leaves out the polls, each of which runs one of two commands that nothing else does.
-func scriptsRun(t *testing.T, store *valkeytest.Server) (count int) {
-	stats := store.Do(t, "INFO", "commandstats")
-	for _, match := range regexp.MustCompile(`cmdstat_(evalsha|eval|lindex|smembers):calls=(\d+)`).FindAllStringSubmatch(stats, -1) {
-		calls, err := strconv.Atoi(match[2])
-		if must(t, err); !strings.HasPrefix(match[1], "eval") {
-			calls = -calls
-		}
-		count += calls
+// scriptsRun leaves out the polls of an idle queue, which it tells by commands that no inline delivery runs.
+func scriptsRun(t *testing.T, store *valkeytest.Server) int {
+	calls := map[string]int{}
+	for _, match := range regexp.MustCompile(`cmdstat_(\w+):calls=(\d+)`).FindAllStringSubmatch(store.Do(t, "INFO", "commandstats"), -1) {
+		count, err := strconv.Atoi(match[2])
+		must(t, err)
+		calls[match[1]] = count
 	}
-	return count
+	// A watch runs one LINDEX, a look for an upgrade one SRANDMEMBER and one ZRANGE, and the upkeep three ZRANGEs.
+	polls := calls["lindex"] + calls["srandmember"] + (calls["zrange"]-calls["srandmember"])/3
+	return calls["evalsha"] + calls["eval"] - polls
 }
 
 func TestValkeyRoundTrips(t *testing.T) {

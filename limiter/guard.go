@@ -5,7 +5,6 @@ import (
 	"hash/maphash"
 	"net/netip"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -33,9 +32,6 @@ type Guard struct {
 	seed    maphash.Seed
 	adding  sync.Mutex
 	windows *ristretto.Cache[uint64, *window]
-	// quietFrom is a Unix second by which every window has ended. Failures are
-	// rare, so it spares most requests the lookup.
-	quietFrom atomic.Int64
 }
 
 // NewGuard returns a Guard, which must be closed.
@@ -54,9 +50,6 @@ func (g *Guard) Close() { g.windows.Close() }
 
 // Wait returns how long the guard stays closed to a source, or zero if it is open.
 func (g *Guard) Wait(endpoint string, source Source, perMinute int, now time.Time) time.Duration {
-	if now.Unix() >= g.quietFrom.Load() {
-		return 0
-	}
 	if w, tracked := g.windows.Get(g.key(endpoint, source)); tracked {
 		return w.wait(perMinute, now)
 	}
@@ -65,7 +58,6 @@ func (g *Guard) Wait(endpoint string, source Source, perMinute int, now time.Tim
 
 // Count notes a failure. If the guard was closed already it returns the wait.
 func (g *Guard) Count(endpoint string, source Source, perMinute int, now time.Time) time.Duration {
-	g.postponeQuiet(now.Add(period).Unix() + 1)
 	key := g.key(endpoint, source)
 	w, tracked := g.windows.Get(key)
 	if !tracked {
@@ -74,13 +66,7 @@ func (g *Guard) Count(endpoint string, source Source, perMinute int, now time.Ti
 	return w.take(perMinute, now)
 }
 
-// postponeQuiet never goes back, since a slow request is counted at the time that it began.
-func (g *Guard) postponeQuiet(until int64) {
-	for known := g.quietFrom.Load(); known < until && !g.quietFrom.CompareAndSwap(known, until); {
-		known = g.quietFrom.Load()
-	}
-}
-
+// track returns the window under a key, which it adds unless another request just has.
 func (g *Guard) track(key uint64) *window {
 	g.adding.Lock()
 	defer g.adding.Unlock()

@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"net/netip"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -118,6 +119,32 @@ func TestGuardStaysClosedForTheWholeMinute(t *testing.T) {
 	for _, after := range []time.Duration{0, period - time.Millisecond, period} {
 		if got, want := g.Wait("a", Source{1}, 1, failed.Add(after)), period-after; got != want {
 			t.Errorf("%v after the failure the wait is %v, want %v", after, got, want)
+		}
+	}
+}
+
+func TestBudgetsForgetUnusedEndpoints(t *testing.T) {
+	var b Budgets
+	for n := range 1000 {
+		b.Spend("spent"+strconv.Itoa(n), 1, epoch)
+		b.MarkSpent("marked"+strconv.Itoa(n), 1, epoch, time.Second)
+		b.Wait("looked at"+strconv.Itoa(n), 1, epoch)
+	}
+	half, later := epoch.Add(period/2), epoch.Add(period)
+	b.Spend("busy", 1, half)
+	b.MarkSpent("busy elsewhere", 1, half, period)
+	b.Spend("new", 1, later)
+	if len(b.budgets) != 3 || b.Wait("busy", 1, later) != period/2 || b.Wait("busy elsewhere", 1, later) != period/2 {
+		t.Errorf("%d budgets are left, want the 3 that still count, unchanged", len(b.budgets))
+	}
+}
+
+func TestABudgetThatIsSpentElsewhere(t *testing.T) {
+	var b Budgets
+	b.MarkSpent("a", 10, epoch, 20*time.Second)
+	for _, c := range []struct{ limit, second, wait int }{{10, 5, 15}, {9, 5, 15}, {11, 5, 0}, {10, 20, 0}} {
+		if got := b.Wait("a", c.limit, epoch.Add(time.Duration(c.second)*time.Second)); got != time.Duration(c.wait)*time.Second {
+			t.Errorf("with a limit of %d, after %d s, the wait is %v, want %d s", c.limit, c.second, got, c.wait)
 		}
 	}
 }

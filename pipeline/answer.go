@@ -2,7 +2,7 @@ package pipeline
 
 import (
 	"cmp"
-	"io"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
@@ -11,98 +11,121 @@ import (
 
 	"golang.org/x/text/language"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 const (
 	// outageRetry is the Retry-After of a 503 that has no better estimate.
 	outageRetry = 5 * time.Second
-	// drainLimit is how long the server may wait for the rest of a refused body.
-	drainLimit = 2 * time.Second
-	maxDrained = 16 << 10
 	// maxAcceptLanguage bounds the parsing that a refused client can ask for.
 	maxAcceptLanguage = 256
 
 	problemType = "application/problem+json"
 )
 
+// An answer is what Hookwall itself tells a sender in place of the application: a problem, or a reply.
+type answer struct {
+	// result is Refused unless it is set.
+	result message.Result
+	code   code
+	// cause is for the operator. Nothing that writes to the client reads it.
+	cause string
+	// quiet is Outcome.Quiet.
+	quiet bool
+
+	// status replaces the code's usual one. Wait goes into Retry-After, and allow into a 405's Allow.
+	status int
+	wait   time.Duration
+	allow  []string
+	// reply, if set, is written in place of a problem.
+	reply *message.Reply
+}
+
 var (
 	duplicateReply = jsonReply(http.StatusOK, `{"status":"duplicate"}`)
 	ignoredReply   = jsonReply(http.StatusOK, `{"status":"ignored"}`)
 )
 
-func jsonReply(status int, body string) *schemes.Reply {
-	return &schemes.Reply{Status: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}
+func jsonReply(status int, body string) *message.Reply {
+	return &message.Reply{Status: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(body)}
 }
 
-// acknowledgement returns the 2xx that the sender insists on, or else ours.
-func (x *exchange) acknowledgement(ours *schemes.Reply) *schemes.Reply {
-	return cmp.Or(x.habits.Ack, ours)
+func schemeReply(reply *schemes.Reply) *message.Reply {
+	return &message.Reply{Status: reply.Status, Header: reply.Header, Body: []byte(reply.Body)}
 }
 
-func (s *stop) httpStatus() int {
-	if s.reply != nil {
-		return s.reply.Status
+// Refuse answers a request that reaches no endpoint with the problem of a code, and returns its status.
+func Refuse(w http.ResponseWriter, r *http.Request, problem string) (status int) {
+	a := &answer{code: code(problem)}
+	limitDraining(w, r, false)
+	a.write(w, r, &schemes.Habits{})
+	return a.httpStatus()
+}
+
+func (a *answer) httpStatus() int {
+	if a.reply != nil {
+		return a.reply.Status
 	}
-	return cmp.Or(s.status, problems[s.code].status)
+	return cmp.Or(a.status, problems[a.code].status)
 }
 
-// answer writes Hookwall's own response.
-func (x *exchange) answer(s *stop) {
-	header := x.w.Header()
+// write sends the answer to a sender with these habits.
+func (a *answer) write(w http.ResponseWriter, r *http.Request, habits *schemes.Habits) {
+	header := w.Header()
 	// A handler that failed before its status may have left these behind.
 	delete(header, "Content-Encoding")
 	delete(header, "Content-Length")
-	header["X-Content-Type-Options"] = []string{"nosniff"}
-	if !x.bodyRead && x.r.ContentLength != 0 && x.r.ProtoMajor == 1 {
-		x.setReadDeadline(time.Now().Add(drainLimit))
-		// On a connection that it keeps, net/http waits for the rest of the body
-		// before it answers. For a small, unread one that costs less than a new connection.
-		if x.buffer != nil || x.r.ContentLength < 0 || x.r.ContentLength > maxDrained {
-			header.Set("Connection", "close")
-		}
-	}
-	body := ""
-	if s.reply != nil {
+	header.Set("X-Content-Type-Options", "nosniff")
+	var body []byte
+	if a.reply != nil {
 		// A nil content type keeps net/http from guessing one.
 		header["Content-Type"] = nil
-		for name, values := range s.reply.Header {
+		for name, values := range a.reply.Header {
 			header[name] = slices.Clone(values)
 		}
-		body = s.reply.Body
-	} else if !x.habits.BareAnswers || s.httpStatus() != http.StatusUnauthorized || x.r.Header.Get("Accept") == problemType {
-		body = x.describeProblem(header, s)
+		body = a.reply.Body
+	} else if !habits.BareAnswers || a.httpStatus() != http.StatusUnauthorized || r.Header.Get("Accept") == problemType {
+		body = a.describeProblem(header, chooseLanguage(r.Header.Get("Accept-Language")), habits.Challenge)
 	}
-	if body != "" {
-		header["Content-Length"] = []string{strconv.Itoa(len(body))}
+	if len(body) > 0 {
+		header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
-	x.w.WriteHeader(s.httpStatus())
-	_, _ = io.WriteString(x.w, body) // a sender that has left needs no answer
+	w.WriteHeader(a.httpStatus())
+	_, _ = w.Write(body) // a sender that has left needs no answer
 }
 
-// describeProblem sets the headers of an RFC 9457 document, and returns it.
-func (x *exchange) describeProblem(header http.Header, s *stop) string {
-	status, wait := s.httpStatus(), s.wait
+// describeProblem sets the headers of an RFC 9457 document, and returns it. Lang is a position in languages.
+func (a *answer) describeProblem(header http.Header, lang int, challenge string) []byte {
+	status, wait := a.httpStatus(), a.wait
 	switch {
-	case s.code == handlerRefused: // the handler has set what goes with its status
-	case s.code == inProgress:
+	case a.code == handlerRefused: // the handler has set what goes with its status
+	case a.code == inProgress:
 		wait = time.Second
 	case status == http.StatusServiceUnavailable:
 		wait = outageRetry
-	case status == http.StatusUnauthorized && x.habits.Challenge != "":
-		header.Set("WWW-Authenticate", x.habits.Challenge)
+	case status == http.StatusUnauthorized && challenge != "":
+		header.Set("WWW-Authenticate", challenge)
 	case status == http.StatusMethodNotAllowed:
-		header.Set("Allow", strings.Join(x.config.Methods, ", "))
+		header.Set("Allow", strings.Join(a.allow, ", "))
 	}
 	if wait > 0 {
 		header.Set("Retry-After", strconv.Itoa(int((wait+time.Second-1)/time.Second)))
 	}
-	tongue := chooseLanguage(x.r.Header.Get("Accept-Language"))
-	header["Content-Type"], header["Content-Language"] = []string{problemType}, []string{languages[tongue]}
-	header["Vary"] = append(header["Vary"], "Accept-Language")
-	// These texts are ours, and a test holds that none needs escaping.
-	return `{"title":"` + cmp.Or(titles[status][tongue], http.StatusText(status)) + `","status":` + strconv.Itoa(status) +
-		`,"code":"` + string(s.code) + `","detail":"` + problems[s.code].detail[tongue] + `"}`
+	header.Set("Content-Type", problemType)
+	header.Set("Content-Language", languages[lang])
+	header.Add("Vary", "Accept-Language")
+	document, _ := json.Marshal(problemDocument{ // these types always encode
+		Title: cmp.Or(titles[status][lang], http.StatusText(status)), Status: status, Code: a.code, Detail: problems[a.code].detail[lang],
+	})
+	return document
+}
+
+type problemDocument struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Code   code   `json:"code"`
+	Detail string `json:"detail"`
 }
 
 // chooseLanguage returns a position in languages. It takes only a language that

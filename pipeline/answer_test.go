@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 func TestAProblemIsOneFixedDocument(t *testing.T) {
@@ -38,15 +38,15 @@ func TestOutcomeNamesTheResult(t *testing.T) {
 	g := open(t, config{})
 	for _, c := range []struct {
 		step   step
-		result pipeline.Result
+		result message.Result
 		status int
 		id     string
 	}{
-		{step{id: "a", forged: true}, pipeline.Refused, 401, ""},
-		{step{id: "a", app: crashes}, pipeline.Failed, 500, "a"},
-		{step{id: "a", app: fails(nil)}, pipeline.Failed, 502, "a"},
-		{step{id: "a", app: answers(202, "", "")}, pipeline.Delivered, 202, "a"},
-		{step{id: "a"}, pipeline.Duplicate, 200, "a"},
+		{step{id: "a", forged: true}, message.Refused, 401, ""},
+		{step{id: "a", app: crashes}, message.Failed, 500, "a"},
+		{step{id: "a", app: fails(nil)}, message.Failed, 502, "a"},
+		{step{id: "a", app: answers(202, "", "")}, message.Delivered, 202, "a"},
+		{step{id: "a"}, message.Duplicate, 200, "a"},
 	} {
 		if o := g.send(c.step).Outcome; o.Result != c.result || o.Status != c.status || o.ID != c.id || o.Endpoint != "orders" {
 			t.Errorf("got %+v, want %s %d with the id %q", o, c.result, c.status, c.id)

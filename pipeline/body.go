@@ -1,6 +1,8 @@
 package pipeline
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,102 +10,194 @@ import (
 	"os"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-const bodyTimeLimit = 30 * time.Second
+const (
+	bodyTimeLimit = 30 * time.Second
+	// drainLimit is how long the server may wait for the rest of a refused body, and maxDrained for how much.
+	drainLimit = 2 * time.Second
+	maxDrained = 16 << 10
+)
 
-// readBody receives the body, and loads it once it has its turn.
-func (x *exchange) readBody() *stop {
-	limit := x.config.MaxBody
-	if x.r.ContentLength > limit {
-		return tooLarge(fmt.Sprintf("the body is %d bytes, and the limit is %d: raise max_body", x.r.ContentLength, limit))
+// A Sanitizer changes a verified body before it is stored or delivered. To add
+// one, register it as a Caddy module in the hookwall.sanitizers namespace.
+type Sanitizer interface {
+	// Sanitize returns the body to use, and must neither change nor keep an
+	// argument. An error refuses the delivery, and goes to the log: it must not quote the body.
+	Sanitize(ctx context.Context, header http.Header, body []byte) ([]byte, error)
+}
+
+// body reads a request's body into its view, checks and sanitizes it, and at last lends it to the application or frees it.
+type body struct {
+	*request
+	spooled *spool.Body // nil until reading starts
+	// complete says that all of it was read, and sanitized that a sanitizer has changed it.
+	complete, sanitized bool
+}
+
+// read receives the body, and loads it once body_memory has room.
+func (b *body) read() *answer {
+	limit := b.config.MaxBody
+	if b.r.ContentLength > limit {
+		return tooLarge(fmt.Sprintf("the body is %d bytes, and the limit is %d: raise max_body", b.r.ContentLength, limit))
 	}
-	if x.r.Body == nil {
-		x.bodyRead = true
+	if b.r.Body == nil {
+		b.complete = true
 		return nil
 	}
-	upload := spool.Upload{Reader: x.r.Body, UpTo: limit + 1, Patience: bodyTimeLimit}
+	upload := spool.Upload{Reader: b.r.Body, UpTo: limit + 1, Patience: bodyTimeLimit}
 	// Observing must not cut off a slow upload that the application would take.
-	if !x.config.Observe {
-		x.setReadDeadline(x.request.Now.Add(bodyTimeLimit))
-		upload.Sender = (*connection)(x)
+	if !b.config.Observe {
+		setReadDeadline(b.w, b.view.Now.Add(bodyTimeLimit))
+		upload.Sender = b
 	}
 	var err error
-	if x.buffer, err = x.State.Bodies.Receive(x.r.Context(), upload, x.config.BodyMemory); err != nil {
+	if b.spooled, err = b.call.State.bodies.Receive(b.r.Context(), upload, b.config.BodyMemory); err != nil {
 		return uploadFailed(err)
 	}
-	if x.buffer.Size() > limit {
+	if b.spooled.Size() > limit {
 		return tooLarge(fmt.Sprintf("the body is over the limit of %d bytes: raise max_body", limit))
 	}
-	x.setReadDeadline(time.Time{})
-	if x.request.Body, err = x.buffer.Load(x.source); err != nil {
-		return &stop{code: unavailable, cause: "check the disk of the store's directory: " + err.Error()}
+	setReadDeadline(b.w, time.Time{})
+	if b.view.Body, err = b.spooled.Load(limiter.Address(b.call.Client)); err != nil {
+		return &answer{code: unavailable, cause: "check the disk of the store's directory: " + err.Error()}
 	}
 	// The clock is read again, or a slow upload would outlast the body guard.
-	x.bodyRead, x.request.Now = true, x.config.Now()
+	b.complete, b.view.Now = true, b.config.Now()
 	return nil
 }
 
-func uploadFailed(err error) *stop {
+// Interrupt implements spool.Sender, with a deadline that has passed.
+func (b *body) Interrupt() { setReadDeadline(b.w, time.Unix(1, 0)) }
+
+func uploadFailed(err error) *answer {
 	_, overServerLimit := errors.AsType[*http.MaxBytesError](err)
 	switch {
 	case overServerLimit:
 		return tooLarge("the body is over Caddy's own limit: raise max_size in request_body")
 	case errors.Is(err, spool.ErrNoRoom):
-		return &stop{code: unavailable, cause: "uploads have filled body_memory and their room on disk, and this unfinished " +
+		return &answer{code: unavailable, cause: "uploads have filled body_memory and their room on disk, and this unfinished " +
 			"one gave way: if it was a real delivery, free the disk of the store's directory, or raise body_memory"}
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return &stop{code: bodyTimeout, cause: "the body did not arrive in time: check the network between the sender and Caddy"}
+		return &answer{code: bodyTimeout, cause: "the body did not arrive in time: check the network between the sender and Caddy"}
 	}
-	return &stop{code: bodyTimeout, cause: "the body broke off: check the network between the sender and Caddy"}
+	return &answer{code: bodyTimeout, cause: "the body broke off: check the network between the sender and Caddy"}
 }
 
-func tooLarge(cause string) *stop { return &stop{code: payloadTooLarge, cause: cause} }
+func tooLarge(cause string) *answer { return &answer{code: payloadTooLarge, cause: cause} }
 
-// setReadDeadline ignores errors: a writer without deadlines is not on a network.
-func (x *exchange) setReadDeadline(deadline time.Time) {
-	_ = http.NewResponseController(x.w).SetReadDeadline(deadline)
+// isRightlyEmpty reports whether the request has no body and need not have one.
+func (b *body) isRightlyEmpty() bool {
+	carriesBody := b.r.Method == http.MethodPost || b.r.Method == http.MethodPut || b.r.Method == http.MethodPatch
+	return len(b.view.Body) == 0 && (b.habits.Bodyless || !carriesBody)
 }
 
-// A connection is an exchange as the spool sees it.
-type connection exchange
+func (b *body) checkContentType() *answer {
+	mediaType := b.view.MediaType()
+	if b.isRightlyEmpty() || b.endpoint.contentTypes.match(mediaType) {
+		return nil
+	}
+	return &answer{code: unsupportedContentType, cause: fmt.Sprintf("the content type is %.80q: have the sender "+
+		"send JSON, or add the type to content_types", mediaType)}
+}
 
-// Interrupt implements spool.Sender, with a deadline that has passed.
-func (c *connection) Interrupt() { (*exchange)(c).setReadDeadline(time.Unix(1, 0)) }
+// checkPayload refuses a body that does not parse as its content type says.
+func (b *body) checkPayload() *answer {
+	if b.isRightlyEmpty() || b.config.Payload == "any" {
+		return nil
+	}
+	err := b.view.CheckPayload()
+	if err == nil {
+		return nil
+	}
+	fix := ": check that the sender's content type fits what it sends, or set `payload any`"
+	if b.r.Header.Get("Content-Encoding") != "" {
+		fix = ": it is compressed, and Hookwall inflates nothing, so switch that off at the sender"
+	}
+	return &answer{code: invalidPayload, cause: err.Error() + fix}
+}
 
-// lendBody gives the application the body, or as much as was read and then the
-// rest. Its memory goes back, so the request's bytes cannot be used afterwards.
-func (x *exchange) lendBody() {
-	if !x.bodyRead {
-		if x.buffer != nil {
-			x.r.Body = io.NopCloser(io.MultiReader(x.buffer.Lend(), x.r.Body))
+// sanitize runs the body through each sanitizer.
+func (b *body) sanitize() (refusal *answer) {
+	defer func() {
+		// The panic's value is dropped, since it might quote the body.
+		if recover() != nil {
+			refusal = &answer{code: sanitizerFailed, cause: "a sanitizer panicked: report this to its authors"}
+		}
+	}()
+	content := b.view.Body
+	for _, sanitizer := range b.config.Sanitizers {
+		var err error
+		if content, err = sanitizer.Sanitize(b.view.Context, b.r.Header, content); err != nil {
+			return &answer{code: sanitizerFailed, cause: err.Error()}
+		}
+	}
+	if !bytes.Equal(content, b.view.Body) {
+		b.sanitized = true
+		b.replace(content)
+	}
+	return nil
+}
+
+// lend makes the body readable from the request again: all of it, or as much as
+// was read and then the rest. It leaves the view without one, to give its memory back.
+func (b *body) lend() {
+	if !b.complete {
+		if b.spooled != nil {
+			b.r.Body = io.NopCloser(io.MultiReader(b.spooled.Lend(), b.r.Body))
 		}
 		return
 	}
-	setBody(x.r, x.request.Body)
+	forward.SetBody(b.r, b.view.Body)
 	switch {
-	case len(x.request.Body) == 0:
-		x.buffer.Close()
-	case x.sanitized && x.buffer != nil:
-		x.r.Body = x.buffer.LendInstead(x.request.Body)
-	case x.buffer != nil:
-		x.r.Body = x.buffer.Lend()
+	case b.spooled == nil || len(b.view.Body) == 0:
+		b.spooled.Close()
+	case b.sanitized:
+		b.r.Body = b.spooled.LendInstead(b.view.Body)
+	default:
+		b.r.Body = b.spooled.Lend()
 	}
-	x.replaceBody(nil)
-	x.verdict.Content = nil
+	b.replace(nil)
 }
 
-// dropBody gives back the memory of a body that nobody will read.
-func (x *exchange) dropBody() {
-	x.buffer.Close()
-	x.replaceBody(nil)
-	x.verdict.Content = nil
+// free gives back the body's memory. It may be called again.
+func (b *body) free() {
+	b.spooled.Close()
+	b.replace(nil)
 }
 
-// replaceBody makes the request anew, since it keeps what it has parsed.
-func (x *exchange) replaceBody(body []byte) {
-	old := &x.request
-	x.request = schemes.Request{Context: old.Context, Method: old.Method, URL: old.URL, Header: old.Header, Body: body, Now: old.Now}
+// abandon frees the body of a request that Hookwall answers itself, and deals with what is unread.
+func (b *body) abandon() {
+	if !b.complete {
+		limitDraining(b.w, b.r, b.spooled != nil)
+	}
+	b.free()
+}
+
+// replace makes the view anew with another body, since a view keeps what it has parsed.
+func (b *body) replace(content []byte) {
+	old := b.view
+	b.view = schemes.Request{Context: old.Context, Method: old.Method, URL: old.URL, Header: old.Header, Body: content, Now: old.Now}
+}
+
+// limitDraining keeps an unread body from holding up the answer. On an HTTP/1
+// connection that it keeps, net/http waits for the rest of the body before it
+// answers. That is allowed only for a small one, which costs less than a new connection.
+func limitDraining(w http.ResponseWriter, r *http.Request, partlyRead bool) {
+	if r.ContentLength == 0 || r.ProtoMajor != 1 {
+		return
+	}
+	setReadDeadline(w, time.Now().Add(drainLimit))
+	if partlyRead || r.ContentLength < 0 || r.ContentLength > maxDrained {
+		w.Header().Set("Connection", "close")
+	}
+}
+
+// setReadDeadline ignores errors: a writer without deadlines is not on a network.
+func setReadDeadline(w http.ResponseWriter, deadline time.Time) {
+	_ = http.NewResponseController(w).SetReadDeadline(deadline)
 }

@@ -1,6 +1,7 @@
 package pipeline_test
 
 import (
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -11,7 +12,8 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 func bodyOf(size int, letter string) string {
@@ -19,7 +21,7 @@ func bodyOf(size int, letter string) string {
 }
 
 func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
-	g := open(t, pipeline.Config{MaxBody: 16 << 20})
+	g := open(t, with(options{MaxBody: 16 << 20}))
 	for size := 2 * kib; size <= 8<<20; size *= 4 {
 		for _, size := range []int{size - 1, size, size + 1, size + 2} {
 			for _, chunked := range []bool{false, true} {
@@ -33,7 +35,7 @@ func TestBodiesOfEverySizeArriveWhole(t *testing.T) {
 }
 
 func TestABodyThatIsReadLateIsNotAnothers(t *testing.T) {
-	g, body := open(t, pipeline.Config{}), bodyOf(kib, "a")
+	g, body := open(t, config{}), bodyOf(kib, "a")
 	var late io.Reader
 	r, call := g.request(step{id: "first", body: body})
 	call.Next = func(w http.ResponseWriter, r *http.Request) error {
@@ -41,7 +43,7 @@ func TestABodyThatIsReadLateIsNotAnothers(t *testing.T) {
 		w.WriteHeader(http.StatusOK)
 		return nil
 	}
-	must(t, g.endpoint.Serve(httptest.NewRecorder(), r, call))
+	must(t, g.endpoint.Serve(httptest.NewRecorder(), r, *call, new(message.Outcome)))
 	g.run(step{id: "later#", body: bodyOf(kib, "b"), times: 20, want: "200 app"})
 	if got, _ := io.ReadAll(late); string(got) != body {
 		t.Errorf("read after the handler returned: %.20s", got)
@@ -78,16 +80,57 @@ func (u stalledUpload) SetReadDeadline(deadline time.Time) error {
 }
 
 func TestAStalledUploadGivesWayToADelivery(t *testing.T) {
-	g := open(t, config{BodyMemory: 400 * kib, RejectionLimit: 1, StrictGuard: new(true)})
+	g := open(t, config{BodyMemory: 400 * kib, Options: options{RejectionLimit: new(1), RejectionMode: "strict"}})
 	from, to := io.Pipe()
 	r, call := g.request(step{chunked: true, change: reading(from)})
 	stalled, ended := stalledUpload{httptest.NewRecorder(), to}, make(chan error)
-	go func() { ended <- g.endpoint.Serve(stalled, r, call) }()
+	var outcome message.Outcome
+	go func() { ended <- g.endpoint.Serve(stalled, r, *call, &outcome) }()
 	_, err := io.WriteString(to, sized(500*kib))
 	must(t, err)
 	g.run(step{want: delivered, body: sized(200 * kib)})
-	if must(t, <-ended); stalled.Code != http.StatusServiceUnavailable || !strings.Contains(call.Outcome.Cause, "gave way") {
-		t.Errorf("the stalled upload got %d, because %s", stalled.Code, call.Outcome.Cause)
+	if must(t, <-ended); stalled.Code != http.StatusServiceUnavailable || !strings.Contains(outcome.Cause, "gave way") {
+		t.Errorf("the stalled upload got %d, because %s", stalled.Code, outcome.Cause)
 	}
 	g.run(step{want: delivered})
+}
+
+// A sanitizer is a pipeline.Sanitizer that sees only the body.
+type sanitizer func(body []byte) ([]byte, error)
+
+func (s sanitizer) Sanitize(_ context.Context, _ http.Header, body []byte) ([]byte, error) {
+	return s(body)
+}
+
+func sanitizing(s sanitizer, c config) config {
+	c.Sanitizers = append(c.Sanitizers, s)
+	return c
+}
+
+func TestAPluginThatKeepsABodySeesNoOtherRequest(t *testing.T) {
+	for _, size := range []int{kib, 40 * kib, 300 * kib} {
+		var kept [][]byte
+		g := open(t, sanitizing(func(body []byte) ([]byte, error) {
+			kept = append(kept, body)
+			return body, nil
+		}, config{}))
+		for n := range 10 {
+			g.run(step{want: delivered, body: bodyOf(size, strconv.Itoa(n))})
+		}
+		for n, body := range kept {
+			if string(body[:cap(body)]) != bodyOf(size, strconv.Itoa(n)) {
+				t.Errorf("body %d of %d bytes has become %.20s", n, size, body)
+			}
+		}
+	}
+}
+
+func TestASanitizedBodyIsSignedAfresh(t *testing.T) {
+	g := open(t, sanitizing(func([]byte) ([]byte, error) { return []byte("{}"), nil }, config{}))
+	res := g.send(step{id: "a"})
+	_, err := g.endpoint.Signer().Sender.Verify(&schemes.Request{Header: res.forwarded.Header, Body: []byte("{}"), Now: g.now()})
+	if res.forwardedBody != "{}" || res.forwarded.ContentLength != 2 || err != nil {
+		t.Errorf("the application got %q, whose signature gives %v", res.forwardedBody, err)
+	}
+	g.run(step{want: "500 sanitizer_failed", cause: "panicked", reload: new(sanitizing(func([]byte) ([]byte, error) { panic("oops") }, config{}))})
 }

@@ -9,23 +9,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-type config = pipeline.Config
-
 var (
 	plainText = pairs{"Content-Type": "text/plain"}
 	form      = pairs{"Content-Type": formType}
-	office    = []netip.Prefix{netip.MustParsePrefix("192.0.2.0/24"), netip.MustParsePrefix("2001:db8::/32")}
+	office    = []string{"192.0.2.0/24", "2001:db8::/32"}
 )
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
 // One request has every fault, and loses them one by one.
 func TestTheFirstFailureDecides(t *testing.T) {
-	g := open(t, config{AllowFrom: office, MaxBody: 20, RateLimit: 1, RejectionLimit: 5, StrictGuard: new(true)})
+	g := open(t, with(options{AllowFrom: office, MaxBody: 20, RateLimit: new(1), RejectionLimit: new(5), RejectionMode: "strict"}))
 	g.run(step{want: "401 invalid_signature", forged: true, from: "192.0.2.66", times: 5}, step{want: "200 app", id: "used"})
 	s := step{from: "198.51.100.1", method: "PUT", body: sized(21), header: plainText, forged: true, id: "used"}
 	for _, stage := range []struct {
@@ -51,7 +50,7 @@ func TestTheFirstFailureDecides(t *testing.T) {
 
 func TestEachCheck(t *testing.T) {
 	play(t, []scenario{
-		{"address", config{AllowFrom: office}, []step{
+		{"address", with(options{AllowFrom: office}), []step{
 			{want: "403 address_not_allowed", from: "192.0.3.1", cause: "allow_from"},
 			{want: "403 address_not_allowed", change: func(_ *http.Request, c *pipeline.Call) { c.Client = netip.Addr{} }},
 			{want: "200 app", from: "::ffff:192.0.2.9"},
@@ -59,7 +58,7 @@ func TestEachCheck(t *testing.T) {
 		}},
 		{"method", config{}, []step{
 			{want: "405 method_not_allowed", method: "GET", noBody: true, reply: pairs{"Allow": "POST"}, cause: "methods"},
-			{want: "200 app", method: "PUT", reload: &config{Methods: []string{"PUT", "GET"}}},
+			{want: "200 app", method: "PUT", reload: new(with(options{Methods: []string{"PUT", "GET"}}))},
 			{want: "405 method_not_allowed", reply: pairs{"Allow": "PUT, GET"}},
 		}},
 		{"size", config{}, []step{
@@ -70,7 +69,7 @@ func TestEachCheck(t *testing.T) {
 		}},
 		{"a preset's size, unless overridden", config{SchemeName: "github"}, []step{
 			{want: "200 app", body: sized(3 << 20)},
-			{want: "413 payload_too_large", body: sized(101), reload: &config{SchemeName: "github", MaxBody: 100}},
+			{want: "413 payload_too_large", body: sized(101), reload: &config{SchemeName: "github", Options: options{MaxBody: 100}}},
 		}},
 		{"content type", config{}, []step{
 			{want: "200 app", header: pairs{"Content-Type": "Application/JSON ; charset=UTF-8"}},
@@ -79,7 +78,7 @@ func TestEachCheck(t *testing.T) {
 			{want: "415 unsupported_content_type", header: pairs{"Content-Type": "text/plain; x=+json"}},
 			{want: "415 unsupported_content_type", header: pairs{"Content-Type": ""}},
 			{want: "415 unsupported_content_type", header: form},
-			{want: "200 app", header: plainText, body: "not JSON", reload: &config{ContentTypes: []string{"TEXT/*"}}},
+			{want: "200 app", header: plainText, body: "not JSON", reload: new(with(options{ContentTypes: []string{"TEXT/*"}}))},
 			{want: "415 unsupported_content_type"},
 		}},
 		{"signature and timestamp", config{}, []step{
@@ -92,14 +91,14 @@ func TestEachCheck(t *testing.T) {
 			{want: "200 app", age: -300 * time.Second},
 			{want: "401 stale_timestamp", age: 301 * time.Second, cause: "301 s ago"},
 			{want: "401 stale_timestamp", age: -301 * time.Second, cause: "clock"},
-			{want: "200 app", age: day, reload: &config{Tolerance: pipeline.Off}},
+			{want: "200 app", age: day, reload: new(with(options{Tolerance: lasting(0)}))},
 		}},
 		{"a scheme's own verdicts", withHabits(schemes.Habits{}), []step{
 			{want: "401 key_not_bound", header: pairs{"Refuse": "key_not_bound"}},
 			{want: "401 invalid_signature", header: pairs{"Refuse": "unheard_of"}},
 			{want: "503 unavailable", header: pairs{"Refuse": "outage"}, cause: "key server"},
 		}},
-		{"payload", config{ContentTypes: []string{"application/json", formType}}, []step{
+		{"payload", with(options{ContentTypes: []string{"application/json", formType}}), []step{
 			{want: "200 app", body: " {\n  \"a\" : 1.0\n}\n"},
 			{want: "200 app", body: nested(64)},
 			{want: "400 invalid_payload", body: nested(65)},
@@ -115,7 +114,7 @@ func TestEachCheck(t *testing.T) {
 			{want: "200 app", id: "b", noBody: true},
 			{want: "415 unsupported_content_type", id: "c", header: plainText},
 		}},
-		{"a refusal uses up no id", config{MaxBody: 20}, []step{
+		{"a refusal uses up no id", with(options{MaxBody: 20}), []step{
 			{want: "401 invalid_signature", id: "a", forged: true},
 			{want: "400 invalid_payload", id: "a", body: "{"},
 			{want: "413 payload_too_large", id: "a", body: sized(21)},
@@ -139,20 +138,20 @@ func TestRejectionGuard(t *testing.T) {
 			{want: "200 duplicate", id: "a"},
 			{want: forgery, forged: true, after: 39500 * time.Millisecond},
 		}},
-		{"strict", config{RejectionLimit: 1, StrictGuard: new(true)}, []step{
+		{"strict", with(options{RejectionLimit: new(1), RejectionMode: "strict"}), []step{
 			{want: forgery, forged: true},
 			{want: closed, id: "a", reply: pairs{"Retry-After": "60"}},
 			{want: closed, id: "a", after: 59 * time.Second, reply: pairs{"Retry-After": "1"}},
 			{want: "200 app", id: "a", after: time.Second},
 		}},
-		{"counts checks 5, 6, 8 and 9", config{RejectionLimit: 4, MaxBody: 20}, []step{
+		{"counts checks 5, 6, 8 and 9", with(options{RejectionLimit: new(4), MaxBody: 20}), []step{
 			{want: "413 payload_too_large", body: sized(21)},
 			{want: "415 unsupported_content_type", header: plainText},
 			{want: forgery, forged: true},
 			{want: "400 invalid_payload", body: "{"},
 			{want: closed, forged: true},
 		}},
-		{"counts nothing else", sender(schemes.Body|schemes.ID, schemes.Habits{}, config{RejectionLimit: 1, RateLimit: 2}), []step{
+		{"counts nothing else", sender(schemes.Body|schemes.ID, schemes.Habits{}, with(options{RejectionLimit: new(1), RateLimit: new(2)})), []step{
 			{want: "405 method_not_allowed", method: "PUT"},
 			{want: "400 missing_id"},
 			{want: "503 unavailable", header: pairs{"Refuse": "outage"}},
@@ -162,17 +161,17 @@ func TestRejectionGuard(t *testing.T) {
 			{want: "429 rate_limited", id: "c"},
 			{want: "415 unsupported_content_type", header: plainText},
 		}},
-		{"per address, IPv6 by /64, and per endpoint", config{RejectionLimit: 1}, []step{
+		{"per address, IPv6 by /64, and per endpoint", with(options{RejectionLimit: new(1)}), []step{
 			{want: forgery, forged: true, from: "192.0.2.1"},
 			{want: closed, forged: true, from: "::ffff:192.0.2.1"},
 			{want: forgery, forged: true, from: "192.0.2.2"},
 			{want: forgery, forged: true, from: "2001:db8:0:1::1"},
 			{want: closed, forged: true, from: "2001:db8:0:1:ffff::2"},
 			{want: forgery, forged: true, from: "2001:db8:0:2::1"},
-			{want: closed, forged: true, reload: &config{RejectionLimit: 1}},
-			{want: forgery, forged: true, reload: &config{RejectionLimit: 1, Name: "other"}},
+			{want: closed, forged: true, reload: new(with(options{RejectionLimit: new(1)}))},
+			{want: forgery, forged: true, reload: &config{Name: "other", Options: options{RejectionLimit: new(1)}}},
 		}},
-		{"off", config{RejectionLimit: pipeline.Off, StrictGuard: new(true)}, []step{{want: forgery, forged: true, times: 70}}},
+		{"off", with(options{RejectionLimit: new(0), RejectionMode: "strict"}), []step{{want: forgery, forged: true, times: 70}}},
 	})
 }
 
@@ -188,8 +187,8 @@ func (b pausedBody) Read(p []byte) (int, error) {
 }
 
 func TestGuardThatClosesWhileABodyArrives(t *testing.T) {
-	for strict, want := range map[bool]string{true: "429 rate_limited quietly", false: "200 app"} {
-		g := open(t, config{RejectionLimit: 1, StrictGuard: &strict})
+	for mode, want := range map[string]string{"strict": "429 rate_limited quietly", "lenient": "200 app"} {
+		g := open(t, with(options{RejectionLimit: new(1), RejectionMode: mode}))
 		g.run(step{want: want, id: "a", change: func(r *http.Request, _ *pipeline.Call) {
 			r.Body = pausedBody{r.Body, sync.OnceFunc(func() { g.run(step{want: "401 invalid_signature", forged: true}) })}
 		}})
@@ -204,7 +203,7 @@ func TestDeliveryBudget(t *testing.T) {
 			{want: spent, id: "late", from: "192.0.2.2", after: 15 * time.Second, reply: pairs{"Retry-After": "45"}, cause: "rate_limit"},
 			{want: "200 app", id: "late", after: 45 * time.Second},
 		}},
-		{"spent only by what is verified and new", config{RateLimit: 2, Events: []string{"paid"}}, []step{
+		{"spent only by what is verified and new", with(options{RateLimit: new(2), Events: []string{"paid"}}), []step{
 			{want: "200 app", id: "a", during: []step{{want: "409 in_progress", id: "a", times: 3}}},
 			{want: "401 invalid_signature", forged: true, times: 3},
 			{want: "400 invalid_payload", body: "{", times: 3},
@@ -214,36 +213,36 @@ func TestDeliveryBudget(t *testing.T) {
 			{want: "200 app", id: "b"},
 			{want: spent, id: "c"},
 		}},
-		{"replays of what the application refuses leave room", config{RateLimit: 8}, []step{
+		{"replays of what the application refuses leave room", with(options{RateLimit: new(8)}), []step{
 			{want: "500 app", id: "captured", app: crashes, times: 6},
 			{want: spent, id: "captured", times: 20},
 			{want: "200 app", id: "real#", body: `{"real":#}`, times: 2},
 			{want: "200 app", id: "captured", after: time.Minute},
 		}},
-		{"replays under made-up event types leave room", config{SchemeName: "shopify", RateLimit: 8}, []step{
+		{"replays under made-up event types leave room", config{SchemeName: "shopify", Options: options{RateLimit: new(8)}}, []step{
 			{want: "200 app", id: "a#", event: "made/up#", times: 6},
 			{want: spent, id: "b#", event: "more/up#", times: 20},
 			{want: "200 app", id: "real#", event: "orders/create", body: `{"real":#}`, times: 2},
 		}},
-		{"replays under new ids leave room without the body guard", config{SchemeName: "github", BodyGuard: pipeline.Off, RateLimit: 8}, []step{
+		{"replays under new ids leave room without the body guard", config{SchemeName: "github", Options: options{BodyGuard: lasting(0), RateLimit: new(8)}}, []step{
 			{want: "200 app", id: "a#", times: 6},
 			{want: spent, id: "b#", times: 20},
 			{want: "200 app", id: "real#", body: `{"real":#}`, times: 2},
 		}},
-		{"replays leave room without the duplicate check", config{Dedupe: pipeline.Off, RateLimit: 8}, []step{
+		{"replays leave room without the duplicate check", with(options{Dedupe: lasting(0), RateLimit: new(8)}), []step{
 			{want: "200 app", id: "captured", times: 6},
 			{want: spent, id: "captured", times: 20},
 			{want: "200 app", id: "real#", body: `{"real":#}`, times: 2},
 		}},
-		{"goes by name", config{RateLimit: 1}, []step{
+		{"goes by name", with(options{RateLimit: new(1)}), []step{
 			{want: "200 app"},
-			{want: spent, reload: &config{RateLimit: 1}},
-			{want: "200 app", reload: &config{RateLimit: 1, Name: "other"}},
+			{want: spent, reload: new(with(options{RateLimit: new(1)}))},
+			{want: "200 app", reload: &config{Name: "other", Options: options{RateLimit: new(1)}}},
 		}},
-		{"off", config{RateLimit: pipeline.Off}, []step{{want: "200 app", times: 601}}},
+		{"off", with(options{RateLimit: new(0)}), []step{{want: "200 app", times: 601}}},
 		{"none where a 429 would lose the delivery, unless set", config{SchemeName: "github"}, []step{
 			{want: "200 app", body: `{"n":#}`, times: 601},
-			{want: "200 app", body: `{}`, reload: &config{SchemeName: "github", RateLimit: 1}},
+			{want: "200 app", body: `{}`, reload: &config{SchemeName: "github", Options: options{RateLimit: new(1)}}},
 			{want: spent, body: `[]`},
 		}},
 	})
@@ -252,23 +251,22 @@ func TestDeliveryBudget(t *testing.T) {
 func TestTheDefaultBudgetLetsACardAuthorizationThrough(t *testing.T) {
 	payment := step{want: "200 app", times: 600, body: `{"id":"evt_#","type":"invoice.paid"}`}
 	authorization := step{want: "200 app", body: `{"id":"evt_card","type":"issuing_authorization.request"}`}
-	open(t, pipeline.Config{SchemeName: "stripe"}).run(payment, step{want: "429 rate_limited", body: `{"id":"evt_more"}`}, authorization)
+	open(t, config{SchemeName: "stripe"}).run(payment, step{want: "429 rate_limited", body: `{"id":"evt_more"}`}, authorization)
 	authorization.want = "429 rate_limited"
-	open(t, pipeline.Config{SchemeName: "stripe", RateLimit: 600}).run(payment, authorization)
+	open(t, config{SchemeName: "stripe", Options: options{RateLimit: new(600)}}).run(payment, authorization)
 }
 
 func TestEvents(t *testing.T) {
 	play(t, []scenario{
-		{"filter", config{Events: []string{"invoice.*", "Charge.Failed", "a[1]"}}, []step{
+		{"filter", with(options{Events: []string{"invoice.*", "Charge.Failed"}}), []step{
 			{want: "200 app", body: `{"type":"invoice.payment.failed"}`},
 			{want: "200 app", body: `{"type":"charge.failed"}`},
-			{want: "200 app", body: `{"type":"a[1]"}`},
 			{want: "200 app", body: `[{"type":"batched"}]`},
 			{want: "401 invalid_signature", body: `{"type":"other"}`, forged: true},
 			{want: "200 ignored", id: "a", body: `{"type":"my.invoice.paid"}`, text: `{"status":"ignored"}`, reply: pairs{"Content-Type": "application/json"}},
 			{want: "200 app", id: "a", body: `{"type":"my.invoice.paid"}`, reload: &config{}},
 		}},
-		{"after the payload check, and across slashes", config{SchemeName: "shopify", Events: []string{"ord*"}}, []step{
+		{"after the payload check, and across slashes", config{SchemeName: "shopify", Options: options{Events: []string{"ord*"}}}, []step{
 			{want: "400 invalid_payload", event: "carts/update", body: "{"},
 			{want: "200 ignored", event: "carts/update"},
 			{want: "200 app", event: "orders/create"},
@@ -279,7 +277,7 @@ func TestEvents(t *testing.T) {
 func TestSlack(t *testing.T) {
 	const challenge = `{"type":"url_verification","challenge":"abc"}`
 	unsigned := pairs{"Content-Type": formType, "X-Slack-Signature": ""}
-	g := open(t, config{SchemeName: "slack", Events: []string{"message"}, RejectionLimit: 2, OnDuplicate: "accept"})
+	g := open(t, config{SchemeName: "slack", Options: options{Events: []string{"message"}, RejectionLimit: new(2), OnDuplicate: "accept"}})
 	g.run(
 		step{want: "200", body: "ssl_check=1&token=x", header: unsigned, times: 3},
 		step{want: "200", body: challenge, text: "abc", times: 2, reply: pairs{"X-Content-Type-Options": "nosniff"}},
@@ -287,10 +285,10 @@ func TestSlack(t *testing.T) {
 		step{want: "401 missing_signature", body: "command=/deploy", header: unsigned},
 		step{want: "200 app", body: `{"event_id":"Ev1"}`},
 	)
-	for want, s := range map[pipeline.Result]step{
-		pipeline.Handshake: {body: "ssl_check=1", header: unsigned},
-		pipeline.Ignored:   {body: `{"event_id":"Ev2","event":{"type":"reaction_added"}}`},
-		pipeline.Duplicate: {body: `{"event_id":"Ev1"}`},
+	for want, s := range map[message.Result]step{
+		message.Handshake: {body: "ssl_check=1", header: unsigned},
+		message.Ignored:   {body: `{"event_id":"Ev2","event":{"type":"reaction_added"}}`},
+		message.Duplicate: {body: `{"event_id":"Ev1"}`},
 	} {
 		if res := g.send(s); res.summary() != "200" || res.Body.Len() > 0 || res.Outcome.Result != want {
 			t.Errorf("%s: got %s %q as %s, want an empty 200", want, res.summary(), res.Body, res.Outcome.Result)
@@ -306,7 +304,7 @@ func TestObserve(t *testing.T) {
 	marked := pairs{"Hookwall-Endpoint": "", "Hookwall-Scheme": "", "Hookwall-Id": "", "Hookwall-Signed": "", "Hookwall-Slot": "", "Connection": ""}
 	claims := pairs{"Hookwall-Id": "mine", "Hookwall-Refusal": "none", "Connection": "Hookwall-Refusal"}
 	play(t, []scenario{
-		{"refuses nothing", config{Observe: true, AllowFrom: office, MaxBody: 40 * kib, RateLimit: 2}, []step{
+		{"refuses nothing", with(options{Observe: true, AllowFrom: office, MaxBody: 40 * kib, RateLimit: new(2)}), []step{
 			{want: "200 app address_not_allowed", from: "198.51.100.1", got: marked},
 			{want: "200 app method_not_allowed", method: "PUT", got: marked},
 			{want: "200 app payload_too_large", body: sized(100 * kib), got: marked},
@@ -320,7 +318,7 @@ func TestObserve(t *testing.T) {
 			{want: "200 app", id: "b"},
 			{want: "200 app rate_limited", id: "c"},
 		}},
-		{"passes a body that memory cannot hold", config{Observe: true, BodyMemory: 4 * kib}, []step{
+		{"passes a body that memory cannot hold", config{BodyMemory: 4 * kib, Options: options{Observe: true}}, []step{
 			{want: "200 app unavailable", body: sized(200 * kib)},
 		}},
 	})
@@ -328,14 +326,14 @@ func TestObserve(t *testing.T) {
 
 func TestVerifyOnly(t *testing.T) {
 	play(t, []scenario{
-		{"checks size and signature alone", config{VerifyOnly: true, MaxBody: 20}, []step{
+		{"checks size and signature alone", with(options{VerifyOnly: true, MaxBody: 20}), []step{
 			{want: "413 payload_too_large", body: sized(21)},
 			{want: "401 invalid_signature", forged: true, times: 70},
 			{want: "401 stale_timestamp", age: time.Hour},
 			{want: "200 app", method: "PUT", header: plainText},
 			{want: "200 app", body: "{", id: "a", times: 601, got: pairs{"Hookwall-Id": "a"}},
 		}},
-		{"records a nonce at once", sender(schemes.Body, schemes.Habits{}, config{VerifyOnly: true}), []step{
+		{"records a nonce at once", sender(schemes.Body, schemes.Habits{}, with(options{VerifyOnly: true})), []step{
 			{want: "500 app", header: nonce("n"), app: crashes, during: []step{{want: "401 replayed", header: nonce("n")}}},
 			{want: "401 replayed", header: nonce("n")},
 			{want: "200 app", header: nonce("m")},

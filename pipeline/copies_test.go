@@ -81,7 +81,7 @@ func TestVariantsOfOneID(t *testing.T) {
 			{want: delivered, id: "a", body: older},
 			{want: duplicate, id: "a", body: newer, reload: new(withHabits(habits))},
 		}},
-		{"id_from says by itself what is one delivery", sender(schemes.Body, habits, config{IDFrom: pipeline.IDSource{JSON: [][]string{{"k"}}}}), []step{
+		{"id_from says by itself what is one delivery", sender(schemes.Body, habits, with(options{IDFrom: &pipeline.IDFrom{JSON: []string{"k"}}})), []step{
 			{want: delivered, body: older}, {want: duplicate, body: newer},
 		}},
 	})
@@ -114,7 +114,7 @@ func TestUnsignedIDs(t *testing.T) {
 			{want: delivered, id: "replay", event: "member"},
 			{want: duplicate, id: "b", event: "push"}, {want: duplicate, id: "c", event: "member"},
 		}},
-		{"or was ignored", sender(schemes.Body, known, config{Events: []string{"member"}}), []step{
+		{"or was ignored", sender(schemes.Body, known, with(options{Events: []string{"member"}})), []step{
 			{want: "200 ignored", id: "a", event: "push"},
 			{want: delivered, id: "replay", event: "member"}, {want: duplicate, id: "b", event: "member"},
 		}},
@@ -130,7 +130,7 @@ func TestUnsignedIDs(t *testing.T) {
 		}},
 		{"a written body_guard takes every body", sender(schemes.Body, known, config{}), []step{
 			{want: delivered, id: "a", event: "member"},
-			{want: delivered, id: "b", event: "member", reload: new(sender(schemes.Body, known, config{BodyGuard: time.Hour}))},
+			{want: delivered, id: "b", event: "member", reload: new(sender(schemes.Body, known, with(options{BodyGuard: lasting(time.Hour)})))},
 			{want: duplicate, id: "c", event: "member"},
 		}},
 		{"Idempotency-Key keeps its guard", sender(schemes.Body, known, config{}), []step{
@@ -190,17 +190,17 @@ func TestBodiesWithoutAnID(t *testing.T) {
 		{"a replay that adds an id blocks none of its repeats", idless(schemes.Body, schemes.Habits{WithoutID: schemes.Unchecked}, config{}), []step{
 			{want: delivered}, {want: delivered, id: "added"}, {want: delivered},
 		}},
-		{"a written body_guard takes every body", idless(0, schemes.Habits{}, config{BodyGuard: time.Hour}), []step{
+		{"a written body_guard takes every body", idless(0, schemes.Habits{}, with(options{BodyGuard: lasting(time.Hour)})), []step{
 			{want: delivered}, {want: duplicate, after: 59 * time.Minute, cause: "by its body: the first delivery, " + digest(`{"n":1}`)},
 			{want: delivered, after: 2 * time.Minute},
 		}},
-		{"and shortens no dated body's receipt", idless(schemes.Body, schemes.Habits{}, config{BodyGuard: time.Hour}), []step{
+		{"and shortens no dated body's receipt", idless(schemes.Body, schemes.Habits{}, with(options{BodyGuard: lasting(time.Hour)})), []step{
 			{want: delivered, body: fresh}, {want: duplicate, body: fresh, after: day},
 		}},
 		{"a method that is not signed makes no other signature", idless(schemes.Body|schemes.Timestamp, schemes.Habits{Methods: []string{"POST", "PUT"}}, config{}), []step{
 			{want: delivered}, {want: duplicate, method: "PUT"}, {want: delivered, method: "PUT", header: pairs{"Covers-Method": "yes"}},
 		}},
-		{"so does id_from body", idless(0, schemes.Habits{}, config{IDFrom: pipeline.IDSource{Body: true}}), []step{{want: delivered}, {want: duplicate}}},
+		{"so does id_from body", idless(0, schemes.Habits{}, with(options{IDFrom: &pipeline.IDFrom{Body: true}})), []step{{want: delivered}, {want: duplicate}}},
 	})
 }
 
@@ -265,7 +265,7 @@ func TestTheRetryAfterAHangUp(t *testing.T) {
 }
 
 func TestPathsBelowTheGuardedOne(t *testing.T) {
-	byPath := config{DuplicatesByPath: true}
+	byPath := with(options{DuplicatesBy: "path"})
 	play(t, []scenario{
 		{"a known id at another is refused", config{}, []step{
 			{want: delivered, id: "a"},
@@ -302,10 +302,10 @@ func TestForgetTakesEitherID(t *testing.T) {
 	}
 
 	g := open(t, idless(schemes.Body|schemes.Timestamp, schemes.Habits{}, config{}))
-	first := g.send(leaving(step{})).Key
+	first := g.send(leaving(step{})).SenderID
 	g.forget(first, 2) // its timestamp, and the retry that was awaited
 	g.run(step{want: delivered})
-	g.forget(g.send(step{}).Key, 1)
+	g.forget(g.send(step{}).SenderID, 1)
 	g.run(step{want: delivered}, step{want: duplicate, header: key("added")})
 	g.forget("added", 1)
 	g.run(step{want: delivered, header: key("added")})
@@ -322,7 +322,7 @@ func TestResignedIDs(t *testing.T) {
 	scheme, _ := schemes.Preset("standard_webhooks")
 	ring, err := schemes.NewKeyring(scheme, []schemes.Key{{Secret: secret}}, 0)
 	must(t, err)
-	for name, c := range map[string]config{"checked": {}, "dedupe off": {Dedupe: pipeline.Off}, "verify_only": {VerifyOnly: true}} {
+	for name, c := range map[string]config{"checked": {}, "dedupe off": {Options: options{Dedupe: lasting(0)}}, "verify_only": {Options: options{VerifyOnly: true}}} {
 		t.Run(name, func(t *testing.T) {
 			c.Resign = ring
 			g := open(t, idless(schemes.Body|schemes.Timestamp, schemes.Habits{}, c))
@@ -370,7 +370,7 @@ func TestResignedIDs(t *testing.T) {
 }
 
 func TestRepeatsLeaveAQuarterOfTheBudget(t *testing.T) {
-	limited := config{RateLimit: 4}
+	limited := with(options{RateLimit: new(4)})
 	flood := func(s step) []step {
 		s.want, s.times = delivered, 3
 		over := s
@@ -382,7 +382,7 @@ func TestRepeatsLeaveAQuarterOfTheBudget(t *testing.T) {
 	play(t, []scenario{
 		{"under new ids", sender(schemes.Body, schemes.Habits{Dated: onlyPushesAreDated}, limited), flood(step{id: "#"})},
 		{"without an id", idless(schemes.Body, schemes.Habits{}, limited), flood(step{})},
-		{"at new paths", sender(schemes.Body|schemes.ID, schemes.Habits{}, config{RateLimit: 4, DuplicatesByPath: true}),
+		{"at new paths", sender(schemes.Body|schemes.ID, schemes.Habits{}, with(options{RateLimit: new(4), DuplicatesBy: "path"})),
 			flood(step{id: "a", change: func(_ *http.Request, call *pipeline.Call) {
 				paths++
 				call.Below = fmt.Sprint(paths)
@@ -412,10 +412,10 @@ func TestKeptReplies(t *testing.T) {
 		{"go by default to the requests whose sender reads them", withHabits(sometimes), []step{
 			{want: "201 app", id: "a", app: first}, {want: duplicate, id: "a"},
 			{want: "201 app", id: "b", body: `{"ask":1}`, app: first}, {want: "201", id: "b", body: `{"ask":1}`, text: "first"},
-			{want: "201 app", id: "c", app: first, reload: new(sender(schemes.Body|schemes.ID, sometimes, config{OnDuplicate: "replay"}))},
+			{want: "201 app", id: "c", app: first, reload: new(sender(schemes.Body|schemes.ID, sometimes, with(options{OnDuplicate: "replay"})))},
 			{want: "201", id: "c", text: "first"},
 		}},
-		{"come in an encoding that the client takes", config{OnDuplicate: "replay"}, []step{
+		{"come in an encoding that the client takes", with(options{OnDuplicate: "replay"}), []step{
 			{want: "201 app", id: "a", app: encoded("gzip")},
 			{want: "201", id: "a", header: accepts("br, GZIP;q=0.5"), text: packed.String(), reply: pairs{"Content-Encoding": "gzip"}},
 			{want: "201", id: "a", header: accepts("*"), text: packed.String()},

@@ -14,6 +14,7 @@ import (
 	"testing/iotest"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -79,7 +80,7 @@ func TestWhenTheApplicationFails(t *testing.T) {
 			{want: "502 app backend_failed", id: "a", app: then(compresses, fails(errors.New("dial app:3000"))), cause: "app:3000", reply: pairs{"Content-Encoding": ""}},
 			{want: "504 app backend_timeout", id: "a", app: fails(os.ErrDeadlineExceeded)},
 			{want: "aborted app", id: "a", app: aborts},
-			{want: "504 app backend_timeout", id: "a", app: hangs, cause: "backend_timeout", reload: &config{BackendTimeout: time.Nanosecond}},
+			{want: "504 app backend_timeout", id: "a", app: hangs, cause: "backend_timeout", reload: new(with(options{BackendTimeout: *lasting(time.Nanosecond)}))},
 			{want: delivered, id: "a", reload: &config{}},
 		}},
 		{"after a status, that status decides", config{}, []step{
@@ -92,7 +93,7 @@ func TestWhenTheApplicationFails(t *testing.T) {
 			{want: delivered, id: "c", app: func(w http.ResponseWriter, _ *http.Request) error { return http.NewResponseController(w).Flush() }},
 			{want: duplicate, id: "c"},
 		}},
-		{"half a reply is not replayed", config{OnDuplicate: "replay"}, []step{
+		{"half a reply is not replayed", with(options{OnDuplicate: "replay"}), []step{
 			{want: "aborted app", id: "a", app: then(half, aborts)},
 			{want: duplicate, id: "a"},
 			{want: delivered, id: "b", app: then(compresses, answers(200, "text/plain", sized(20*kib)))},
@@ -133,7 +134,9 @@ func TestEarlyHintsAreNoAnswer(t *testing.T) {
 			}
 			return nil
 		}
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _ = g.endpoint.Serve(w, signed, call) }))
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			_ = g.endpoint.Serve(w, signed, *call, new(message.Outcome))
+		}))
 		response, err := server.Client().Get(server.URL)
 		must(t, err)
 		must(t, response.Body.Close())
@@ -150,7 +153,7 @@ func TestConcurrentRequests(t *testing.T) {
 		want int
 	}{"copies are delivered once": {"a", 1}, "the budget is spent atomically": {"", 10}} {
 		t.Run(name, func(t *testing.T) {
-			g, results := open(t, config{RateLimit: 10}), make([]*result, 200)
+			g, results := open(t, with(options{RateLimit: new(10)})), make([]*result, 200)
 			var senders sync.WaitGroup
 			for i := range results {
 				senders.Go(func() { results[i] = g.send(step{id: c.id}) })
@@ -168,7 +171,7 @@ func reading(body io.Reader) func(*http.Request, *pipeline.Call) {
 }
 
 func TestReadingTheBody(t *testing.T) {
-	g := open(t, config{MaxBody: 100, RejectionLimit: 3})
+	g := open(t, with(options{MaxBody: 100, RejectionLimit: new(3)}))
 	if got := g.send(step{}).deadlines; len(got) != 2 || !got[0].Equal(start.Add(30*time.Second)) || !got[1].IsZero() {
 		t.Errorf("the read deadlines were %v, want 30 s and then none", got)
 	}

@@ -1,8 +1,7 @@
 package pipeline
 
 import (
-	"context"
-	"errors"
+	"cmp"
 	"fmt"
 	"net/http"
 
@@ -10,207 +9,195 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-// notedCopiesPerMinute bounds the ids that are noted for one body, since whoever captured it can make up any number.
-const notedCopiesPerMinute = 10
-
-// duplicateCheck is a request's state in the duplicate check.
+// duplicateCheck asks the store whether a verified request is new, and claims it if so.
 type duplicateCheck struct {
-	arrival arrival
-	plan    plan
-	claim   dedupe.Claim // nil unless one is held
-	// hangUp and retryID are nil but for a repeatable body without an id, whose sender retries.
-	hangUp  *hangUp
-	retryID *retryID
+	*request
+	verified *verified
+	budget   *budget
+	// claim is the result.
+	claim *claim
 
-	budgetSpent bool
-	// onDuplicate is the policy for this request.
-	onDuplicate Policy
+	// identify sets these two. With dedupe off the plan stays empty.
+	planner *planner
+	plan    plan
 }
 
-// noteToken has a signed token tied to its first body: by the claim, or else by bindToken.
-func (x *exchange) noteToken() *stop {
-	if x.verdict.Token != "" {
-		x.hashBody()
-		x.plan.marks.Token = x.mark(dedupe.TokenKind, x.verdict.Token, x.replayWindow(&x.verdict))
+func (d *duplicateCheck) newPlanner() *planner {
+	return &planner{request: d.request, verified: d.verified, identity: findIdentity(d.request, d.verified)}
+}
+
+// identify picks the delivery's id, and plans the marks that it is remembered by.
+func (d *duplicateCheck) identify() *answer {
+	d.planner = d.newPlanner()
+	found, needsID, remembers := d.planner.identity, d.habits.WithoutID == schemes.HeaderOrRefuse, *d.config.Dedupe > 0
+	if found.id != "" || needsID {
+		d.outcome.ID = found.id
+		if found.signed != d.verified.Signed.Has(schemes.ID) {
+			d.outcome.Signed = (d.verified.Signed ^ schemes.ID).String()
+		}
+	}
+	if found.id == "" && needsID && remembers {
+		return &answer{code: missingID, cause: "the delivery has no id and no Idempotency-Key header: " +
+			"say where its id is with id_from, or set dedupe off"}
+	}
+	plan := d.planner.plan()
+	d.outcome.SenderID = plan.id
+	if remembers {
+		d.plan = plan
 	}
 	return nil
 }
 
-var tokenReplayed = &stop{code: replayed, cause: "the signature has come with another body before, so this is a replay"}
-
-// bindToken is for a request that stops without a claim, as a duplicate or an
-// ignored event does. Its token could otherwise be put on any body.
-func (x *exchange) bindToken() *stop {
-	if x.plan.marks.Token.TTL == 0 {
+// takeClaim claims a new delivery, and answers any other.
+func (d *duplicateCheck) takeClaim() *answer {
+	marks := d.marks()
+	// A nonce and a token belong to the signature, so no failure of the store lets a delivery pass without them.
+	provesSignature := marks.Nonce.TTL > 0 || marks.Token.TTL > 0
+	if marks.ID.TTL == 0 && marks.Seek == (dedupe.Seek{}) && marks.Budget == (dedupe.Budget{}) && !provesSignature {
 		return nil
 	}
-	ctx := context.WithoutCancel(x.request.Context)
-	found, err := x.State.store.Claim(ctx, dedupe.Delivery{Token: x.plan.marks.Token, Body: x.plan.marks.Body})
-	if err == nil && found.State == dedupe.New {
-		err = found.Claim.Release(ctx)
-	}
-	if err != nil {
-		return storeFailed(err)
-	}
-	return when(found.State == dedupe.Replayed, tokenReplayed)
-}
-
-func (x *exchange) claimDelivery() *stop {
-	d := &x.plan.marks
-	d.Nonce = x.mark(dedupe.NonceKind, x.verdict.Nonce, x.replayWindow(&x.verdict))
-	// These belong to the signature, so no failure of the store lets a delivery pass without them.
-	verifying := d.Nonce.TTL > 0 || d.Token.TTL > 0
-	if d.ID.TTL == 0 && d.Seek == (dedupe.Seek{}) && !verifying && !x.sharesBudget() {
-		return nil
-	}
-	x.hashBody()
-	// A sender that has hung up by now may never retry, so its delivery still goes on.
-	ctx := context.WithoutCancel(x.request.Context)
-	found, wait, err := x.claimWithinBudget(ctx)
+	found, err := d.call.State.store.Claim(d.detached, marks)
 	if found.State == dedupe.Noted {
 		// The body first arrived as the other kind, and that settles it.
-		x.follow(x.arrival.bodyPlan(!x.plan.dated))
-		found, wait, err = x.claimWithinBudget(ctx)
+		d.plan = d.planner.bodyPlan(!d.plan.dated)
+		d.outcome.SenderID, marks = d.plan.id, d.marks()
+		found, err = d.call.State.store.Claim(d.detached, marks)
 	}
-	if wait > 0 {
-		return x.overBudget(wait)
-	} else if err != nil || found.State == dedupe.New {
-		d.Token = dedupe.Mark{} // it is bound, or a second try would only delay the 503
-	}
-	if err == nil && found.State == dedupe.New && x.config.VerifyOnly {
-		err, found.Claim = found.Claim.Keep(ctx, nil), nil
-	}
-	if err != nil && !verifying && !x.toQueue && x.passesUnchecked() {
-		x.Outcome.StoreError = fmt.Errorf("delivering without the duplicate check: %w", err)
+
+	switch {
+	case err != nil && !provesSignature && d.passesUnchecked():
+		d.outcome.StoreError = fmt.Errorf("delivering without the duplicate check: %w", err)
 		return nil
-	} else if err != nil {
+	case err != nil:
 		return storeFailed(err)
+	case found.State != dedupe.New || found.Wait > 0:
+		own := d.answerUnclaimed(found, marks.Budget)
+		return cmp.Or(d.bindToken(), own)
+	case d.config.VerifyOnly:
+		// It does not follow what becomes of the request, so the nonce is used up at once.
+		if err := found.Claim.Keep(d.detached, nil); err != nil {
+			return storeFailed(err)
+		}
+		return nil
 	}
+	d.claim.held, d.claim.noteOnRelease = found.Claim, d.datedNote(&d.plan)
+	if marks.Seek.Once != (dedupe.Key{}) {
+		d.claim.watchHangUp(d.planner.hangUpMarks(&d.plan))
+	}
+	return nil
+}
+
+// marks returns all that the claim asks of the store: the plan's marks, the signature's, and the budget.
+func (d *duplicateCheck) marks() dedupe.Delivery {
+	marks, window := d.plan.marks, d.endpoint.replayWindow(d.verified)
+	marks.Body, marks.Budget = d.verified.digest, d.budget.forClaim()
+	marks.Nonce = d.endpoint.mark(dedupe.NonceKind, d.verified.Nonce, window)
+	marks.Token = d.endpoint.mark(dedupe.TokenKind, d.verified.Token, window)
+	return marks
+}
+
+// answerUnclaimed answers a request for which the store gave no claim.
+func (d *duplicateCheck) answerUnclaimed(found dedupe.Result, budget dedupe.Budget) *answer {
 	switch found.State {
 	case dedupe.New:
-		x.claim = found.Claim
-		if d.Seek.Once != (dedupe.Key{}) {
-			x.hangUp = watchHangUp(x.request.Context, x.State.store, x.arrival.hangUpMarks(&x.plan))
-		}
-		return nil
+		return d.budget.refusedByStore(budget, found.Wait)
 	case dedupe.InProgress:
-		return &stop{
-			code: inProgress, status: when(x.habits.GivesUpOn4xx, http.StatusServiceUnavailable),
-			cause: "the application is still handling an earlier copy: if this is common, it is slower than the sender's timeout",
+		busy := &answer{code: inProgress, cause: "the application is still handling an earlier copy: " +
+			"if this is common, it is slower than the sender's timeout"}
+		if d.habits.GivesUpOn4xx {
+			busy.status = http.StatusServiceUnavailable
 		}
+		return busy
 	case dedupe.Replayed:
-		return &stop{code: replayed, cause: "the signature's nonce has been used before: " +
+		return &answer{code: replayed, cause: "the signature's nonce has been used before: " +
 			"the sender must sign each attempt afresh, or this is a replay"}
 	}
-	return x.stopCopy(stoppedCopy{&x.arrival, &x.plan, found})
+	stopped := stoppedCopy{request: d.request, planner: d.planner, plan: &d.plan, found: found}
+	stopped.note()
+	return stopped.answer(d.onDuplicate())
+}
+
+// bindToken ties a signed token to the body of a request that ends without a claim, as a duplicate or
+// an ignored event does. The token could otherwise be put on any body. It answers a token that has been.
+func (d *duplicateCheck) bindToken() *answer {
+	if d.verified.Token == "" {
+		return nil
+	}
+	state, err := d.storeOnly(dedupe.Delivery{Token: d.marks().Token, Body: d.verified.digest})
+	switch {
+	case err != nil:
+		return storeFailed(err)
+	case state == dedupe.Replayed:
+		return &answer{code: replayed, cause: "the signature has come with another body before, so this is a replay"}
+	}
+	return nil
 }
 
 // passesUnchecked reports whether a failure of the store lets the delivery through.
 // A body that may repeat, and has no id, is too seldom a copy to be refused for that.
-func (x *exchange) passesUnchecked() bool {
-	return x.config.OnStoreFailure == asNew || x.arrival.who.id == "" && !x.plan.dated && !x.arrival.mayHaveAged()
+func (d *duplicateCheck) passesUnchecked() bool {
+	h := d.habits
+	// Only the store knows whether such a body was dated by a time that is no longer near.
+	mayHaveAged := d.verified.signsBody() && h.Dated == nil && !h.RepeatsBodies && h.WithoutID != schemes.Unchecked
+	mayRepeat := d.planner.identity.id == "" && !d.plan.dated && !mayHaveAged
+	return !d.verified.toQueue && (d.config.OnStoreFailure == "deliver" || mayRepeat)
 }
 
-// noteRow remembers how a body first arrived, for one that leaves no receipt.
-// A copy could otherwise settle that, under a type that is not signed.
-func (x *exchange) noteRow(p *plan) error {
-	if !x.isTypeSwappable() || p.row.TTL <= 0 {
+// typeIsSwappable reports whether a copy could pass for repeatable by changing a type that is not signed.
+func (d *duplicateCheck) typeIsSwappable() bool {
+	return d.habits.Dated != nil && !d.habits.SharesBodies && !d.verified.Signed.Has(schemes.Event)
+}
+
+// datedNote returns what to store for a dated body that leaves no receipt, or nil.
+// Without it, a copy under another type would settle how the body first arrived.
+func (d *duplicateCheck) datedNote(p *plan) *dedupe.Delivery {
+	if !d.typeIsSwappable() || p.datedNote.TTL <= 0 {
 		return nil
 	}
-	return x.storeNote(dedupe.Delivery{Note: p.row, Seek: dedupe.Seek{Note: p.marks.Seek.Note}})
+	return &dedupe.Delivery{Note: p.datedNote, Seek: dedupe.Seek{Note: p.marks.Seek.Note}}
 }
 
-func (x *exchange) isTypeSwappable() bool {
-	return x.habits.Dated != nil && !x.habits.SharesBodies && !x.verdict.Signed.Has(schemes.Event)
-}
-
-// noteIgnored is noteRow for an event that is not wanted.
-func (x *exchange) noteIgnored() {
-	if x.isTypeSwappable() && x.config.Dedupe > 0 {
-		x.noteArrival()
-		x.Outcome.StoreError = x.noteRow(new(x.arrival.plan()))
+// noteIgnored stores the dated note of an event that is not wanted.
+func (d *duplicateCheck) noteIgnored() {
+	if !d.typeIsSwappable() || *d.config.Dedupe == 0 {
+		return
+	}
+	if note := d.datedNote(new(d.newPlanner().plan())); note != nil {
+		_, d.outcome.StoreError = d.storeOnly(*note)
 	}
 }
 
-// storeNote stores the note of a delivery that has no other mark.
-func (x *exchange) storeNote(d dedupe.Delivery) error {
-	ctx := context.WithoutCancel(x.request.Context)
-	found, err := x.State.store.Claim(ctx, d)
-	if found.Claim != nil {
-		return found.Claim.Release(ctx)
+// onDuplicate returns the option of that name, or its default for this request.
+func (d *duplicateCheck) onDuplicate() string {
+	if d.verified.readsReply {
+		return cmp.Or(d.config.OnDuplicate, "replay")
 	}
-	return err
+	return cmp.Or(d.config.OnDuplicate, "accept")
 }
 
-func storeFailed(err error) *stop {
-	return &stop{code: unavailable, cause: "the store failed, so check its disk or its server: " + err.Error()}
+// copiesPassAsNew reports whether whoever captured this request can have it delivered again.
+// A request that signs nothing does not count, since its captor can send any body.
+func (d *duplicateCheck) copiesPassAsNew() bool {
+	return !d.plan.replayProof && d.verified.Nonce == "" && d.verified.Signed != 0
 }
 
-func (x *exchange) stopCopy(c stoppedCopy) *stop {
-	s := &stop{result: Duplicate, code: duplicate, cause: c.cause()}
-	if first := c.firstID(); x.arrival.who.id == "" && first != "" {
-		x.Outcome.Key = first
-	} else if first != x.plan.id {
-		x.noteCopy(c.stoppedBy())
-	}
+// idForApplication returns the id that resign signs. Applications go by it, so a
+// retry must keep it, and a real repeat must not.
+func (d *duplicateCheck) idForApplication() string {
 	switch {
-	case c.cameElsewhere():
-		return &stop{code: duplicate, cause: s.cause + ", but at another path: this is a replay, or a second route " +
-			"that needs an endpoint of its own or `duplicates_by path`"}
-	case c.found.State == dedupe.Changed && x.config.OnChangedBody == refuseAsConflict:
-		return &stop{code: keyReused, cause: "this id was handled with another body: set on_changed_body " +
-			"duplicate if the sender's retries differ, or deliver if it reuses ids; it was " + s.cause}
-	case x.onDuplicate == refuseAsConflict:
-		return s
-	case x.onDuplicate == replayFirst:
-		s.reply = replayOf(c.found.Match, x.r.Header)
+	case d.config.VerifyOnly:
+		return d.newPlanner().plan().id
+	case d.claim.hangUp == nil: // its retry will have the same id, or there will be none
+		return d.outcome.SenderID
 	}
-	if s.reply == nil {
-		s.reply = x.acknowledgement(duplicateReply)
+	unused := d.plan.id
+	if d.plan.marks.ID.TTL > 0 {
+		// The id of a signed timestamp would come back with an exact retry, after another event had taken it over.
+		unused = uniqueID()
 	}
-	return s
+	return d.claim.takeRetryID(d.planner.retryMark(dedupe.FailedKind), unused)
 }
 
-// noteCopy ties the id of a stopped copy to the key that stopped it, so that forget takes that id too.
-func (x *exchange) noteCopy(stoppedBy dedupe.Key) {
-	if x.State.repeatable.Count("\x00copies of "+x.config.Name, x.bodySource(), notedCopiesPerMinute, x.request.Now) > 0 {
-		return
-	}
-	note := dedupe.Note{Mark: x.mark(dedupe.IDKind, x.plan.id, x.config.Dedupe), For: stoppedBy}
-	// After a failure, forget still takes the first delivery's id.
-	_ = x.storeNote(dedupe.Delivery{Note: note})
-}
-
-// newRecorder returns the writer for the application's answer to an inline delivery.
-func (x *exchange) newRecorder() *recorder {
-	return &recorder{
-		ResponseWriter: x.w, keepReply: x.claim != nil && x.onDuplicate == replayFirst, bare: x.habits.BareAnswers, hangUp: x.hangUp,
-	}
-}
-
-func (x *exchange) settle(ctx context.Context, reply *recorder) {
-	o := &x.Outcome
-	if reply.status != 0 {
-		o.Status = reply.status
-	}
-	if !reply.succeeded() {
-		o.Result = Failed
-		x.noteRepeatable()
-		return
-	}
-	o.Result = Delivered
-	if x.claim != nil {
-		// The hang-up's receipt comes first, so that a retry which both would stop uses it up.
-		kept := reply.kept()
-		o.StoreError = errors.Join(x.hangUp.keep(kept), x.claim.Keep(ctx, kept))
-		x.claim = nil
-	}
-}
-
-func (x *exchange) release() {
-	if x.claim != nil {
-		ctx := context.WithoutCancel(x.request.Context)
-		x.Outcome.StoreError = errors.Join(x.noteRow(&x.plan), x.retryID.handOn(ctx), x.hangUp.release(), x.claim.Release(ctx))
-		x.claim = nil
-	}
+func storeFailed(err error) *answer {
+	return &answer{code: unavailable, cause: "the store failed, so check its disk or its server: " + err.Error()}
 }

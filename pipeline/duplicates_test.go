@@ -29,29 +29,29 @@ func digest(of string) string  { return fmt.Sprintf("sha256:%x", sha256.Sum256([
 func allDated(*schemes.Request, string) bool { return true }
 
 func TestWhereTheIDComesFrom(t *testing.T) {
-	from := func(source pipeline.IDSource) config {
-		return config{IDFrom: source, ContentTypes: []string{"*"}}
+	from := func(source pipeline.IDFrom) config {
+		return with(options{IDFrom: &source, ContentTypes: []string{"*"}})
 	}
 	longest := strings.Repeat("x", 255)
 	play(t, []scenario{
-		{"id_from header", from(pipeline.IDSource{Header: "x-request-id"}), []step{
+		{"id_from header", from(pipeline.IDFrom{Header: "x-request-id"}), []step{
 			{want: delivered, id: "a", header: pairs{"X-Request-Id": "r"}, got: pairs{"Hookwall-Id": "r", "Hookwall-Signed": "body, event, timestamp"}, body: `{"type":"t"}`},
 			{want: reused, id: "b", header: pairs{"X-Request-Id": "r"}},
 			{want: delivered, id: "a", got: hasID("a")},
 		}},
-		{"id_from json", from(pipeline.IDSource{JSON: [][]string{{"a"}, {"b", "0"}}}), []step{
+		{"id_from json", from(pipeline.IDFrom{JSON: []string{"a", "b.0"}}), []step{
 			{want: delivered, body: `{"a":"x","b":[12345678901234567890]}`, got: hasID("x:12345678901234567890")},
 			{want: duplicate, body: `{"a":"x","b":[12345678901234567890]}`},
 			{want: delivered, body: `{"a":"x:y","b":["z"]}`},
 			{want: delivered, body: `{"a":"x","b":["y:z"]}`},
 			{want: delivered, body: `{"a":"x"}`, id: "own", got: hasID("own")},
 		}},
-		{"id_from form", from(pipeline.IDSource{Form: []string{"Sid", "Status"}}), []step{
+		{"id_from form", from(pipeline.IDFrom{Form: []string{"Sid", "Status"}}), []step{
 			{want: delivered, header: form, body: "Sid=1&Status=sent"},
 			{want: delivered, header: form, body: "Sid=1&Status=delivered"},
 			{want: duplicate, header: form, body: "Sid=1&Status=sent"},
 		}},
-		{"id_from body", from(pipeline.IDSource{Body: true}), []step{
+		{"id_from body", from(pipeline.IDFrom{Body: true}), []step{
 			{want: delivered, id: "a", body: "{}", got: hasID(digest("{}"))},
 			{want: duplicate, id: "b", body: "{}"},
 			{want: delivered, id: "a", body: "[]"},
@@ -64,8 +64,8 @@ func TestWhereTheIDComesFrom(t *testing.T) {
 			{want: delivered, body: "{}", header: key(`"a\"b\\c"`), got: hasID(`a"b\c`)},
 			{want: "400 missing_id", body: "[]", header: key(`""`)},
 			{want: "400 missing_id", body: "[]", cause: "id_from"},
-			{want: "400 missing_id", body: "[]", header: key("new"), reload: &config{SchemeName: "stripe", NoIdempotencyHeader: true}},
-			{want: delivered, times: 2, reload: &config{SchemeName: "stripe", Dedupe: pipeline.Off}},
+			{want: "400 missing_id", body: "[]", header: key("new"), reload: &config{SchemeName: "stripe", Options: options{IdempotencyHeader: new(false)}}},
+			{want: delivered, times: 2, reload: &config{SchemeName: "stripe", Options: options{Dedupe: lasting(0)}}},
 		}},
 		{"a digest, for a sender with no id", withHabits(schemes.Habits{WithoutID: schemes.Digest, DigestFor: time.Hour, Dated: allDated}), []step{
 			{want: delivered, header: key("k"), got: hasID("")},
@@ -95,7 +95,7 @@ func TestReceipts(t *testing.T) {
 			{want: duplicate, id: "a", after: 7*day - time.Second, text: `{"status":"duplicate"}`, reply: pairs{"Content-Type": "application/json"}},
 			{want: delivered, id: "a", after: 2 * time.Second},
 		}},
-		{"last as long as dedupe", config{Dedupe: time.Hour}, []step{
+		{"last as long as dedupe", with(options{Dedupe: lasting(time.Hour)}), []step{
 			{want: delivered, id: "a"}, {want: duplicate, id: "a", after: 59 * time.Minute}, {want: delivered, id: "a", after: 2 * time.Minute},
 		}},
 		{"go by name", config{}, []step{
@@ -121,10 +121,10 @@ func TestReceipts(t *testing.T) {
 		{"503 for a sender that gives up on a 4xx", withHabits(schemes.Habits{GivesUpOn4xx: true}), []step{
 			{want: delivered, id: "a", during: []step{{want: "503 in_progress", id: "a", reply: pairs{"Retry-After": "1"}}}},
 		}},
-		{"on_duplicate conflict", config{OnDuplicate: "conflict", OnChangedBody: "duplicate"}, []step{
+		{"on_duplicate conflict", with(options{OnDuplicate: "conflict", OnChangedBody: "duplicate"}), []step{
 			{want: delivered, id: "a"}, {want: "409 duplicate", id: "a"}, {want: "409 duplicate", id: "a", body: "{}"},
 		}},
-		{"on_duplicate replay", config{OnDuplicate: "replay", OnChangedBody: "duplicate"}, []step{
+		{"on_duplicate replay", with(options{OnDuplicate: "replay", OnChangedBody: "duplicate"}), []step{
 			{want: "201 app", id: "a", app: first},
 			{want: "201", id: "a", text: "<ok/>", reply: pairs{"Content-Type": "text/xml"}},
 			{want: "201", id: "a", body: "{}", text: "<ok/>"},
@@ -137,18 +137,18 @@ func TestReceipts(t *testing.T) {
 		}},
 		{"replay of a receipt that has no reply", config{}, []step{
 			{want: "201 app", id: "a", app: first},
-			{want: duplicate, id: "a", reload: &config{OnDuplicate: "replay"}},
+			{want: duplicate, id: "a", reload: new(with(options{OnDuplicate: "replay"}))},
 		}},
 		{"on_changed_body conflict", config{}, []step{
 			{want: delivered, id: "a"}, {want: reused, id: "a", body: `{"n": 1}`, cause: "on_changed_body"}, {want: duplicate, id: "a"},
 		}},
-		{"on_changed_body deliver", config{OnChangedBody: "deliver"}, []step{
+		{"on_changed_body deliver", with(options{OnChangedBody: "deliver"}), []step{
 			{want: delivered, id: "a", body: `{"n":#}`, times: 3}, {want: duplicate, id: "a", body: `{"n":#}`, times: 3},
 		}},
 		{"Stripe's retries differ", config{SchemeName: "stripe"}, []step{
 			{want: delivered, body: `{"id":"evt","pending_webhooks":2}`},
 			{want: duplicate, body: `{"id":"evt","pending_webhooks":1}`},
-			{want: reused, body: `{"id":"evt"}`, reload: &config{SchemeName: "stripe", OnChangedBody: "conflict"}},
+			{want: reused, body: `{"id":"evt"}`, reload: &config{SchemeName: "stripe", Options: options{OnChangedBody: "conflict"}}},
 		}},
 		{"two GitHub Apps get one event at once", config{SchemeName: "github"}, []step{
 			{want: delivered, id: "guid", body: `{"app":1}`, during: []step{
@@ -180,11 +180,11 @@ func TestBodyGuard(t *testing.T) {
 		}},
 		lasts("as long as the receipt", untimed(config{}), 7*day),
 		lasts("twice the tolerance", timed(config{}), 10*time.Minute),
-		lasts("twice a chosen tolerance", timed(config{Tolerance: time.Minute}), 2*time.Minute),
-		lasts("the timestamp is not checked", timed(config{Tolerance: pipeline.Off, Dedupe: day}), day),
-		lasts("as long as body_guard", config{SchemeName: "github", BodyGuard: time.Hour}, time.Hour),
-		lasts("body_guard overrides a habit", sender(schemes.Body, schemes.Habits{RepeatsBodies: true}, config{BodyGuard: time.Hour}), time.Hour),
-		{"off", config{SchemeName: "github", BodyGuard: pipeline.Off}, twice},
+		lasts("twice a chosen tolerance", timed(with(options{Tolerance: lasting(time.Minute)})), 2*time.Minute),
+		lasts("the timestamp is not checked", timed(with(options{Tolerance: lasting(0), Dedupe: lasting(day)})), day),
+		lasts("as long as body_guard", config{SchemeName: "github", Options: options{BodyGuard: lasting(time.Hour)}}, time.Hour),
+		lasts("body_guard overrides a habit", sender(schemes.Body, schemes.Habits{RepeatsBodies: true}, with(options{BodyGuard: lasting(time.Hour)})), time.Hour),
+		{"off", config{SchemeName: "github", Options: options{BodyGuard: lasting(0)}}, twice},
 		{"off for a sender that repeats bodies", sender(schemes.Body, schemes.Habits{RepeatsBodies: true}, config{}), twice},
 		{"none for a signed id", config{}, twice},
 		{"none for a signed Idempotency-Key", sender(schemes.Body, schemes.Habits{}, config{}), []step{
@@ -206,7 +206,7 @@ func TestBodyGuard(t *testing.T) {
 func TestNoncesAndTokens(t *testing.T) {
 	token := pairs{"Token": "t"}
 	play(t, []scenario{
-		{"a nonce is recorded with its delivery", sender(schemes.Body|schemes.ID, schemes.Habits{}, config{RateLimit: 4}), []step{
+		{"a nonce is recorded with its delivery", sender(schemes.Body|schemes.ID, schemes.Habits{}, with(options{RateLimit: new(4)})), []step{
 			{want: "400 invalid_payload", id: "a", header: nonce("n"), body: "{"},
 			{want: "400 missing_id", header: nonce("n")},
 			{want: "500 app", id: "a", header: nonce("n"), app: crashes},
@@ -216,7 +216,7 @@ func TestNoncesAndTokens(t *testing.T) {
 			{want: reused, id: "a", header: nonce("m"), body: "{}"},
 			{want: delivered, id: "b", header: nonce("m"), body: "{}"},
 		}},
-		{"a nonce outlasts dedupe off, and its reuse feeds the guard", sender(schemes.Body, schemes.Habits{}, config{Dedupe: pipeline.Off, RejectionLimit: 1}), []step{
+		{"a nonce outlasts dedupe off, and its reuse feeds the guard", sender(schemes.Body, schemes.Habits{}, with(options{Dedupe: lasting(0), RejectionLimit: new(1)})), []step{
 			{want: delivered, header: nonce("n")},
 			{want: replayed, header: nonce("n"), after: day},
 			{want: "429 rate_limited quietly", header: nonce("n")},
@@ -237,7 +237,7 @@ func TestNoncesAndTokens(t *testing.T) {
 }
 
 func TestStoreFailure(t *testing.T) {
-	g := open(t, config{RejectionLimit: 1, RateLimit: 2})
+	g := open(t, with(options{RejectionLimit: new(1), RateLimit: new(2)}))
 	g.store.failClaim = true
 	g.run(step{want: "503 unavailable", id: "a", times: 3, cause: errDisk.Error()})
 
@@ -250,7 +250,7 @@ func TestStoreFailure(t *testing.T) {
 }
 
 func TestOnStoreFailureDeliver(t *testing.T) {
-	g := open(t, sender(schemes.Timestamp, schemes.Habits{}, config{OnStoreFailure: "deliver", RateLimit: 2}))
+	g := open(t, sender(schemes.Timestamp, schemes.Habits{}, with(options{OnStoreFailure: "deliver", RateLimit: new(2)})))
 	g.store.failClaim = true
 	g.run(step{want: "503 unavailable", id: "a", header: nonce("n")})
 	g.run(step{want: "503 unavailable", id: "a", header: pairs{"Token": "t"}})

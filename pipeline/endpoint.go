@@ -5,96 +5,170 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"net/netip"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-// An Endpoint guards one webhook route, and is safe for concurrent use.
-type Endpoint struct {
-	config       Config // with the defaults filled in, but for those that depend on the request
-	habits       schemes.Habits
-	keyring      *schemes.Keyring
-	strictGuard  bool
-	contentTypes globs
-	events       globs
-	digestFor    time.Duration
-	// hasDefaultBudget says that no rate limit was written.
-	hasDefaultBudget bool
+// Config describes an endpoint: its options, and what its caller has loaded for it.
+type Config struct {
+	// The placeholders in Options.PublicURL must be replaced already.
+	Options
+
+	// Name keys the endpoint's receipts and limits.
+	Name       string
+	SchemeName string
+	Scheme     schemes.Scheme
+	Keys       []schemes.Key
+	// Pending lets the endpoint wait for a secret that a handshake will offer.
+	Pending bool
+	// Directive, Owner and Handler go into each outcome. Directive is Name by default.
+	Directive, Owner, Handler string
+	// Peers lists the endpoints that may have signed a request, with keys that are not bound to this one.
+	Peers func(*schemes.Request) []*Endpoint
+
+	Sanitizers []Sanitizer
+	// Resign, if set, signs each delivery afresh for the application.
+	Resign *schemes.Keyring
+	// Queued has messages stored and acknowledged before the application gets them.
+	Queued bool
+	// BodyMemory is the option body_memory, in bytes. It has no default here.
+	BodyMemory int64
+	// Now is the clock. Default: time.Now.
+	Now func() time.Time
 }
 
-// New prepares an endpoint. It starts nothing and touches no store.
+// An Endpoint receives the requests of one webhook route, and is safe for concurrent use.
+type Endpoint struct {
+	config  Config // after applyDefaults
+	habits  schemes.Habits
+	keyring *schemes.Keyring
+
+	// These are the options' lists, parsed.
+	allowFrom            []netip.Prefix
+	contentTypes, events globs
+	idPaths              [][]string
+
+	// digestFor is how long a delivery without an id is remembered.
+	digestFor time.Duration
+	// exemptsQuestions lets a request past the budget if its sender reads the reply, and sends
+	// others whose replies it ignores. Whether to authorize a card is such a question: it has no retry.
+	exemptsQuestions bool
+}
+
+// New checks a configuration and prepares its endpoint. It starts nothing and touches no store.
+// Unlike Options.Check it allows what verify_only ignores, since a managed endpoint
+// adds limits of its own to the options of its directive.
 func New(c Config) (*Endpoint, error) {
-	habits, keys := schemes.HabitsOf(c.Scheme), c.Keys
-	if c.Pending && !habits.OffersSecret {
-		return nil, fmt.Errorf("`secret pending` is for senders whose handshake brings the secret, "+
-			"and that of %s does not: give the real secret", c.SchemeName)
+	if err := c.checkValues(); err != nil {
+		return nil, err
 	}
-	if c.Pending && len(keys) == 0 {
-		// Handshakes are answered through a key. This one never verifies anything.
-		keys = []schemes.Key{{Secret: rand.Text()}}
+	c.Directive = cmp.Or(c.Directive, c.Name)
+	if c.Now == nil {
+		c.Now = time.Now
 	}
-	keyring, err := schemes.NewKeyring(c.Scheme, keys, c.Tolerance)
+	keyring, err := newKeyring(&c)
 	if err != nil {
-		return nil, fmt.Errorf("scheme %s: %w", c.SchemeName, err)
+		return nil, err
 	}
 	if c.Resign != nil && !keyring.SignsBody() {
 		return nil, fmt.Errorf("resign would vouch for a body that %s does not sign: remove it", c.SchemeName)
 	}
-	e := &Endpoint{
-		habits:           habits,
-		keyring:          keyring,
-		strictGuard:      *cmp.Or(c.StrictGuard, &habits.Guessable),
-		contentTypes:     newGlobs(firstList(c.ContentTypes, habits.ContentTypes, []string{"application/json", "*+json"})),
-		hasDefaultBudget: c.RateLimit == 0,
-		events:           newGlobs(c.Events),
-		digestFor:        cmp.Or(c.Dedupe, habits.DigestFor, defaultDedupe),
+	e := &Endpoint{config: c, habits: schemes.HabitsOf(c.Scheme), keyring: keyring}
+	e.applyDefaults()
+	e.contentTypes, e.events = newGlobs(e.config.ContentTypes), newGlobs(e.config.Events)
+	for _, text := range e.config.AllowFrom {
+		e.allowFrom = append(e.allowFrom, parseRanges(text)...)
 	}
-	c.AnyPayload = cmp.Or(c.AnyPayload, &habits.AnyPayload)
-	c.Methods = firstList(c.Methods, habits.Methods, []string{http.MethodPost})
-	c.MaxBody = cmp.Or(c.MaxBody, habits.MaxBody, sender.DefaultMaxBody)
-	c.BodyMemory = cmp.Or(c.BodyMemory, defaultBodyMemory)
-	c.RateLimit = cmp.Or(c.RateLimit, when(habits.NoBudget || c.Queue != nil, Off), defaultRateLimit)
-	c.RejectionLimit = cmp.Or(c.RejectionLimit, defaultRejectionLimit)
-	c.Dedupe = cmp.Or(c.Dedupe, defaultDedupe)
-	c.OnChangedBody = cmp.Or(c.OnChangedBody, when(habits.ReusesIDs, asNew), when(habits.RetriesDiffer, asDuplicate), refuseAsConflict)
-	c.BackendTimeout = cmp.Or(c.BackendTimeout, defaultBackendTimeout)
-	if c.VerifyOnly {
-		c.RateLimit, c.RejectionLimit, c.Dedupe = Off, Off, Off
+	for _, text := range e.config.IDFrom.JSON {
+		steps, _ := payload.ParsePath(text) // checkValues has parsed it
+		e.idPaths = append(e.idPaths, steps)
 	}
-	if c.Now == nil {
-		c.Now = time.Now
-	}
-	e.config = c
 	return e, nil
+}
+
+func newKeyring(c *Config) (*schemes.Keyring, error) {
+	if c.Pending && !schemes.HabitsOf(c.Scheme).OffersSecret {
+		return nil, fmt.Errorf("`secret pending` is for senders whose handshake brings the secret, "+
+			"and that of %s does not: give the real secret", c.SchemeName)
+	}
+	keys := c.Keys
+	if c.Pending && len(keys) == 0 {
+		// Handshakes are answered through a key. This one never verifies anything.
+		keys = []schemes.Key{{Secret: rand.Text()}}
+	}
+	// A keyring takes zero for the default, and a negative tolerance for off.
+	var tolerance time.Duration
+	if c.Tolerance != nil {
+		tolerance = cmp.Or(c.Tolerance.Time(), -1)
+	}
+	keyring, err := schemes.NewKeyring(c.Scheme, keys, tolerance)
+	if err != nil {
+		return nil, fmt.Errorf("scheme %s: %w", c.SchemeName, err)
+	}
+	return keyring, nil
 }
 
 // Name returns Config.Name.
 func (e *Endpoint) Name() string { return e.config.Name }
 
-// Slots yields the name of each key, and its expiry or zero.
-func (e *Endpoint) Slots(yield func(name string, until time.Time) bool) {
-	for _, key := range e.config.Keys {
-		if !yield(key.Slot, key.Until) {
-			return
-		}
+// Keys returns Config.Keys, which hold secrets and must not be modified.
+func (e *Endpoint) Keys() []schemes.Key { return e.config.Keys }
+
+// Signer returns what signs the endpoint's messages afresh.
+func (e *Endpoint) Signer() forward.Signer {
+	return forward.Signer{Sender: e.keyring, Resign: e.config.Resign, PublicURL: e.config.PublicURL}
+}
+
+// BackendTimeout returns how long the application may take.
+func (e *Endpoint) BackendTimeout() time.Duration { return e.config.BackendTimeout.Time() }
+
+// Reads reports whether a request without a body is for the endpoint: a method that it takes, or a handshake.
+func (e *Endpoint) Reads(r *http.Request) bool {
+	if slices.Contains(e.config.Methods, r.Method) {
+		return true
+	}
+	view := e.viewOf(r, "")
+	reply, err := e.keyring.Handshake(&view, false)
+	return reply != nil || err != nil
+}
+
+// viewOf returns a request as schemes see it, without its body. Target is the request target as it arrived.
+func (e *Endpoint) viewOf(r *http.Request, target string) schemes.Request {
+	return schemes.Request{
+		Context: r.Context(), Method: r.Method, URL: sender.URL(r, e.config.PublicURL, target), Header: r.Header, Now: e.config.Now(),
 	}
 }
 
-// when returns value if the habit holds, and otherwise the zero that cmp.Or skips.
-func when[T comparable](habit bool, value T) (zero T) {
-	if habit {
-		return value
-	}
-	return zero
+// senderReadsReply reports whether the sender of a request acts on the application's reply.
+func (e *Endpoint) senderReadsReply(r *schemes.Request) bool {
+	return e.habits.ReadsReply && (e.habits.IgnoresReply == nil || !e.habits.IgnoresReply(r))
 }
 
-func firstList(lists ...[]string) []string {
-	for _, list := range lists {
-		if len(list) > 0 {
-			return list
-		}
-	}
-	return nil
+// globs are patterns in which * is any text, slashes included, and ? any one
+// character. Letter case is ignored.
+type globs []string
+
+// path.Match stops a * at a slash, so slashes are hidden from it.
+const hiddenSlash = "\x00"
+
+var escapeGlob = strings.NewReplacer("/", hiddenSlash, "[", `\[`, `\`, `\\`)
+
+func newGlobs(patterns []string) globs {
+	return normalized(patterns, func(pattern string) string { return escapeGlob.Replace(strings.ToLower(pattern)) })
+}
+
+func (patterns globs) match(text string) bool {
+	text = strings.ReplaceAll(strings.ToLower(text), "/", hiddenSlash)
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, text) // newGlobs left no syntax to get wrong
+		return matched
+	})
 }

@@ -6,88 +6,88 @@ import (
 	"maps"
 	"net"
 	"net/http"
-	"slices"
-	"strings"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
-// keyNotStored stands for Call.Credential. It is part of the storage format.
-const keyNotStored = "url-key-not-stored"
+// ErrQueueFull is what Call.Enqueue returns for a full queue.
+var ErrQueueFull = errors.New("the queue is full")
 
-// chooseWay keeps a request inline if the sender reads its reply. A duplicate of such a one needs that reply too.
-func (x *exchange) chooseWay() *stop {
-	readsReply := x.readsReply()
-	x.toQueue = x.config.Queue != nil && !readsReply
-	x.onDuplicate = cmp.Or(x.config.OnDuplicate, when(readsReply, replayFirst), acceptDuplicate)
-	return nil
+// queuedDelivery stores a request as a message, and then acknowledges it.
+type queuedDelivery struct {
+	*request
+	verified *verified
+	body     *body
+	claim    *claim
 }
 
-func (x *exchange) readsReply() bool {
-	return x.habits.ReadsReply && (x.habits.IgnoresReply == nil || !x.habits.IgnoresReply(&x.request))
+// rehearse refuses a request for the queue if the site would refuse every attempt at it.
+// Its sender can then still answer a challenge, which it could not after a 202.
+func (d *queuedDelivery) rehearse() *answer {
+	if !d.verified.toQueue || d.call.Rehearse == nil {
+		return nil
+	}
+	// The request is changed in place, and put back, because Caddy's placeholders point at it.
+	defer func(original http.Request) { *d.r = original }(*d.r)
+	*d.r = *d.r.Clone(d.r.Context())
+	forward.SetBody(d.r, nil)
+	forward.SetHeaders(d.r.Header, &d.outcome.Facts)
+	reply := forward.NewRecorder(nil, 0)
+	refusal := siteRefusal(d.call.Rehearse(reply, d.r))
+	if refusal != nil {
+		d.w.Header()["Www-Authenticate"] = reply.Header()["Www-Authenticate"]
+	}
+	return refusal
 }
 
-// enqueue acknowledges a delivery once it is on disk.
-func (x *exchange) enqueue() *stop {
-	o := &x.Outcome
-	delivery := queue.Delivery{Endpoint: x.config.Name, SenderID: o.Key, Event: o.Event}
-	id, answer, err := x.Queue.Add(x.r.Context(), x.claim, delivery, x.storedRequest(), x.config.Queue)
-	if errors.Is(err, queue.ErrFull) {
-		return &stop{code: unavailable, cause: "the queue is full: check the application, drop dead letters, or raise max_size"}
+// enqueue stores the message and answers its sender. It returns a refusal if the message could not be stored.
+func (d *queuedDelivery) enqueue() *answer {
+	id, wait, err := d.call.Enqueue(d.r.Context(), d.message(), d.claim.held)
+	if errors.Is(err, ErrQueueFull) {
+		return &answer{code: unavailable, cause: "the queue is full: check the application, drop dead letters, or raise max_size"}
 	} else if err != nil {
 		return storeFailed(err)
 	}
-	x.claim, o.Result, o.Delivery = nil, Queued, id.String()
-	o.StoreError = x.hangUp.keep(nil)
-	if answer != nil {
-		reply := &recorder{ResponseWriter: x.w, bare: x.habits.BareAnswers}
-		maps.Copy(reply.Header(), answer.Header())
-		reply.WriteHeader(answer.Status)
-		_, _ = reply.Write(answer.Body) // a sender that has left needs no answer
-		o.Status = reply.status
+	d.claim.held = nil // Enqueue has settled it
+	d.outcome.Result, d.outcome.Delivery = message.Queued, id
+	d.body.free()
+
+	reply := wait(d.r.Context())
+	d.outcome.StoreError = d.claim.hangUp.keep(d.detached, nil)
+	if reply == nil {
+		accepted := &answer{reply: d.acknowledgement(jsonReply(http.StatusAccepted, `{"status":"accepted","id":"`+id+`"}`))}
+		d.outcome.Status = accepted.httpStatus()
+		d.respond(accepted)
 		return nil
 	}
-	accepted := &stop{reply: x.acknowledgement(jsonReply(http.StatusAccepted, `{"status":"accepted","id":"`+o.Delivery+`"}`))}
-	o.Status = accepted.httpStatus()
-	x.answer(accepted)
+	toSender := &relay{Recorder: forward.NewRecorder(d.w, 0), bare: d.habits.BareAnswers}
+	maps.Copy(toSender.Header(), reply.Header)
+	toSender.WriteHeader(reply.Status)
+	_, _ = toSender.Write(reply.Body) // a sender that has left needs no answer
+	d.outcome.Status = toSender.Reply.Status
 	return nil
 }
 
-func (x *exchange) storedRequest() *queue.Request {
-	header := maps.Clone(x.r.Header)
+// message returns the request as it is stored: without its credentials, or the headers of its connection.
+func (d *queuedDelivery) message() *message.Message {
+	r := d.r
+	m := &message.Message{
+		Method: r.Method, Host: r.Host, Target: sender.Target(r, d.call.Target), Path: cmp.Or(d.call.Path, r.URL.EscapedPath()),
+		TLS: r.TLS != nil, RemoteAddr: r.RemoteAddr, Header: maps.Clone(r.Header), Body: d.view.Body, Facts: d.outcome.Facts,
+	}
+	if local, known := r.Context().Value(http.LocalAddrContextKey).(net.Addr); known {
+		m.LocalAddr = local.String()
+	}
 	for _, name := range [...]string{"Cookie", "Connection", "Upgrade", "Expect", "Trailer", "Content-Length"} {
-		delete(header, name)
+		delete(m.Header, name)
 	}
-	if x.verdict.SecretHeader != "" {
-		header[x.verdict.SecretHeader] = []string{queue.NotStored}
+	if name := d.verified.SecretHeader; name != "" {
+		m.Header[name] = []string{message.TokenNotStored}
 	}
-	o := &x.Outcome
-	stored := &queue.Request{
-		Method: x.r.Method, Host: x.r.Host, Target: sender.Target(x.r, x.Target), Path: cmp.Or(x.Path, x.r.URL.EscapedPath()),
-		TLS: x.r.TLS != nil, RemoteAddr: x.r.RemoteAddr, Header: header, Body: x.request.Body,
-		Scheme: o.Scheme, ID: o.ID, Timestamp: o.Timestamp, Signed: o.Signed, Slot: o.Slot,
-		Stored: x.dropBody,
+	if d.call.Credential != "" {
+		forward.ReplaceInURL(m, d.call.Credential, message.KeyNotStored)
 	}
-	if local, known := x.r.Context().Value(http.LocalAddrContextKey).(net.Addr); known {
-		stored.LocalAddr = local.String()
-	}
-	if x.Credential != "" {
-		replaceInURLs(stored, x.Credential, keyNotStored)
-	}
-	return stored
-}
-
-// replaceInURLs covers the headers too, into which proxies copy the URL.
-func replaceInURLs(stored *queue.Request, from, to string) {
-	stored.Target, stored.Path = strings.ReplaceAll(stored.Target, from, to), strings.ReplaceAll(stored.Path, from, to)
-	for name, values := range stored.Header {
-		for i, value := range values {
-			if strings.Contains(value, from) {
-				// The values are shared with the request that is being answered.
-				stored.Header[name] = slices.Clone(stored.Header[name])
-				stored.Header[name][i] = strings.ReplaceAll(value, from, to)
-			}
-		}
-	}
+	return m
 }

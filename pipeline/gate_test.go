@@ -17,6 +17,10 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
@@ -28,6 +32,15 @@ const (
 	day      = 24 * time.Hour
 	kib      = 1 << 10
 )
+
+type (
+	config  = pipeline.Config
+	options = pipeline.Options
+)
+
+func with(o options) config { return config{Options: o} }
+
+func lasting(d time.Duration) *option.Duration { return new(option.Duration(d)) }
 
 var start = time.Unix(1_800_000_000, 0)
 
@@ -45,11 +58,12 @@ type gate struct {
 func open(t *testing.T, config pipeline.Config) *gate {
 	t.Helper()
 	g := &gate{t: t}
-	store, err := embedded.Open(t.TempDir(), embedded.Options{Now: g.now, OnHealth: func(err error) { t.Errorf("store: %v", err) }})
+	reports := store.Reports{Health: func(err error) { t.Errorf("store: %v", err) }}
+	receipts, err := embedded.Open(t.TempDir(), embedded.Options{Now: g.now, Reports: reports})
 	must(t, err)
-	t.Cleanup(func() { must(t, store.Close()) })
-	g.store.Store = store
-	g.state, err = pipeline.NewState(&g.store)
+	t.Cleanup(func() { must(t, receipts.Close()) })
+	g.store.Store = receipts
+	g.state, err = pipeline.NewState(&g.store, spool.New("", nil))
 	must(t, err)
 	t.Cleanup(g.state.Close)
 	g.reload(config)
@@ -59,6 +73,7 @@ func open(t *testing.T, config pipeline.Config) *gate {
 // reload replaces the endpoint and keeps the state.
 func (g *gate) reload(c pipeline.Config) {
 	c.Name, c.SchemeName, c.Now = cmp.Or(c.Name, "orders"), cmp.Or(c.SchemeName, "standard_webhooks"), g.now
+	c.BodyMemory = cmp.Or(c.BodyMemory, 256<<20)
 	if c.Scheme == nil {
 		c.Scheme, _ = schemes.Preset(c.SchemeName)
 	}
@@ -174,7 +189,7 @@ func (g *gate) request(s step) (*http.Request, *pipeline.Call) {
 // A result is both ends of one exchange.
 type result struct {
 	*httptest.ResponseRecorder
-	pipeline.Outcome
+	message.Outcome
 	forwarded     *http.Request // nil unless the application was called
 	forwardedBody string
 	deadlines     []time.Time
@@ -205,9 +220,8 @@ func (g *gate) send(s step) (res *result) {
 		if res.aborted = errors.Is(err, http.ErrAbortHandler); failure != nil && !res.aborted {
 			panic(failure)
 		}
-		res.Outcome = call.Outcome
 	}()
-	if err := g.endpoint.Serve(res, r, call); err != nil {
+	if err := g.endpoint.Serve(res, r, *call, &res.Outcome); err != nil {
 		g.t.Errorf("Serve returned %v, which error routes could turn into a 200", err)
 	}
 	return res
@@ -302,7 +316,8 @@ type faultyStore struct {
 }
 
 func (s *faultyStore) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, error) {
-	if s.failClaim {
+	// A store that counts no budget need not work for a delivery that has nothing else.
+	if s.failClaim && d != (dedupe.Delivery{Body: d.Body, Budget: d.Budget}) {
 		return dedupe.Result{}, errDisk
 	}
 	found, err := s.Store.Claim(ctx, d)
@@ -314,7 +329,7 @@ func (s *faultyStore) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Resu
 
 type unkeptClaim struct{ dedupe.Claim }
 
-func (c unkeptClaim) Keep(ctx context.Context, _ *dedupe.Reply) error {
+func (c unkeptClaim) Keep(ctx context.Context, _ *message.Reply) error {
 	return errors.Join(errDisk, c.Release(ctx))
 }
 
@@ -330,7 +345,7 @@ func sender(signed schemes.Coverage, habits schemes.Habits, c pipeline.Config) p
 }
 
 func withHabits(habits schemes.Habits) pipeline.Config {
-	return sender(schemes.Body|schemes.ID, habits, pipeline.Config{})
+	return sender(schemes.Body|schemes.ID, habits, config{})
 }
 
 func (p plainScheme) Verifier(schemes.Key) (schemes.Verifier, error) { return p, nil }

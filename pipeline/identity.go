@@ -1,13 +1,11 @@
 package pipeline
 
 import (
-	"crypto/sha256"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
-	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -23,97 +21,44 @@ type identity struct {
 type idSource int
 
 const (
-	configured idSource = iota
-	sendersOwn
-	idempotencyKey
+	fromOption idSource = iota
+	fromScheme
+	fromIdempotencyKey
 )
 
-// identify picks the delivery's id, and the marks that it is remembered by.
-func (x *exchange) identify() *stop {
-	x.noteArrival()
-	who := x.arrival.who
-	if who.id != "" || x.habits.WithoutID == schemes.HeaderOrRefuse {
-		x.Outcome.ID = who.id
-		if who.signed != x.verdict.Signed.Has(schemes.ID) {
-			x.Outcome.Signed = (x.verdict.Signed ^ schemes.ID).String()
-		}
+// findIdentity takes the id from id_from, or else from the scheme, or else from Idempotency-Key.
+func findIdentity(r *request, v *verified) identity {
+	if found := configuredIdentity(r, v); found.id != "" {
+		return found
 	}
-	if who.id == "" && x.habits.WithoutID == schemes.HeaderOrRefuse && x.config.Dedupe > 0 {
-		return &stop{code: missingID, cause: "the delivery has no id and no Idempotency-Key header: " +
-			"say where its id is with id_from, or set dedupe off"}
+	if v.ID != "" {
+		return identity{id: sender.HeaderSafe(v.ID), signed: v.Signed.Has(schemes.ID), source: fromScheme}
 	}
-	if p := x.arrival.plan(); x.config.Dedupe > 0 {
-		x.follow(p)
-	} else {
-		x.Outcome.Key = p.id
-	}
-	return nil
-}
-
-func (x *exchange) noteArrival() {
-	x.hashBody()
-	who := x.findIdentity()
-	who.id = sender.HeaderSafe(who.id)
-	x.arrival = arrival{
-		Endpoint: x.Endpoint, request: &x.request, verdict: &x.verdict, who: who,
-		body: x.plan.marks.Body, target: x.Target, below: x.Below,
-	}
-}
-
-// follow replaces the plan, but for the marks of the signature.
-func (x *exchange) follow(p plan) {
-	p.marks.Nonce, p.marks.Token = x.plan.marks.Nonce, x.plan.marks.Token
-	x.plan, x.Outcome.Key = p, p.id
-}
-
-func (x *exchange) hashBody() {
-	if x.plan.marks.Body != [sha256.Size]byte{} {
-		return
-	}
-	content := x.request.Body
-	if x.verdict.Content != nil {
-		content = x.verdict.Content
-	} else if len(content) == 0 && x.verdict.Signed.Has(schemes.URL) {
-		content = []byte(x.Target)
-	}
-	x.plan.marks.Body = sha256.Sum256(content)
-}
-
-func (x *exchange) bodySource() limiter.Source { return limiter.Source(x.plan.marks.Body[:]) }
-
-func (x *exchange) findIdentity() identity {
-	if who := x.configuredIdentity(); who.id != "" {
-		return who
-	}
-	if x.verdict.ID != "" {
-		return identity{id: x.verdict.ID, signed: x.verdict.Signed.Has(schemes.ID), source: sendersOwn}
-	}
-	fallback := x.habits.WithoutID
-	if fallback != schemes.Digest && fallback != schemes.Unchecked && !x.config.NoIdempotencyHeader {
-		if who := x.headerIdentity(idempotencyHeader); who.id != "" {
-			who.source = idempotencyKey
-			return who
+	if rule := r.habits.WithoutID; rule != schemes.Digest && rule != schemes.Unchecked && *r.config.IdempotencyHeader {
+		if found := headerIdentity(r, v, idempotencyHeader); found.id != "" {
+			found.source = fromIdempotencyKey
+			return found
 		}
 	}
 	return identity{}
 }
 
-func (x *exchange) configuredIdentity() identity {
-	from := x.config.IDFrom
+func configuredIdentity(r *request, v *verified) identity {
+	from := r.config.IDFrom
 	if from.Header != "" {
-		return x.headerIdentity(from.Header)
+		return headerIdentity(r, v, from.Header)
 	}
 	var parts []string
 	if from.Body {
-		parts = append(parts, sender.DigestID(x.plan.marks.Body))
+		parts = append(parts, sender.DigestID(v.digest))
 	}
-	for _, path := range from.JSON {
-		parts = append(parts, x.request.JSON(path...))
+	for _, path := range r.endpoint.idPaths {
+		parts = append(parts, r.view.JSON(path...))
 	}
 	for _, field := range from.Form {
-		parts = append(parts, x.request.Form(field))
+		parts = append(parts, r.view.Form(field))
 	}
-	return identity{id: joinID(parts), signed: x.verdict.Signed.Has(schemes.Body)}
+	return identity{id: sender.HeaderSafe(joinID(parts)), signed: v.signsBody()}
 }
 
 var escapeIDPart = strings.NewReplacer(`\`, `\\`, ":", `\:`)
@@ -125,21 +70,19 @@ func joinID(parts []string) string {
 		return ""
 	}
 	if len(parts) > 1 {
-		for i, part := range parts {
-			parts[i] = escapeIDPart.Replace(part)
-		}
+		parts = normalized(parts, escapeIDPart.Replace)
 	}
 	return strings.Join(parts, ":")
 }
 
-func (x *exchange) headerIdentity(name string) identity {
+var unquote = strings.NewReplacer(`\\`, `\`, `\"`, `"`)
+
+func headerIdentity(r *request, v *verified, name string) identity {
 	name = http.CanonicalHeaderKey(name)
-	id := strings.TrimSpace(x.r.Header.Get(name))
+	id := strings.TrimSpace(r.r.Header.Get(name))
 	// The header's specification quotes the key, and most senders do not.
 	if name == idempotencyHeader && len(id) >= 2 && id[0] == '"' && id[len(id)-1] == '"' {
 		id = unquote.Replace(id[1 : len(id)-1])
 	}
-	return identity{id: id, signed: slices.Contains(x.verdict.SignedHeaders, name)}
+	return identity{id: sender.HeaderSafe(id), signed: slices.Contains(v.SignedHeaders, name)}
 }
-
-var unquote = strings.NewReplacer(`\\`, `\`, `\"`, `"`)

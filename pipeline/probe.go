@@ -1,8 +1,16 @@
 package pipeline
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/sample"
+	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 // MakeProbe turns a request into an unsigned POST that every endpoint refuses with a problem document.
@@ -10,16 +18,13 @@ func MakeProbe(r *http.Request) {
 	r.Method = http.MethodPost
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("Accept", problemType)
-	setBody(r, []byte(`{"type":"hookwall.check"}`))
+	forward.SetBody(r, []byte(`{"type":"hookwall.check"}`))
 }
 
 // RefusalOf returns the code of the answer to a probe, if that is a refusal
 // which Hookwall gave before any handler had the request. Otherwise it returns "".
 func RefusalOf(header http.Header, body []byte) string {
-	var problem struct {
-		Code   code
-		Detail string
-	}
+	var problem problemDocument
 	if header.Get("Content-Type") != problemType || json.Unmarshal(body, &problem) != nil {
 		return ""
 	}
@@ -31,4 +36,40 @@ func RefusalOf(header http.Header, body []byte) string {
 		return ""
 	}
 	return string(problem.Code)
+}
+
+// SignTest turns a request into a test delivery with a new id, signed with the
+// endpoint's own secret. Serve then checks it like any other, but for its address.
+// The signature is hidden in reply: some senders' token is the secret itself.
+func (e *Endpoint) SignTest(r *http.Request, call *Call, event string, reply *forward.Recorder) error {
+	c, id := &e.config, "evt_test_"+rand.Text()
+	if !slices.Contains(c.Methods, r.Method) {
+		r.Method = c.Methods[0]
+	}
+	body := sample.Event{ID: id, Type: event, IDPaths: e.idPaths, IDFields: c.IDFrom.Form}
+	body.Form = !e.contentTypes.match(sample.JSONType) && e.contentTypes.match(sample.FormType)
+	r.Header.Set("Content-Type", body.ContentType())
+	r.Header.Set(idempotencyHeader, id)
+	if c.IDFrom.Header != "" {
+		r.Header.Set(c.IDFrom.Header, id)
+	}
+	var preset sender.Info
+	if scheme, isPreset := schemes.Preset(c.SchemeName); isPreset {
+		preset = scheme.(sender.Preset).Info()
+	}
+	signing := e.viewOf(r, call.Target)
+	signing.Body, signing.Offline = body.Body(preset), true
+	unsigned := r.Header.Clone()
+	if err := e.keyring.Sign(&signing, id, event); err != nil {
+		return err
+	}
+	reply.HideAdded(unsigned, r.Header, id, event)
+	// Some senders sign in the query.
+	if _, query, _ := strings.Cut(signing.URL, "?"); query != "" {
+		r.URL.RawQuery, call.Target = query, call.Target+"?"+query
+		r.RequestURI = r.URL.RequestURI()
+	}
+	forward.SetBody(r, signing.Body)
+	call.Test = true
+	return nil
 }

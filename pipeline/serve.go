@@ -1,123 +1,267 @@
+// Package pipeline receives webhooks: it runs Hookwall's checks on a request, in
+// order, and hands what passes to the application or the queue. It knows nothing of Caddy.
+//
+// A plugin needs only [Sanitizer], and a program that checks signatures only
+// schemes.Verify. The rest is how Hookwall drives the checks: it makes an
+// [Endpoint] with [New], and calls [Endpoint.Serve] for each request. To follow a delivery, start there.
 package pipeline
 
 import (
+	"cmp"
+	"context"
 	"net/http"
-	"runtime"
+	"net/netip"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-// exchange is one request on its way through the checks. It is used again after
-// finish, so nothing that the application is given may point into it.
-type exchange struct {
-	*Endpoint
-	*Call
-	w      http.ResponseWriter
-	r      *http.Request
-	source limiter.Source
+// A Call is what the server knows of one request, and where the request can go.
+type Call struct {
+	// State is nil if the store is not open.
+	State  *State
+	Client netip.Addr
+	// Target is the request target as it arrived, before any rewrite.
+	Target string
+	// Path is the escaped path at the point where it was the guarded one. Default: the request's.
+	Path string
+	// Below is the part of the path below the guarded one, in a normal spelling
+	// such as "eu/orders". It is empty for the guarded path itself, and without one.
+	Below string
+	// Disguised marks a spelling of a guarded path that an application might
+	// route elsewhere than the server does. It is refused.
+	Disguised bool
+	// Test marks a delivery that SignTest made. It may come from any address.
+	Test bool
+	// Credential is a part of the URL that is a secret, and is neither stored nor reported.
+	Credential string
 
-	request  schemes.Request
-	bodyRead bool
-	buffer   *spool.Body // nil until the body is read
-	verdict  schemes.Verdict
-	duplicateCheck
-
-	toQueue, sanitized bool
+	// Next is the application. If the site itself refuses the request, the error is a *forward.Refusal.
+	Next func(http.ResponseWriter, *http.Request) error
+	// Rehearse, if set, runs a request through the handlers that come before the
+	// application, and returns a *forward.Refusal if they would refuse it.
+	Rehearse func(http.ResponseWriter, *http.Request) error
+	// Enqueue stores the message of a Queued endpoint. Unless it fails, it settles the
+	// claim, which may be nil, and wait is called once, after the body is freed.
+	// Wait returns the application's reply, or nil if the sender is not to wait for one.
+	Enqueue func(ctx context.Context, m *message.Message, claim dedupe.Claim) (id string, wait func(context.Context) *message.Reply, err error)
 }
 
-var exchanges = sync.Pool{New: func() any { return new(exchange) }}
-
-// A stop is the reason why a request does not go to the application. The cause
-// is private: nothing that writes to the client reads it.
-type stop struct {
-	code  code
-	cause string
-	// status replaces the code's usual one.
-	status int
-	wait   time.Duration
-	// reply is an answer that is no refusal.
-	reply  *schemes.Reply
-	result Result
+// State is what endpoints remember between requests. It goes by their names,
+// so endpoints can be replaced without resetting a claim, a budget or a guard.
+type State struct {
+	store  dedupe.Store
+	bodies *spool.Spool
+	// budgets count deliveries, and diagnoses the work spent on explaining bad signatures.
+	budgets, diagnoses limiter.Budgets
+	// refusals counts by client address. repeatable counts by body: those that
+	// the application did not take, or whose copies no receipt would stop.
+	refusals, repeatable *limiter.Guard
 }
 
-// Serve answers a request, itself or through call.Next. It returns an error
-// only in observe mode, from Next, for a request that it would have refused.
-func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call *Call) error {
-	x := exchanges.Get().(*exchange)
-	x.Endpoint, x.Call, x.w, x.r, x.source = e, call, w, r, limiter.Address(call.Client)
-	x.request = schemes.Request{
-		Context: r.Context(), Method: r.Method, Header: r.Header, Now: e.config.Now(),
-		URL: sender.URL(r, e.config.PublicURL, call.Target),
+// NewState returns a State, which must be closed. The store stays the caller's.
+func NewState(store dedupe.Store, bodies *spool.Spool) (*State, error) {
+	refusals, err := limiter.NewGuard()
+	if err != nil {
+		return nil, err
 	}
-	o := &call.Outcome
-	o.Endpoint, o.Scheme, o.Group, o.Owner, o.Handler = e.config.Name, e.config.SchemeName, e.config.Group, e.config.Owner, e.config.Handler
-	o.Arrived = x.request.Now
-	defer x.finish()
-	StripHeaders(r)
-	if call.State != nil {
-		call.State.noteTimeout(e.config.BackendTimeout)
+	repeatable, err := limiter.NewGuard()
+	if err != nil {
+		refusals.Close()
+		return nil, err
 	}
+	return &State{store: store, bodies: bodies, refusals: refusals, repeatable: repeatable}, nil
+}
 
-	// Every request waits here, or those that reach deliver would give way to forgeries.
-	awaitTurn()
-	s := x.runChecks()
-	if s == nil && x.toQueue {
-		s = x.enqueue()
-	} else if s == nil {
-		// Not inside deliver, where a wait would use up the application's time or delay its receipt.
-		awaitTurn()
-		x.deliver()
-		awaitTurn()
+// Close frees the state once no request is using it.
+func (s *State) Close() {
+	s.refusals.Close()
+	s.repeatable.Close()
+}
+
+// Serve answers a request, itself or through call.Next. It fills in the outcome
+// as it goes, so Next can read its facts, and it can be reported after a panic.
+// It returns an error only in observe mode, from Next, for a request that it would have refused.
+func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call Call, outcome *message.Outcome) error {
+	forward.StripHeaders(r)
+	x := newExchange(e.newRequest(w, r, call, outcome))
+	// These run after a panic too, so that nothing stays claimed or held.
+	defer x.body.free()
+	defer x.claim.release()
+
+	own := x.runChecks()
+	if own == nil {
+		own = x.deliver()
 	}
-	if s == nil {
+	if own == nil {
 		return nil
 	}
-	x.release()
-	x.record(s)
-	if e.config.Observe && s.result != Handshake {
-		return x.passObserved()
+
+	// Neither the application nor the queue has the request, and Hookwall's own answer says why.
+	x.claim.release()
+	x.record(own)
+	if e.config.Observe && own.result != message.Handshake {
+		return x.inline.passObserved()
 	}
-	// First, since a client that reads no answer must hold no turn.
-	x.dropBody()
-	x.answer(s)
+	// The body goes first, since a client that reads no answer must hold no memory.
+	x.body.abandon()
+	x.respond(own)
 	return nil
 }
 
-// awaitTurn separates two stages. A busy server then takes its requests through each
-// stage in batches, which costs less CPU for each. An idle one carries on at once.
-func awaitTurn() { runtime.Gosched() }
+// A check is one step on a request's way. It returns nil to let the request go on.
+type check struct {
+	run func() *answer
+	// essential checks run under verify_only too.
+	essential bool
+	// counted checks feed the rejection guard with their refusals.
+	counted bool
+	// bindsToken checks come between the signature and the claim. See duplicateCheck.bindToken.
+	bindsToken bool
+}
 
-func (x *exchange) record(s *stop) {
-	o := &x.Outcome
-	o.Result, o.Status, o.Code, o.Cause = Refused, s.httpStatus(), string(s.code), s.cause
-	o.RetryAfter = s.wait
-	if s.result != "" {
-		o.Result = s.result
+// runChecks runs the checks in the order that users are promised. The first answer decides.
+func (x *exchange) runChecks() *answer {
+	for _, c := range []check{
+		{run: x.admission.checkRoute, essential: true},
+		{run: x.admission.checkAddress},
+		{run: x.admission.checkMethod},
+		{run: x.guard.checkStrict},
+		{run: x.body.read, essential: true, counted: true},
+		// Again, or a guesser could start any number of requests while it is open, and finish them later.
+		{run: x.guard.checkStrict},
+		{run: x.admission.answerHandshake, essential: true},
+		{run: x.body.checkContentType, counted: true},
+		{run: x.budget.check},
+		{run: x.verification.checkSignature, essential: true, counted: true},
+		{run: x.body.checkPayload, counted: true},
+		{run: x.verification.answerHandshake, essential: true, bindsToken: true},
+		{run: x.checkEvent, bindsToken: true},
+		{run: x.duplicates.identify, bindsToken: true},
+		{run: x.queued.rehearse, bindsToken: true},
+		{run: x.duplicates.takeClaim, essential: true},
+		{run: x.body.sanitize},
+		{run: x.inline.resign, essential: true},
+		{run: x.budget.spend},
+	} {
+		if x.config.VerifyOnly && !c.essential {
+			continue
+		}
+		own := c.run()
+		if own == nil {
+			continue
+		}
+		x.claim.refund()
+		if c.bindsToken {
+			own = cmp.Or(x.duplicates.bindToken(), own)
+		}
+		return x.guard.count(own, c.counted)
 	}
-	if x.Credential != "" {
-		o.Cause = strings.ReplaceAll(o.Cause, x.Credential, "<key>")
+	return nil
+}
+
+// checkEvent acknowledges and drops an event of a type that is not wanted.
+func (x *exchange) checkEvent() *answer {
+	wanted, event := x.endpoint.events, x.verified.Event
+	if len(wanted) == 0 || event == "" || wanted.match(event) {
+		return nil
+	}
+	x.duplicates.noteIgnored()
+	return &answer{result: message.Ignored, code: ignored, reply: x.acknowledgement(ignoredReply), cause: "the event type is not in events"}
+}
+
+// deliver hands on a request that has passed the checks. It returns nil once the sender is answered.
+func (x *exchange) deliver() *answer {
+	if x.duplicates.copiesPassAsNew() {
+		x.budget.noteRepeatable()
+	}
+	if x.verified.toQueue {
+		return x.queued.enqueue()
+	}
+	x.inline.deliver()
+	return nil
+}
+
+// An exchange is one request with its stages. Each stage is given the request, and what it needs of the others.
+type exchange struct {
+	*request
+	// verified is the result of verification, and claim that of the duplicate check.
+	verified verified
+	claim    claim
+
+	admission    admission
+	guard        rejectionGuard
+	body         body
+	verification verification
+	budget       budget
+	duplicates   duplicateCheck
+	inline       inlineDelivery
+	queued       queuedDelivery
+}
+
+func newExchange(r *request) *exchange {
+	x := &exchange{request: r}
+	x.claim = claim{request: r}
+	x.admission = admission{request: r}
+	x.guard = rejectionGuard{request: r}
+	x.body = body{request: r}
+	x.verification = verification{request: r, guard: &x.guard, result: &x.verified}
+	x.budget = budget{request: r, verified: &x.verified}
+	x.duplicates = duplicateCheck{request: r, verified: &x.verified, budget: &x.budget, claim: &x.claim}
+	x.inline = inlineDelivery{request: r, verified: &x.verified, body: &x.body, budget: &x.budget, duplicates: &x.duplicates, claim: &x.claim}
+	x.queued = queuedDelivery{request: r, verified: &x.verified, body: &x.body, claim: &x.claim}
+	return x
+}
+
+// A request is what every stage is given: the arguments of Serve, and the endpoint's settings.
+type request struct {
+	endpoint *Endpoint
+	config   *Config
+	habits   *schemes.Habits
+
+	w       http.ResponseWriter
+	r       *http.Request
+	call    Call
+	outcome *message.Outcome
+	// view is r as schemes see it. It has the body from when that is read until it is lent or freed.
+	view schemes.Request
+	// detached outlasts the sender. One that has hung up may never retry, so its delivery still goes on.
+	detached context.Context
+}
+
+// newRequest also starts the outcome, with what is known before any check.
+func (e *Endpoint) newRequest(w http.ResponseWriter, r *http.Request, call Call, o *message.Outcome) *request {
+	c, view := &e.config, e.viewOf(r, call.Target)
+	o.Endpoint, o.Scheme, o.Directive, o.Owner, o.Handler = c.Name, c.SchemeName, c.Directive, c.Owner, c.Handler
+	o.Client, o.Test, o.Arrived = call.Client, call.Test, view.Now
+	return &request{
+		endpoint: e, config: c, habits: &e.habits,
+		w: w, r: r, call: call, outcome: o, view: view, detached: context.WithoutCancel(r.Context()),
 	}
 }
 
-// passObserved hands on a request as it came, marked with what would have stopped it.
-func (x *exchange) passObserved() error {
-	x.Outcome.Observed = true
-	x.dropConnectionHeaders()
-	x.r.Header.Set(refusalHeader, x.Outcome.Code)
-	x.lendBody()
-	return x.Next(x.w, x.r)
+// record puts Hookwall's own answer into the outcome.
+func (r *request) record(a *answer) {
+	o := r.outcome
+	o.Result, o.Status, o.Code, o.Cause = cmp.Or(a.result, message.Refused), a.httpStatus(), string(a.code), a.cause
+	o.RetryAfter, o.Quiet = a.wait, a.quiet
+	if r.call.Credential != "" {
+		o.Cause = strings.ReplaceAll(o.Cause, r.call.Credential, "<key>")
+	}
 }
 
-// finish also runs after a panic, so that nothing stays claimed or held.
-func (x *exchange) finish() {
-	x.release()
-	x.buffer.Close()
-	*x = exchange{}
-	exchanges.Put(x)
+// respond gives the sender Hookwall's own answer.
+func (r *request) respond(a *answer) { a.write(r.w, r.r, r.habits) }
+
+// acknowledgement returns the 2xx that the sender insists on, or else ours.
+func (r *request) acknowledgement(ours *message.Reply) *message.Reply {
+	if r.habits.Ack != nil {
+		return schemeReply(r.habits.Ack)
+	}
+	return ours
 }

@@ -51,7 +51,7 @@ func isPlainAdyenForm(r *Request) bool {
 		return false
 	}
 	// In a character set that is not based on ASCII, the same bytes spell other fields.
-	if charset := charsetParameter.FindStringSubmatch(r.header("Content-Type")); charset != nil && !asciiBased.MatchString(charset[1]) {
+	if charset := charsetParameter.FindStringSubmatch(r.Header.Get("Content-Type")); charset != nil && !asciiBased.MatchString(charset[1]) {
 		return false
 	}
 	// Servlets and Rails let the query override the body.

@@ -5,23 +5,18 @@ import (
 	"crypto/hmac"
 	_ "crypto/sha1" // registers crypto.SHA1
 	"crypto/sha256"
-	"crypto/sha512"
+	_ "crypto/sha512" // registers crypto.SHA384 and crypto.SHA512
 	"hash"
 	"slices"
-	"sync"
 )
 
 // A message is a signed string in pieces.
 type message [][]byte
 
-func (m message) writeTo(h hash.Hash) {
+func (m message) digest(h hash.Hash) []byte {
 	for _, piece := range m {
 		h.Write(piece)
 	}
-}
-
-func (m message) digest(h hash.Hash) []byte {
-	m.writeTo(h)
 	return h.Sum(nil)
 }
 
@@ -56,37 +51,22 @@ var algorithms = map[string]algorithm{
 	"token":          {withSecret: func(secret []byte) cryptoKey { return tokenKey(secret) }, signsNothing: true},
 }
 
-// hmacKey pools keyed states, which saves two blocks of hashing per request.
-type hmacKey struct{ states sync.Pool }
-
-type hmacState struct {
-	mac hash.Hash
-	sum [sha512.Size]byte
-}
-
-// of returns the MAC, which lasts until the state is used again.
-func (s *hmacState) of(m message) []byte {
-	s.mac.Reset()
-	m.writeTo(s.mac)
-	return s.mac.Sum(s.sum[:0])
+// hmacKey is a secret that the sender signs with.
+type hmacKey struct {
+	hash   crypto.Hash
+	secret []byte
 }
 
 func hmacAlgorithm(h crypto.Hash) algorithm {
-	return algorithm{withSecret: func(secret []byte) cryptoKey {
-		return &hmacKey{sync.Pool{New: func() any { return &hmacState{mac: hmac.New(h.New, secret)} }}}
-	}}
+	return algorithm{withSecret: func(secret []byte) cryptoKey { return hmacKey{h, secret} }}
 }
 
-func (k *hmacKey) sign(m message) ([]byte, error) {
-	state := k.states.Get().(*hmacState)
-	defer k.states.Put(state)
-	return slices.Clone(state.of(m)), nil
-}
+func (k hmacKey) mac(m message) []byte { return m.digest(hmac.New(k.hash.New, k.secret)) }
 
-func (k *hmacKey) signedAny(m message, signatures [][]byte) bool {
-	state := k.states.Get().(*hmacState)
-	defer k.states.Put(state)
-	want := state.of(m)
+func (k hmacKey) sign(m message) ([]byte, error) { return k.mac(m), nil }
+
+func (k hmacKey) signedAny(m message, signatures [][]byte) bool {
+	want := k.mac(m)
 	return slices.ContainsFunc(signatures, func(got []byte) bool { return hmac.Equal(got, want) })
 }
 

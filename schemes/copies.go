@@ -132,8 +132,7 @@ func placeholders(texts list) (parts []part) {
 }
 
 func valuesOf(r *Request, parts []part) (values []string) {
-	s := new(declared).scope(r)
-	defer s.recycle()
+	s := &scope{Request: r}
 	for _, p := range parts {
 		values = append(values, s.value(p))
 	}

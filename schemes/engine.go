@@ -34,10 +34,8 @@ func (e *engine) SignsBody() bool {
 func (e *engine) Verify(r *Request) (Verdict, error) {
 	var refusal *Error
 	for _, v := range e.variants {
-		s := e.scheme.scope(r)
-		err := e.verifyVariant(s, v)
-		verdict := s.verdict
-		if s.recycle(); err == nil {
+		verdict, err := e.verifyVariant(e.scheme.scope(r), v)
+		if err == nil {
 			return verdict, nil
 		}
 		refusal = moreTelling(refusal, err)
@@ -49,49 +47,50 @@ func (e *engine) Verify(r *Request) (Verdict, error) {
 	return Verdict{}, refusal
 }
 
-// verifyVariant leaves its verdict in s.
-func (e *engine) verifyVariant(s *scope, v keyedVariant) *Error {
+// verifyVariant checks the request against one of the sender's kinds of signature.
+func (e *engine) verifyVariant(s *scope, v keyedVariant) (Verdict, *Error) {
+	var verdict Verdict
 	signatures, err := v.findSignatures(s)
 	if err != nil {
-		return err
+		return Verdict{}, err
 	}
 	if v.signed.has(fromID) {
 		if s.id, _ = s.first(e.scheme.id); s.id == "" {
-			return s.orLimit(refuse(MissingID, "there is no %s, which the signature covers: "+
+			return Verdict{}, s.orLimit(refuse(MissingID, "there is no %s, which the signature covers: "+
 				"check that no proxy drops it", e.scheme.id.place()), e.scheme.id...)
 		}
 	}
 	// A timestamp inside the body is read only afterwards, to spare parsing forgeries.
 	timestampFirst := len(v.timestamp) > 0 && !v.timestampInBody()
 	if timestampFirst {
-		if s.verdict.Timestamp, err = v.readTimestamp(s); err != nil {
-			return err
+		if verdict.Timestamp, err = v.readTimestamp(s); err != nil {
+			return Verdict{}, err
 		}
 	}
 	if !slices.ContainsFunc(v.candidates(s), func(m message) bool { return v.key.signedAny(m, signatures) }) {
-		return v.explainMismatch(s, signatures)
+		return Verdict{}, v.explainMismatch(s, signatures)
 	}
 	if !v.signed.has(fromBody) && v.smuggles(s) {
-		return errSmuggled
+		return Verdict{}, errSmuggled
 	}
 	if v.signed.has(fromBody) && s.isJSONAsForm() && (v.labelsJSONAsForm == nil || !v.labelsJSONAsForm(s)) {
-		return errRelabelled
+		return Verdict{}, errRelabelled
 	}
 	if v.admit != nil {
 		if err := v.admit(s); err != nil {
-			return err
+			return Verdict{}, err
 		}
 	}
 	if !timestampFirst && len(v.timestamp) > 0 {
-		if s.verdict.Timestamp, err = v.readTimestamp(s); err != nil {
-			return err
+		if verdict.Timestamp, err = v.readTimestamp(s); err != nil {
+			return Verdict{}, err
 		}
 	}
-	e.describe(s, v.variant, &s.verdict)
+	e.describe(s, v.variant, &verdict)
 	if v.amend != nil {
-		v.amend(s, &s.verdict)
+		v.amend(s, &verdict)
 	}
-	return nil
+	return verdict, nil
 }
 
 // explainMismatch says why no signature matched. It blames the key only if nothing else explains that.
@@ -123,7 +122,7 @@ func (v *variant) candidates(s *scope) []message {
 	if v.isPayload && s.value(v.signed[0]) == "" {
 		return nil
 	}
-	return append(s.room.messages[:0], s.message(v.signed))
+	return []message{s.message(v.signed)}
 }
 
 var errSmuggled = &Error{InvalidSignature, "the signature is valid for some fields, but the request repeats one " +
@@ -201,7 +200,7 @@ func (c Coverage) when(covered bool) Coverage {
 
 // findSignatures decodes every candidate signature, and notes in s the items beside them.
 func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
-	for _, text := range v.signatureTexts(s, make([]string, 0, 2)) {
+	for _, text := range v.signatureTexts(s) {
 		switch {
 		case text == "":
 		case v.Separator == "":
@@ -217,7 +216,7 @@ func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
 		return nil, s.orLimit(refuse(MissingSignature, "there is no %s: check that a secret is set at the sender, "+
 			"and that the scheme is this sender's", v.from.place()), v.from...)
 	}
-	signatures := s.room.signatures[:0]
+	var signatures [][]byte
 	for _, item := range s.items {
 		if text, ok := cutPrefixFold(item, v.Prefix); ok {
 			if signature, err := v.encoding.decode(strings.TrimSpace(text)); err == nil && len(signature) > 0 {
@@ -232,8 +231,8 @@ func (v *variant) findSignatures(s *scope) ([][]byte, *Error) {
 	return signatures, nil
 }
 
-// signatureTexts appends what each place for a signature holds.
-func (v *variant) signatureTexts(s *scope, texts []string) []string {
+// signatureTexts returns what each place for a signature holds.
+func (v *variant) signatureTexts(s *scope) (texts []string) {
 	for _, place := range v.from {
 		stem, isNumbered := strings.CutSuffix(place[0].name, "*")
 		if place[0].source != fromHeader || !isNumbered {

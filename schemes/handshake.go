@@ -28,11 +28,10 @@ type answer func(*scope, cryptoKey) *Reply
 
 // Handshake implements Handshaker.
 func (e *engine) Handshake(r *Request, verified bool) (*Reply, error) {
-	if len(e.scheme.handshakes) == 0 || !verified && len(r.Body) > maxUnsignedHandshake {
+	if !verified && len(r.Body) > maxUnsignedHandshake {
 		return nil, nil
 	}
 	s := e.scheme.scope(r)
-	defer s.recycle()
 	for _, h := range e.scheme.handshakes {
 		if h.unsigned != verified && h.matches(s) {
 			// During a rotation, an answer that proves a key must prove the sender's.
@@ -122,7 +121,7 @@ var answerHead = handshake{unsigned: true, method: http.MethodHead, answer: cons
 // answerWebhookChallenge signs text that a stranger may pick. That is safe only
 // because it does so with a derived key, which signs no deliveries.
 func answerWebhookChallenge(s *scope, key cryptoKey) *Reply {
-	if _, isHMAC := key.(*hmacKey); !isHMAC {
+	if _, isHMAC := key.(hmacKey); !isHMAC {
 		return refuseHandshake("a Webhook-Challenge can be answered only with a shared secret, and the endpoint has " +
 			"only public keys: add the whsec_ secret, or switch the challenge off at the sender")
 	}

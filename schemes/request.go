@@ -24,8 +24,8 @@ const (
 )
 
 // A Request is a webhook request with its whole body. It keeps what it has
-// parsed, so it is not safe for concurrent use. A scheme must keep neither it nor
-// its Body past the call, since their memory then takes another request.
+// parsed, so it is not safe for concurrent use. A scheme must not change its Body,
+// and should not keep it past the call, since body_memory then no longer counts it.
 type Request struct {
 	Context context.Context
 	Method  string
@@ -52,20 +52,8 @@ type parsed[T payload.Document | url.Values] struct {
 
 // MediaType returns the content type in lower case, without parameters.
 func (r *Request) MediaType() string {
-	contentType := r.header("Content-Type")
-	if contentType == jsonType {
-		return jsonType
-	}
-	mediaType, _, _ := strings.Cut(contentType, ";")
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
 	return strings.ToLower(strings.TrimSpace(mediaType))
-}
-
-// header is Header.Get for a name that is canonical already.
-func (r *Request) header(name string) string {
-	if values := r.Header[name]; len(values) > 0 {
-		return values[0]
-	}
-	return ""
 }
 
 // JSON returns the string, number or boolean at a path of keys and array

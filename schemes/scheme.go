@@ -45,17 +45,18 @@ type Handshaker interface {
 }
 
 // A Key is one secret or one public key, as the sender's dashboard shows it.
+// The field numbers are the format in which a managed endpoint's keys are stored.
 type Key struct {
 	// Secret is a shared secret. A scheme that has only public keys reads it as one.
-	Secret string
+	Secret string `cbor:"1,keyasint,omitempty"`
 	// PublicKey is never used as a shared secret.
-	PublicKey string
+	PublicKey string `cbor:"2,keyasint,omitempty"`
 	// ID is the name that the sender has for the key, if its signatures carry one.
-	ID string
+	ID string `cbor:"3,keyasint,omitempty"`
 	// Slot names the key in verdicts.
-	Slot string
+	Slot string `cbor:"-"`
 	// Until, unless zero, is when the key stops being accepted.
-	Until time.Time
+	Until time.Time `cbor:"-"`
 }
 
 // A Verdict is what a valid signature tells about a request. Facts that the

@@ -3,7 +3,6 @@ package schemes
 import (
 	"net/url"
 	"strings"
-	"sync"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
@@ -15,30 +14,9 @@ type scope struct {
 	id        string
 	timestamp string // as it was sent
 	settings  sender.Settings
-	verdict   Verdict
-
-	// room holds a usual request's lists, so that verifying one allocates little.
-	room struct {
-		items      [3]string
-		signatures [2][]byte
-		pieces     [5][]byte
-		messages   [1]message
-	}
 }
 
-var scopes = sync.Pool{New: func() any { return new(scope) }}
-
-func (d *declared) scope(r *Request) *scope {
-	s := scopes.Get().(*scope)
-	s.Request, s.settings, s.items = r, d.settings, s.room.items[:0]
-	return s
-}
-
-// recycle ends the scope, and with it every list that it has returned.
-func (s *scope) recycle() {
-	*s = scope{}
-	scopes.Put(s)
-}
+func (d *declared) scope(r *Request) *scope { return &scope{Request: r, settings: d.settings} }
 
 func (s *scope) value(p part) string {
 	switch p.source {
@@ -67,7 +45,7 @@ func (s *scope) value(p part) string {
 	case fromRawQuery:
 		return s.urlParts().query
 	case fromHeader:
-		return s.header(p.name)
+		return s.Header.Get(p.name)
 	case fromQuery:
 		return s.query().Get(p.name)
 	case fromJSON:
@@ -102,9 +80,8 @@ alternatives:
 }
 
 // message fills in a signed string, in pieces so that the body is not copied.
-// It overwrites the last one.
 func (s *scope) message(t template) message {
-	pieces := s.room.pieces[:0]
+	var pieces message
 	for _, p := range t {
 		if p.source == fromBody {
 			pieces = append(pieces, s.Body)

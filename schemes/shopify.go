@@ -65,7 +65,7 @@ var _ = register(map[string]preset{
 					Fields: list{"{json.app_subscription.admin_graphql_api_id}", "{json.app_subscription.updated_at}"},
 				},
 			},
-			repeatsIf:     func(r *Request) bool { return r.header("X-Shopify-Test") == "true" },
+			repeatsIf:     func(r *Request) bool { return r.Header.Get("X-Shopify-Test") == "true" },
 			repeatsIfText: "a test notification",
 			asJSON:        topOfXML,
 		},
@@ -85,7 +85,7 @@ var _ = register(map[string]preset{
 var shopifySignature = list{"{header.X-Shopify-Hmac-Sha256}", "{header.Shopify-Hmac-Sha256}"}
 
 func isShopifyWebhook(r *Request) bool {
-	return r.header("X-Shopify-Topic") != "" || r.header("Shopify-Topic") != ""
+	return r.Header.Get("X-Shopify-Topic") != "" || r.Header.Get("Shopify-Topic") != ""
 }
 
 // startsAsQuery tells the queries that Shopify signs from its bodies, which are JSON or XML.

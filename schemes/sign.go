@@ -48,7 +48,7 @@ func (e *engine) Sign(r *Request, id, event string) error {
 // variantFor prefers the kind of signature that the request has already.
 func (e *engine) variantFor(s *scope) keyedVariant {
 	has := slices.IndexFunc(e.variants, func(v keyedVariant) bool {
-		return v.suits(s) && strings.Join(v.signatureTexts(s, nil), "") != ""
+		return v.suits(s) && strings.Join(v.signatureTexts(s), "") != ""
 	})
 	if has < 0 {
 		has = slices.IndexFunc(e.variants, func(v keyedVariant) bool { return v.suits(s) })

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/activity"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
 // The operations that read this instance's memory of recent requests.
@@ -24,8 +24,8 @@ const accepted = "accepted"
 
 // Outcomes are the values of ActivityQuery.Outcome.
 var Outcomes = []string{
-	accepted, string(pipeline.Delivered), string(pipeline.Queued), string(pipeline.Duplicate), string(pipeline.Ignored),
-	string(pipeline.Failed), string(pipeline.Refused), string(pipeline.Handshake),
+	accepted, string(message.Delivered), string(message.Queued), string(message.Duplicate), string(message.Ignored),
+	string(message.Failed), string(message.Refused), string(message.Handshake),
 }
 
 // An ActivityQuery asks for one page of requests, newest first. A zero field picks all.
@@ -66,11 +66,11 @@ type RecentRequest struct {
 
 // Traffic counts the requests of the last hour and day.
 type Traffic struct {
-	Endpoints []activity.Traffic `json:"endpoints"`
+	Endpoints []observe.Traffic `json:"endpoints"`
 }
 
 func (s *Server) traffic(context.Context, struct{}) (Traffic, error) {
-	return Traffic{append([]activity.Traffic{}, s.Activity.Traffic(time.Now())...)}, nil
+	return Traffic{append([]observe.Traffic{}, s.Gateway.Activity().Traffic(time.Now())...)}, nil
 }
 
 func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activity, error) {
@@ -92,51 +92,52 @@ func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activit
 	search := strings.Trim(strings.TrimSpace(query.Search), `"`)
 	// An id that a header cannot carry is known by its digest.
 	part, digest := strings.ToLower(search), sender.HeaderSafe(search)
-	entries, err := s.recent(ctx, query.Endpoint, before, limit+1, func(e *activity.Entry) bool {
-		return (outcome == "" || hasOutcome(e, outcome)) && (search == "" || e.ID == digest || mentions(e, part))
+	records, err := s.recent(ctx, query.Endpoint, before, limit+1, func(r *observe.Record) bool {
+		return (outcome == "" || hasOutcome(r, outcome)) && (search == "" || r.SenderID == digest || mentions(r, part))
 	})
-	if len(entries) > limit {
-		entries, page.Next = entries[:limit], strconv.FormatUint(entries[limit-1].Number, 10)
+	if len(records) > limit {
+		records, page.Next = records[:limit], strconv.FormatUint(records[limit-1].Number, 10)
 	}
-	for _, e := range entries {
-		page.Requests = append(page.Requests, describeEntry(e))
+	for _, r := range records {
+		page.Requests = append(page.Requests, describeRecord(r))
 	}
 	return page, err
 }
 
-// recent narrows the history to an endpoint, if one is named.
-func (s *Server) recent(ctx context.Context, endpoint string, before uint64, limit int, wanted func(*activity.Entry) bool) (_ []activity.Entry, err error) {
+// recent returns the wanted records of an endpoint, or of all if none is named.
+func (s *Server) recent(ctx context.Context, endpoint string, before uint64, limit int, wanted func(*observe.Record) bool) (_ []*observe.Record, err error) {
 	endpoint = strings.TrimSpace(endpoint)
-	entries := s.Activity.Recent(before, limit, func(e *activity.Entry) bool {
-		return (endpoint == "" || strings.EqualFold(e.Endpoint, endpoint) || strings.EqualFold(e.Directive, endpoint)) && wanted(e)
+	records := s.Gateway.Activity().Recent(before, limit, func(r *observe.Record) bool {
+		return (endpoint == "" || strings.EqualFold(r.Endpoint, endpoint) || strings.EqualFold(r.Directive, endpoint)) && wanted(r)
 	})
 	// A misspelt name must not pass for an endpoint without requests.
-	if len(entries) == 0 && endpoint != "" && !s.isManagedDirective(endpoint) {
+	if len(records) == 0 && endpoint != "" && !s.isManagedDirective(endpoint) {
 		_, err = s.findEndpoint(ctx, "endpoint", endpoint)
 	}
-	return entries, err
+	return records, err
 }
 
-func hasOutcome(e *activity.Entry, outcome string) bool {
-	return outcome == string(e.Result) || outcome == accepted && (e.Result == pipeline.Delivered || e.Result == pipeline.Queued)
+func hasOutcome(r *observe.Record, outcome string) bool {
+	return outcome == string(r.Result) || outcome == accepted && (r.Result == message.Delivered || r.Result == message.Queued)
 }
 
-func mentions(e *activity.Entry, part string) bool {
-	return hasOutcome(e, part) || slices.ContainsFunc([]string{e.ID, e.Event, e.Code, e.Delivery, clientOf(e)}, func(text string) bool {
+// mentions reports whether a record matches a search, which is in lower case.
+func mentions(r *observe.Record, part string) bool {
+	return hasOutcome(r, part) || slices.ContainsFunc([]string{r.SenderID, r.Event, r.Code, r.Delivery, clientOf(r)}, func(text string) bool {
 		return strings.Contains(strings.ToLower(text), part)
 	})
 }
 
-func clientOf(e *activity.Entry) string {
-	if !e.Client.IsValid() {
+func clientOf(r *observe.Record) string {
+	if !r.Client.IsValid() {
 		return ""
 	}
-	return e.Client.String()
+	return r.Client.String()
 }
 
-func describeEntry(e activity.Entry) RecentRequest {
+func describeRecord(r *observe.Record) RecentRequest {
 	return RecentRequest{
-		At: e.At.UTC(), Endpoint: e.Endpoint, Outcome: string(e.Result), Client: clientOf(&e), Status: e.Status, Code: e.Code,
-		Cause: e.Cause, SenderID: e.ID, Event: e.Event, Delivery: e.Delivery, Observed: e.Observed, Test: e.Test,
+		At: r.At.UTC(), Endpoint: r.Endpoint, Outcome: string(r.Result), Client: clientOf(r), Status: r.Status, Code: r.Code,
+		Cause: r.Cause, SenderID: r.SenderID, Event: r.Event, Delivery: r.Delivery, Observed: r.Observed, Test: r.Test,
 	}
 }

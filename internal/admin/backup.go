@@ -2,11 +2,14 @@ package admin
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"reflect"
 	"strconv"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -32,19 +35,17 @@ func (s *Server) backup(w http.ResponseWriter, r *http.Request) error {
 	if err := readInput(w, r, "", new(struct{})); err != nil {
 		return err
 	}
-	store, able := s.Store.(Snapshotter)
-	if !able {
-		return &Problem{Status: http.StatusNotImplemented, Code: "not_supported", Detail: "Valkey and Redis are backed up " +
-			"with their own tools, such as `valkey-cli --rdb <file>`"}
-	}
 	begun := false
-	err := store.Snapshot(r.Context(), func(size int64) io.Writer {
+	err := s.Gateway.Store.Snapshot(r.Context(), func(size int64) io.Writer {
 		begun = true
 		setContentType(w, binaryType)
 		w.Header().Set("Content-Length", strconv.FormatInt(size, 10))
 		return impatient{w}
 	})
-	if err != nil && begun {
+	if errors.Is(err, store.ErrNoSnapshots) {
+		return &Problem{Status: http.StatusNotImplemented, Code: "not_supported", Detail: "Valkey and Redis are backed up " +
+			"with their own tools, such as `valkey-cli --rdb <file>`"}
+	} else if err != nil && begun {
 		// A proxy or an encoder may have dropped the length, so only a broken connection tells.
 		panic(http.ErrAbortHandler)
 	}

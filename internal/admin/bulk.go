@@ -12,6 +12,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // batchSize keeps each transaction short, since senders wait behind it.
@@ -59,10 +60,10 @@ type Batch struct {
 // picked is one batch of a Selection.
 type picked struct {
 	Batch
-	filter queue.Filter
-	ids    []queue.ID
+	filter store.Filter
+	ids    []store.JobID
 	// listed is nil if the ids were given.
-	listed []queue.Delivery
+	listed []store.Job
 }
 
 func (s *Server) drop(ctx context.Context, selection Selection) (Batch, error) {
@@ -70,7 +71,7 @@ func (s *Server) drop(ctx context.Context, selection Selection) (Batch, error) {
 	if err != nil || len(p.ids) == 0 {
 		return p.Batch, err
 	}
-	changed, err := s.Queue.Drop(ctx, p.ids, p.filter)
+	changed, err := s.Gateway.Workers.Drop(ctx, p.ids, p.filter)
 	return p.result(changed), err
 }
 
@@ -86,19 +87,23 @@ func (s *Server) replay(ctx context.Context, request ReplayRequest) (Batch, erro
 	if err != nil || len(p.ids) == 0 {
 		return p.Batch, err
 	}
-	changed, err := s.Queue.Replay(ctx, p.ids, p.filter, to)
+	changed, err := s.Gateway.Workers.Replay(ctx, p.ids, p.filter, to)
 	return p.result(changed), err
 }
 
 func (s *Server) redirect(ctx context.Context, request ReplayRequest) (to queue.Redirect, err error) {
-	if to.URL = request.URL.trimmed(); to.URL != "" && !isReplayURL(to.URL) {
+	to.URL = request.URL.trimmed()
+	if to.URL != "" && !isReplayURL(to.URL) {
 		return to, invalid("url", "must be like /hooks/new or https://example.com/hooks/new, without a user or a fragment")
 	}
 	if request.To == "" {
 		return to, nil
 	}
-	to.Endpoint, err = s.findEndpoint(ctx, "to", string(request.To))
-	if err == nil && s.Queue.Target(to.Endpoint) == nil {
+	if to.Endpoint, err = s.findEndpoint(ctx, "to", string(request.To)); err != nil {
+		return to, err
+	}
+	configured, err := s.isConfigured(ctx, to.Endpoint)
+	if err == nil && !configured {
 		err = notFound("to", "%s is not in the configuration, so nothing would be delivered", to.Endpoint)
 	}
 	return to, err
@@ -119,7 +124,7 @@ func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool
 	}
 	if selection.IDs != nil {
 		return p, p.take(selection.IDs)
-	} else if p.filter == (queue.Filter{}) && !selection.All {
+	} else if p.filter == (store.Filter{}) && !selection.All {
 		return p, invalid("all", "is needed to act on every delivery: or give a filter, or the deliveries' ids")
 	}
 	p.filter.Undelivered = p.filter.Undelivered || undelivered
@@ -129,16 +134,16 @@ func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool
 	}
 	page := p.filter
 	page.After = after
-	if p.listed, err = s.Queue.List(ctx, page, batchSize); err != nil {
+	if p.listed, err = s.Gateway.Store.List(ctx, page, batchSize); err != nil {
 		return p, err
 	}
-	p.listed = slices.DeleteFunc(p.listed, func(d queue.Delivery) bool { return d.ID.Compare(last) > 0 })
+	p.listed = slices.DeleteFunc(p.listed, func(d store.Job) bool { return d.ID.Compare(last) > 0 })
 	for _, d := range p.listed {
 		p.ids = append(p.ids, d.ID)
 	}
 	if len(p.ids) == batchSize {
-		reached := p.ids[batchSize-1]
-		p.Reached, p.Next = reached.Timestamp().UTC(), reached.String()+"-"+last.String()
+		reached := p.ids[batchSize-1].Message
+		p.Reached, p.Next = reached.Timestamp().UTC(), reached.String()+"-"+last.Message.String()
 	}
 	return p, nil
 }
@@ -154,24 +159,24 @@ func (p *picked) take(ids []string) error {
 		}
 		p.ids = append(p.ids, id)
 	}
-	slices.SortFunc(p.ids, queue.ID.Compare)
+	slices.SortFunc(p.ids, store.JobID.Compare)
 	p.ids = slices.Compact(p.ids)
 	return nil
 }
 
 // readCursor returns a run's progress and its end. That is the newest delivery
 // at its start, so that it never takes one which arrives meanwhile.
-func (s *Server) readCursor(ctx context.Context, cursor string) (after, last queue.ID, err error) {
+func (s *Server) readCursor(ctx context.Context, cursor string) (after, last store.JobID, err error) {
 	if cursor == "" {
-		newest, err := s.Queue.List(ctx, queue.Filter{NewestFirst: true}, 1)
+		newest, err := s.Gateway.Store.List(ctx, store.Filter{NewestFirst: true}, 1)
 		if len(newest) > 0 {
 			last = newest[0].ID
 		}
 		return after, last, err
 	}
 	first, second, _ := strings.Cut(strings.TrimSpace(cursor), "-")
-	if after, err = ulid.ParseStrict(first); err == nil {
-		last, err = ulid.ParseStrict(second)
+	if after.Message, err = ulid.ParseStrict(first); err == nil {
+		last.Message, err = ulid.ParseStrict(second)
 	}
 	if err != nil {
 		return after, last, badCursor()
@@ -181,30 +186,35 @@ func (s *Server) readCursor(ctx context.Context, cursor string) (after, last que
 
 // leaveStranded spares the deliveries that a replay would leave pending for ever.
 func (s *Server) leaveStranded(ctx context.Context, p *picked) error {
-	var kept []queue.ID
+	var kept []store.JobID
 	for i, id := range p.ids {
-		var d queue.Delivery
+		var job store.Job
 		var err error
 		if p.listed != nil {
-			d = p.listed[i]
-		} else if d, _, err = s.Queue.Get(ctx, id); err != nil && !errors.Is(err, queue.ErrNotFound) {
+			job = p.listed[i]
+		} else if job, _, err = s.Gateway.Store.Get(ctx, id); errors.Is(err, store.ErrNoJob) {
+			kept = append(kept, id) // to be reported as unmatched
+			continue
+		} else if err != nil {
 			return err
 		}
-		if err == nil && s.Queue.Target(d.Endpoint) == nil {
-			p.Stranded++
-		} else {
+		if configured, err := s.isConfigured(ctx, job.Endpoint); err != nil {
+			return err
+		} else if configured {
 			kept = append(kept, id)
+		} else {
+			p.Stranded++
 		}
 	}
 	p.ids = kept
 	return nil
 }
 
-func (p *picked) result(changed []queue.Delivery) Batch {
+func (p *picked) result(changed []store.Job) Batch {
 	p.Changed = len(changed)
 	for _, id := range p.ids {
-		if p.listed == nil && !slices.ContainsFunc(changed, func(d queue.Delivery) bool { return d.ID == id }) {
-			p.Unmatched = append(p.Unmatched, id.String())
+		if p.listed == nil && !slices.ContainsFunc(changed, func(d store.Job) bool { return d.ID == id }) {
+			p.Unmatched = append(p.Unmatched, id.Message.String())
 		}
 	}
 	return p.Batch

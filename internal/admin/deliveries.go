@@ -8,7 +8,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // The operations that read deliveries.
@@ -47,7 +47,7 @@ type Delivery struct {
 	LastAttempt *Attempt  `json:"last_attempt,omitempty"`
 }
 
-// An Attempt is how one offer to the application ended.
+// An Attempt is how one try at the application ended.
 type Attempt struct {
 	Number  int       `json:"number"`
 	At      time.Time `json:"at"`
@@ -95,14 +95,15 @@ func (s *Server) listDeliveries(ctx context.Context, query DeliveriesQuery) (Del
 	if err != nil {
 		return page, err
 	}
-	if filter.NewestFirst = !query.OldestFirst; query.After != "" {
-		if filter.After, err = ulid.ParseStrict(Term(query.After).trimmed()); err != nil {
+	filter.NewestFirst = !query.OldestFirst
+	if query.After != "" {
+		if filter.After.Message, err = ulid.ParseStrict(Term(query.After).trimmed()); err != nil {
 			return page, badCursor()
 		}
 	}
-	found, err := s.Queue.List(ctx, filter, limit+1)
+	found, err := s.Gateway.Store.List(ctx, filter, limit+1)
 	if len(found) > limit {
-		found, page.Next = found[:limit], found[limit-1].ID.String()
+		found, page.Next = found[:limit], found[limit-1].ID.Message.String()
 	}
 	for i := range found {
 		page.Deliveries = append(page.Deliveries, describe(&found[i]))
@@ -117,9 +118,9 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 	if err != nil {
 		return DeliveryDetail{}, err
 	}
-	d, stored, err := s.Queue.Get(ctx, id)
-	if errors.Is(err, queue.ErrNotFound) {
-		return DeliveryDetail{}, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id)
+	d, stored, err := s.Gateway.Workers.Get(ctx, id)
+	if errors.Is(err, store.ErrNoJob) {
+		return DeliveryDetail{}, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id.Message)
 	} else if err != nil {
 		return DeliveryDetail{}, err
 	}
@@ -140,12 +141,12 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 	return detail, nil
 }
 
-func describe(d *queue.Delivery) Delivery {
+func describe(d *store.Job) Delivery {
 	shown := Delivery{
-		ID: d.ID.String(), Endpoint: d.Endpoint, State: string(d.State), SenderID: d.SenderID, Event: d.Event,
+		ID: d.ID.Message.String(), Endpoint: d.Endpoint, State: string(d.State), SenderID: d.SenderID, Event: d.Event,
 		Accepted: d.Accepted().UTC(), Size: d.Size, Attempts: d.Attempts,
 	}
-	if d.State == queue.Pending {
+	if d.State == store.Pending {
 		shown.NextAttempt = d.Due.UTC()
 	} else {
 		shown.Expires = d.Due.UTC()
@@ -156,6 +157,6 @@ func describe(d *queue.Delivery) Delivery {
 	return shown
 }
 
-func describeAttempt(a queue.Attempt) Attempt {
+func describeAttempt(a store.Attempt) Attempt {
 	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: a.Error}
 }

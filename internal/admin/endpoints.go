@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -70,21 +72,21 @@ type Endpoints struct {
 
 // Offers are the secrets that handshakes brought to an endpoint that awaits one, newest first.
 type Offers struct {
-	Offers []Offer `json:"offers"`
+	Offers []gateway.OfferedSecret `json:"offers"`
 }
 
 func (s *Server) listOffers(ctx context.Context, e EndpointID) (found Offers, err error) {
-	v, err := s.Managed.Get(ctx, e.ID)
+	v, err := s.Gateway.Catalog.Manager().Get(ctx, e.ID)
 	if err == nil && v.AwaitsSecret {
-		found.Offers, err = s.Config.Offers(v.ID)
+		found.Offers, err = s.offers(v.ID, true)
 	}
-	return Offers{append([]Offer{}, found.Offers...)}, managedProblem(err)
+	return Offers{append([]gateway.OfferedSecret{}, found.Offers...)}, managedProblem(err)
 }
 
 // managed serves a route by the manager, and turns its errors into problems.
 func managed[In, Out any](serve func(*endpoints.Manager, context.Context, In) (Out, error)) func(*Server, context.Context, In) (Out, error) {
 	return func(s *Server, ctx context.Context, in In) (Out, error) {
-		out, err := serve(s.Managed, ctx, in)
+		out, err := serve(s.Gateway.Catalog.Manager(), ctx, in)
 		return out, managedProblem(err)
 	}
 }
@@ -98,7 +100,7 @@ func managedProblem(err error) error {
 		return notFound("id", "no managed endpoint has this id: `caddy hookwall endpoints list` shows the ids, which start with ep_")
 	case errors.Is(err, endpoints.ErrDeleted):
 		return &Problem{Status: http.StatusConflict, Code: "endpoint_deleted", Field: "id", Detail: err.Error()}
-	case errors.Is(err, endpoints.ErrKeyTaken):
+	case errors.Is(err, store.ErrKeyTaken):
 		return &Problem{Status: http.StatusConflict, Code: "key_taken", Field: "key", Detail: err.Error()}
 	case errors.Is(err, endpoints.ErrSealed):
 		return &Problem{Status: http.StatusServiceUnavailable, Code: "wrong_encryption_key", Field: "encryption_key", Detail: err.Error()}

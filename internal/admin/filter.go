@@ -9,8 +9,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // A Filter picks deliveries. A zero field picks all.
@@ -40,12 +40,12 @@ func (t *Term) UnmarshalJSON(raw []byte) error {
 
 func (t Term) trimmed() string { return strings.TrimSpace(string(t)) }
 
-func (s *Server) queueFilter(ctx context.Context, f Filter) (picked queue.Filter, err error) {
-	picked = queue.Filter{
+func (s *Server) queueFilter(ctx context.Context, f Filter) (picked store.Filter, err error) {
+	picked = store.Filter{
 		Event: sender.HeaderSafe(f.Event.trimmed()), SenderID: sender.HeaderSafe(f.SenderID.trimmed()), Since: f.Since, Until: f.Until,
 	}
-	switch state := queue.State(strings.ToLower(f.State.trimmed())); state {
-	case "", queue.Pending, queue.Delivered, queue.Dead:
+	switch state := store.State(strings.ToLower(f.State.trimmed())); state {
+	case "", store.Pending, store.Delivered, store.Dead:
 		picked.State = state
 	case "undelivered":
 		picked.Undelivered = true
@@ -61,9 +61,8 @@ func (s *Server) queueFilter(ctx context.Context, f Filter) (picked queue.Filter
 	return picked, err
 }
 
-func parseID(field, text string) (queue.ID, error) {
-	id, err := ulid.ParseStrict(strings.TrimSpace(text))
-	if err != nil {
+func parseID(field, text string) (id store.JobID, err error) {
+	if id.Message, err = ulid.ParseStrict(strings.TrimSpace(text)); err != nil {
 		return id, invalid(field, "%.40q is not a delivery's ULID: for the sender's own id there is a filter", text)
 	}
 	return id, nil

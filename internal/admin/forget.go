@@ -38,7 +38,7 @@ func (s *Server) forget(ctx context.Context, request ForgetRequest) (Forgotten, 
 	trimmed := strings.TrimSpace(request.ID)
 	for _, spelling := range slices.Compact([]string{request.ID, trimmed, strings.Trim(trimmed, `"`)}) {
 		id := sender.HeaderSafe(spelling)
-		receipts, err := s.Store.Forget(ctx, dedupe.NewKey(dedupe.IDKind, endpoint, id))
+		receipts, err := s.Gateway.Store.Forget(ctx, dedupe.NewKey(dedupe.IDKind, endpoint, id))
 		if err != nil || receipts > 0 {
 			return Forgotten{endpoint, id, receipts}, err
 		}

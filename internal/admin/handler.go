@@ -1,5 +1,5 @@
-// Package admin is Hookwall's HTTP API and its client. It knows nothing of
-// Caddy, and checks no credential: whatever mounts it does.
+// Package admin is Hookwall's HTTP API and its client. It
+// checks no credential: whatever mounts it does.
 //
 // To add a route, declare its Operation beside its types, list it in routes,
 // and describe it in docs/openapi.yaml.
@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 )
 
 // Prefix starts every route's path.
@@ -45,8 +46,14 @@ var routes = []route{
 	Rekey.servedBy(managed(rekey)),
 }
 
-// A Source finds the server for one request, and holds it until release.
-type Source func() (s *Server, release func(), err error)
+// A Server is a running Hookwall, as the API sees it.
+type Server struct {
+	Gateway *gateway.Running
+	Surveys *SurveyCache
+}
+
+// A Source finds the server for one request, with a hold on its gateway that the handler releases.
+type Source func() (*Server, error)
 
 // NewHandler returns the API.
 func NewHandler(source Source) http.Handler {
@@ -54,9 +61,9 @@ func NewHandler(source Source) http.Handler {
 	for _, route := range routes {
 		allowed[route.path] = append(allowed[route.path], route.method)
 		mux.HandleFunc(route.method+" "+route.path, func(w http.ResponseWriter, r *http.Request) {
-			s, release, err := source()
+			s, err := source()
 			if err == nil {
-				defer release()
+				defer s.Gateway.Release()
 				err = route.serve(s, w, r)
 			}
 			if err != nil {

@@ -2,9 +2,9 @@ package admin
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 )
 
 // ListHandlers returns what a managed endpoint can deliver to.
@@ -12,20 +12,9 @@ var ListHandlers = Operation[struct{}, Handlers]{http.MethodGet, Prefix + "handl
 
 // Handlers are those of every hookwall_managed, by name.
 type Handlers struct {
-	Handlers []NamedHandler `json:"handlers"`
-}
-
-// A NamedHandler is a Handler as the API shows it.
-type NamedHandler struct {
-	Name      string `json:"name"`
-	Directive string `json:"directive"`
-	Queued    bool   `json:"queued"`
+	Handlers []gateway.Handler `json:"handlers"`
 }
 
 func (s *Server) listHandlers(context.Context, struct{}) (Handlers, error) {
-	list, byName := Handlers{[]NamedHandler{}}, s.Config.Handlers()
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		list.Handlers = append(list.Handlers, NamedHandler{name, byName[name].Directive, byName[name].Queued})
-	}
-	return list, nil
+	return Handlers{s.Gateway.Catalog.Handlers()}, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/internal/suggest"
 )
 
@@ -15,27 +16,25 @@ import (
 func (s *Server) findEndpoint(ctx context.Context, field, given string) (string, error) {
 	if given = strings.TrimSpace(given); given == "" {
 		return "", invalid(field, "must name an endpoint")
-	} else if s.Queue.Target(given) != nil {
-		return given, nil
 	}
-	id := endpoints.ParseID(given)
-	if id != "" {
-		if _, err := s.Managed.ByID(ctx, id); !errors.Is(err, endpoints.ErrNotFound) {
-			return id, err
+	catalog, id := s.Gateway.Catalog, endpoints.ParseID(given)
+	for _, name := range [...]string{given, id} {
+		if _, err := catalog.Find(ctx, name); !errors.Is(err, gateway.ErrNoEndpoint) {
+			return name, err
 		}
 	}
-	summaries, err := s.Queue.Summaries(ctx)
+	queues, err := s.Gateway.Store.Counts(ctx)
 	if err != nil {
 		return "", err
 	}
 	var names []string
-	for _, e := range s.Config.Endpoints() {
+	for e := range catalog.Listed() {
 		names = append(names, e.Name)
 	}
-	for _, summary := range summaries {
+	for _, c := range queues {
 		// One id is as near to a misspelling as the next.
-		if !endpoints.IsID(summary.Endpoint) || summary.Endpoint == id {
-			names = append(names, summary.Endpoint)
+		if name := c.Queue.Endpoint; !catalog.IsManaged(name) || name == id {
+			names = append(names, name)
 		}
 	}
 	slices.Sort(names)
@@ -56,10 +55,14 @@ func (s *Server) findEndpoint(ctx context.Context, field, given string) (string,
 }
 
 func (s *Server) isManagedDirective(name string) bool {
-	for _, h := range s.Config.Handlers() {
-		if strings.EqualFold(h.Directive, name) {
-			return true
-		}
+	return slices.ContainsFunc(s.Gateway.Catalog.Handlers(), func(h gateway.Handler) bool { return strings.EqualFold(h.Directive, name) })
+}
+
+// isConfigured reports whether an endpoint's deliveries have anywhere to go.
+func (s *Server) isConfigured(ctx context.Context, name string) (bool, error) {
+	e, err := s.Gateway.Catalog.Find(ctx, name)
+	if errors.Is(err, gateway.ErrNoEndpoint) {
+		return false, nil
 	}
-	return false
+	return err == nil && e.Configured(), err
 }

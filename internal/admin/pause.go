@@ -3,9 +3,8 @@ package admin
 import (
 	"context"
 	"net/http"
-	"slices"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // Pause stops an endpoint's attempts, and Resume starts them again. It accepts deliveries all the while.
@@ -30,20 +29,20 @@ func (s *Server) pause(ctx context.Context, request PauseRequest) (Paused, error
 	if err != nil {
 		return Paused{}, err
 	}
-	other, err := s.describeOther(ctx, endpoint)
+	e, err := s.Gateway.Catalog.Describe(ctx, endpoint)
 	if err != nil {
 		return Paused{}, err
 	}
 	// An operator who took an inline endpoint for paused would stop the application.
-	if slices.ContainsFunc(append(s.Config.Endpoints(), other), func(e EndpointStatus) bool { return e.Name == endpoint && e.Configured && !e.Queued }) {
-		left, err := s.Queue.List(ctx, queue.Filter{Endpoint: endpoint, State: queue.Pending}, 1)
+	if e.Configured && !e.Queued {
+		left, err := s.Gateway.Store.List(ctx, store.Filter{Endpoint: endpoint, State: store.Pending}, 1)
 		if err != nil {
 			return Paused{}, err
 		} else if len(left) == 0 {
 			return Paused{}, invalid("endpoint", "%s delivers inline, which cannot be paused: add `queue` to it first", endpoint)
 		}
 	}
-	return Paused{endpoint, true}, s.Queue.SetPaused(ctx, endpoint, true)
+	return Paused{endpoint, true}, s.Gateway.Workers.SetPaused(ctx, store.Queue{Endpoint: endpoint}, true)
 }
 
 func (s *Server) resume(ctx context.Context, request PauseRequest) (Paused, error) {
@@ -51,5 +50,5 @@ func (s *Server) resume(ctx context.Context, request PauseRequest) (Paused, erro
 	if err != nil {
 		return Paused{}, err
 	}
-	return Paused{endpoint, false}, s.Queue.SetPaused(ctx, endpoint, false)
+	return Paused{endpoint, false}, s.Gateway.Workers.SetPaused(ctx, store.Queue{Endpoint: endpoint}, false)
 }

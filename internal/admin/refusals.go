@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/activity"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
 const (
@@ -58,14 +58,15 @@ func (s *Server) refusals(ctx context.Context, query RefusalQuery) (Refusals, er
 		return Refusals{}, err
 	}
 	code := strings.ReplaceAll(strings.TrimSpace(query.Code), "-", "_")
-	entries, err := s.recent(ctx, query.Endpoint, 0, limit, func(e *activity.Entry) bool {
-		return e.Code != "" && (e.Result == pipeline.Refused || e.Result == pipeline.Failed) && (code == "" || strings.EqualFold(e.Code, code))
+	records, err := s.recent(ctx, query.Endpoint, 0, limit, func(r *observe.Record) bool {
+		return r.Code != "" && (r.Result == message.Refused || r.Result == message.Failed) && (code == "" || strings.EqualFold(r.Code, code))
 	})
 	found := Refusals{[]Refusal{}}
-	for _, e := range entries {
+	for _, record := range records {
+		r := describeRecord(record)
 		found.Refusals = append(found.Refusals, Refusal{
-			At: e.At.UTC(), Endpoint: e.Endpoint, Client: clientOf(&e), Status: e.Status, Code: e.Code, Cause: e.Cause,
-			SenderID: e.ID, Event: e.Event, Observed: e.Observed,
+			At: r.At, Endpoint: r.Endpoint, Client: r.Client, Status: r.Status, Code: r.Code, Cause: r.Cause,
+			SenderID: r.SenderID, Event: r.Event, Observed: r.Observed,
 		})
 	}
 	return found, err

@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // GetStatus describes the store and every endpoint.
@@ -45,135 +44,78 @@ type StoreStatus struct {
 
 // EndpointStatus is the state of an endpoint, or of the deliveries that one left behind.
 type EndpointStatus struct {
-	Name       string       `json:"name"`
-	Configured bool         `json:"configured"`
-	Schemes    []string     `json:"schemes,omitempty"`
-	Queued     bool         `json:"queued"`
-	Slots      []SlotStatus `json:"slots,omitempty"`
-	// AwaitsSecret is set by `secret pending`.
-	AwaitsSecret bool        `json:"awaits_secret,omitempty"`
-	Offers       []Offer     `json:"offers,omitempty"`
-	Queue        QueueStatus `json:"queue"`
-}
-
-// SlotStatus describes a secret or public key, and never holds it.
-type SlotStatus struct {
-	Name    string    `json:"name"`
-	Until   time.Time `json:"until,omitzero"`
-	Expired bool      `json:"expired,omitempty"`
-	// LastUsed is when it last matched, unless that was before Caddy started.
-	LastUsed time.Time `json:"last_used,omitzero"`
-}
-
-// An Offer is a secret that a handshake brought. Anyone can make one.
-type Offer struct {
-	At     time.Time `json:"at"`
-	Client string    `json:"client_ip,omitempty"`
-	Secret string    `json:"secret,omitempty"`
-}
-
-// QueueStatus counts an endpoint's deliveries.
-type QueueStatus struct {
-	Pending   int64 `json:"pending"`
-	Delivered int64 `json:"delivered"`
-	Dead      int64 `json:"dead"`
-	// Bytes is the size of the pending and dead ones.
-	Bytes int64 `json:"bytes"`
-	// Oldest is when the oldest pending one was accepted.
-	Oldest time.Time `json:"oldest,omitzero"`
-	Paused bool      `json:"paused"`
-}
-
-func (sum *QueueStatus) add(q queue.Summary) {
-	sum.Pending, sum.Delivered, sum.Dead, sum.Bytes = sum.Pending+q.Pending, sum.Delivered+q.Delivered, sum.Dead+q.Dead, sum.Bytes+q.Bytes
-	if sum.Paused = sum.Paused || q.Paused; !q.Oldest.IsZero() && (sum.Oldest.IsZero() || q.Oldest.Before(sum.Oldest)) {
-		sum.Oldest = q.Oldest.UTC()
-	}
+	gateway.Description
+	Offers []gateway.OfferedSecret `json:"offers,omitempty"`
+	Queue  store.Counts            `json:"queue"`
 }
 
 // status answers even if the store has failed, which is when it is needed most.
 func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) {
-	status := Status{Now: time.Now().UTC(), Store: s.Store.Status(ctx), Endpoints: []EndpointStatus{}, Problems: []string{}}
-	byName := map[string]EndpointStatus{}
-	for _, e := range s.Config.Endpoints() {
-		byName[e.Name] = e
+	g := s.Gateway
+	status := Status{
+		Now: time.Now().UTC(), Store: StoreStatus{Type: g.Place.Type(), Location: g.Place.Location()},
+		Endpoints: []EndpointStatus{}, Problems: []string{},
 	}
-	summaries, err := s.Queue.Summaries(ctx)
-	if err != nil {
-		status.Store.Error = cmp.Or(status.Store.Error, err.Error())
-	}
-	if status.Store.Error != "" {
+	queues, err := g.Store.Counts(ctx)
+	if err = cmp.Or(g.Store.Health(ctx), err); err != nil {
+		status.Store.Error = err.Error()
 		status.Problems = append(status.Problems, "the store has failed, and new deliveries get 503: "+status.Store.Error)
 	}
+	counts := map[string]store.Counts{}
+	for _, c := range queues {
+		sum := counts[c.Queue.Endpoint]
+		sum.Add(c)
+		counts[c.Queue.Endpoint] = sum
+	}
+	var names []string
 	if query.Endpoint == "" {
-		summaries = s.addManaged(ctx, &status, summaries)
+		names = s.summarize(ctx, &status, counts)
+	} else if name, err := s.findEndpoint(ctx, "endpoint", query.Endpoint); err != nil {
+		return status, err
 	} else {
-		name, err := s.findEndpoint(ctx, "endpoint", query.Endpoint)
-		if err != nil {
-			return status, err
-		}
-		maps.DeleteFunc(byName, func(other string, _ EndpointStatus) bool { return other != name })
-		// The empty summary gives it a row even if it has never queued anything.
-		summaries = append(slices.DeleteFunc(summaries, func(q queue.Summary) bool { return q.Endpoint != name }), queue.Summary{Endpoint: name})
+		names = []string{name}
 	}
-	for _, q := range summaries {
-		e, described := byName[q.Endpoint]
-		if !described {
-			if e, err = s.describeOther(ctx, q.Endpoint); err != nil {
-				status.Problems = append(status.Problems, fmt.Sprintf("%s cannot be read: %v", e.Name, err))
-			}
-		}
-		e.Queue.add(q)
-		byName[e.Name] = e
-	}
-	for _, e := range byName {
-		status.Endpoints = append(status.Endpoints, e)
-	}
-	slices.SortFunc(status.Endpoints, func(a, b EndpointStatus) int { return cmp.Compare(a.Name, b.Name) })
-	for i := range status.Endpoints {
-		e := &status.Endpoints[i]
-		for j, slot := range e.Slots {
-			e.Slots[j].Expired = !slot.Until.IsZero() && !status.Now.Before(slot.Until)
-		}
-		if e.AwaitsSecret {
-			if e.Offers, err = s.offers(e.Name, query.Reveal); err != nil {
-				status.Problems = append(status.Problems, fmt.Sprintf("the secrets offered to %s cannot be read: %v", e.Name, err))
-			}
-		}
-		status.Problems = append(status.Problems, e.problems()...)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		s.addEndpoint(ctx, &status, name, counts[name], query.Reveal)
 	}
 	return status, nil
 }
 
-func (s *Server) offers(endpoint string, reveal bool) ([]Offer, error) {
-	offers, err := s.Config.Offers(endpoint)
+// addEndpoint gives an endpoint its row, and notes what is wrong with it.
+func (s *Server) addEndpoint(ctx context.Context, status *Status, name string, counts store.Counts, reveal bool) {
+	catalog := s.Gateway.Catalog
+	note := func(holds bool, problem string) {
+		if holds {
+			status.Problems = append(status.Problems, problem)
+		}
+	}
+	described, err := catalog.Describe(ctx, name)
+	note(err != nil, fmt.Sprintf("%s cannot be read: %v", name, err))
+	e, live := EndpointStatus{Description: described, Queue: counts}, false
+	for i, slot := range e.Slots {
+		e.Slots[i].Expired = !slot.Until.IsZero() && !status.Now.Before(slot.Until)
+		live = live || !e.Slots[i].Expired
+	}
+	if e.AwaitsSecret {
+		e.Offers, err = s.offers(name, reveal)
+		note(err != nil, fmt.Sprintf("the secrets offered to %s cannot be read: %v", name, err))
+	}
+	note(!e.Configured && counts.Undelivered() > 0, name+" has undelivered deliveries but is not in the configuration: "+catalog.HowToRestore(name))
+	note(e.Configured && counts.Dead > 0, name+" has dead letters: mend the application, "+
+		"then run `caddy hookwall deliveries replay --endpoint "+name+" --state dead`")
+	note(e.AwaitsSecret && !live, name+" waits for its secret: register its URL with the sender, "+
+		"then put what `caddy hookwall status --reveal` shows "+catalog.WhereSecretGoes(name))
+	note(!e.AwaitsSecret && !live && len(e.Slots) > 0, "every key of "+name+" has expired, so it refuses all deliveries: give it a new one")
+	status.Endpoints = append(status.Endpoints, e)
+}
+
+func (s *Server) offers(endpoint string, reveal bool) ([]gateway.OfferedSecret, error) {
+	offers, err := gateway.OfferedSecrets(s.Gateway.Place.Directory).List(endpoint)
 	for i := range offers {
 		if !reveal {
 			offers[i].Secret = ""
 		}
 	}
 	return offers, err
-}
-
-func (e *EndpointStatus) problems() (found []string) {
-	note := func(holds bool, format string) {
-		if holds {
-			found = append(found, fmt.Sprintf(format, e.Name))
-		}
-	}
-	live := slices.ContainsFunc(e.Slots, func(slot SlotStatus) bool { return !slot.Expired })
-	stranded, adopt := !e.Configured && e.Queue.Pending+e.Queue.Dead > 0, "in place of `pending`"
-	mend := "bring its name back, or run `caddy hookwall deliveries replay --endpoint %[1]s --to <another>`"
-	if endpoints.IsID(e.Name) {
-		// A replay to another endpoint would deliver them as another owner's.
-		mend = "bring its handler or scheme back, or give it another with `caddy hookwall endpoints update %[1]s`"
-		adopt = "into `caddy hookwall endpoints update %[1]s --secret-file -`"
-	}
-	note(stranded, "%[1]s has undelivered deliveries but is not in the configuration: "+mend)
-	note(e.Configured && e.Queue.Dead > 0, "%[1]s has dead letters: mend the application, "+
-		"then run `caddy hookwall deliveries replay --endpoint %[1]s --state dead`")
-	note(e.AwaitsSecret && !live, "%[1]s waits for its secret: register its URL with the sender, "+
-		"then put what `caddy hookwall status --reveal` shows "+adopt)
-	note(!e.AwaitsSecret && !live && len(e.Slots) > 0, "every key of %s has expired, so it refuses all deliveries: give it a new one")
-	return found
 }

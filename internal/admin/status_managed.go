@@ -3,14 +3,13 @@ package admin
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -26,7 +25,7 @@ const (
 type ManagedStatus struct {
 	endpoints.Survey
 	// Queue is the sum of their queues, and is paused if any is.
-	Queue QueueStatus `json:"queue"`
+	Queue store.Counts `json:"queue"`
 	// Unlisted counts those that have undelivered deliveries or are paused, and are left out of Status.Endpoints.
 	Unlisted int `json:"unlisted"`
 }
@@ -61,26 +60,31 @@ func (c *SurveyCache) serves(now time.Time, unchanged bool) bool {
 	return now.Before(c.expires) && (unchanged || c.survey.Enabled+c.survey.Disabled+c.survey.Deleted > maxResurveyed)
 }
 
-// addManaged sums up the managed endpoints, and returns the summaries that get
-// a row: the others', and those of the managed ones that most need a look.
-func (s *Server) addManaged(ctx context.Context, status *Status, summaries []queue.Summary) (listed []queue.Summary) {
+// summarize sums up the managed endpoints, and returns the names that get a
+// row: all others, and those of the managed ones that most need a look.
+func (s *Server) summarize(ctx context.Context, status *Status, counts map[string]store.Counts) (listed []string) {
+	for e := range s.Gateway.Catalog.Listed() {
+		listed = append(listed, e.Name)
+	}
 	var all ManagedStatus
-	var busy []queue.Summary
-	for _, q := range summaries {
-		if !endpoints.IsID(q.Endpoint) {
-			listed = append(listed, q)
+	var busy []string
+	for name, c := range counts {
+		if !s.Gateway.Catalog.IsManaged(name) {
+			listed = append(listed, name)
 			continue
 		}
-		if all.Queue.add(q); q.Pending+q.Dead > 0 || q.Paused {
-			busy = append(busy, q)
+		all.Queue.Add(c)
+		if c.Undelivered() > 0 || c.Paused {
+			busy = append(busy, name)
 		}
 	}
-	slices.SortStableFunc(busy, func(a, b queue.Summary) int {
-		return cmp.Or(cmp.Compare(b.Dead, a.Dead), cmp.Or(a.Oldest, status.Now).Compare(cmp.Or(b.Oldest, status.Now)))
+	slices.SortFunc(busy, func(x, y string) int {
+		a, b := counts[x], counts[y]
+		return cmp.Or(cmp.Compare(b.Dead, a.Dead), cmp.Or(a.Oldest, status.Now).Compare(cmp.Or(b.Oldest, status.Now)), cmp.Compare(x, y))
 	})
 	all.Unlisted = max(0, len(busy)-maxManagedRows)
 	var err error
-	if all.Survey, err = s.Surveys.get(ctx, s.Managed); err != nil && status.Store.Error == "" {
+	if all.Survey, err = s.Surveys.get(ctx, s.Gateway.Catalog.Manager()); err != nil && status.Store.Error == "" {
 		status.Problems = append(status.Problems, "the managed endpoints cannot be read: "+err.Error())
 	} else if len(all.Troubled) > 0 {
 		status.Problems = append(status.Problems, fmt.Sprintf("%d of the managed endpoints cannot take deliveries, such as %s: %s",
@@ -91,31 +95,9 @@ func (s *Server) addManaged(ctx context.Context, status *Status, summaries []que
 	}
 	// Until a handshake has come, it is the customer's turn and not the operator's.
 	for _, id := range all.Awaiting {
-		if offers, err := s.Config.Offers(id); err != nil || len(offers) > 0 {
-			listed = append(listed, queue.Summary{Endpoint: id})
+		if offers, err := s.offers(id, false); err != nil || len(offers) > 0 {
+			listed = append(listed, id)
 		}
 	}
 	return append(listed, busy[:len(busy)-all.Unlisted]...)
-}
-
-// describeOther describes a name that no hookwall directive has: a managed endpoint, or one that is gone.
-func (s *Server) describeOther(ctx context.Context, name string) (EndpointStatus, error) {
-	described := EndpointStatus{Name: name}
-	if !endpoints.IsID(name) {
-		return described, nil
-	}
-	v, err := s.Managed.Get(ctx, name)
-	if errors.Is(err, endpoints.ErrNotFound) {
-		return described, nil
-	} else if err != nil {
-		return described, err
-	}
-	described.Configured, described.Queued = s.Queue.Target(name) != nil, s.Config.Handlers()[v.Handler].Queued
-	described.Schemes, described.AwaitsSecret = []string{v.Scheme}, v.AwaitsSecret
-	for _, slot := range v.Secrets {
-		if !v.AwaitsSecret || slot.Name != endpoints.Current {
-			described.Slots = append(described.Slots, SlotStatus{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})
-		}
-	}
-	return described, nil
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
-	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
 
 // Receiving a snapshot of this size takes long enough to say so.
@@ -21,7 +21,7 @@ const largeSnapshot = 100 << 20
 
 type savedBackup struct {
 	File string `json:"file"`
-	embedded.Contents
+	engine.Contents
 }
 
 func (host Host) backupCommand() *cobra.Command {
@@ -44,7 +44,7 @@ func (host Host) backupCommand() *cobra.Command {
 		if size >= largeSnapshot {
 			cmd.PrintErrf("Receiving %s, to be checked and compacted\n", humanize.IBytes(uint64(size)))
 		}
-		contents, err := embedded.SaveBackup(ctx, path, snapshot)
+		contents, err := engine.SaveBackup(ctx, path, snapshot)
 		if err != nil {
 			return fmt.Errorf("no backup was saved: %w", err)
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -44,16 +45,16 @@ func (host Host) checkCommand() *cobra.Command {
 	})
 }
 
-func checkURL(ctx context.Context, client *http.Client, given string) (admin.Checked, error) {
+func checkURL(ctx context.Context, client *http.Client, given string) (gateway.Checked, error) {
 	if u, err := url.Parse(given); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
-		return admin.Checked{}, errors.New("write it whole, such as https://shop.example.com/hooks/stripe")
+		return gateway.Checked{}, errors.New("write it whole, such as https://shop.example.com/hooks/stripe")
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, given, nil)
 	if err != nil {
-		return admin.Checked{}, err
+		return gateway.Checked{}, err
 	}
 	pipeline.MakeProbe(request)
-	checked := admin.Checked{URL: request.URL.Redacted()}
+	checked := gateway.Checked{URL: request.URL.Redacted()}
 	response, err := client.Do(request)
 	if err != nil {
 		checked.Cause = "no answer: " + cmp.Or(errors.Unwrap(err), err).Error()
@@ -61,7 +62,7 @@ func checkURL(ctx context.Context, client *http.Client, given string) (admin.Che
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxShownReply)) // an answer that breaks off is none of ours
-	return admin.NewChecked(checked.URL, response.StatusCode, response.Header, body), nil
+	return gateway.NewChecked(checked.URL, response.StatusCode, response.Header, body), nil
 }
 
 func (c checks) verdict() error {

@@ -10,9 +10,10 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// maxTroubledRows keeps a status on one screen.
+// maxTroubledRows bounds the unavailable endpoints that a status lists, so that it fits on one screen.
 const maxTroubledRows = 10
 
 type (
@@ -80,7 +81,7 @@ func (s statusReport) managedText() string {
 		return ""
 	}
 	text := fmt.Sprintf("\nManaged endpoints: %d enabled, %d disabled, %d deleted.\n", m.Enabled, m.Disabled, m.Deleted)
-	if q := m.Queue; q != (admin.QueueStatus{}) {
+	if q := m.Queue; q != (store.Counts{}) {
 		text += fmt.Sprintf("Their queues hold %d pending, %d dead and %d delivered.\n", q.Pending, q.Dead, q.Delivered)
 	}
 	if m.Unlisted > 0 {

@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
 
 // A StoreConfig is what a configuration says about its store.
 type StoreConfig struct {
-	store.Place
+	engine.Place
 	EncryptionKeys []string
 }
 
@@ -28,7 +28,7 @@ type migrated struct {
 }
 
 func (host Host) migrateCommand() *cobra.Command {
-	var m store.Migration
+	var m engine.Migration
 	var adapter string
 	cmd := &cobra.Command{
 		Use: "migrate <old configuration> <new configuration>", Short: "Copies one configuration's store to another's, while Caddy is stopped",
@@ -42,17 +42,18 @@ func (host Host) migrateCommand() *cobra.Command {
 		if err = errors.Join(fromErr, err); err != nil {
 			return err
 		}
-		if m.From, m.To = from.Place, to.Place; m.From.Location() == m.To.Location() && (from.Valkey == nil || from.Valkey.SamePrefix(to.Valkey)) {
+		m.From, m.To = from.Place, to.Place
+		if m.From.Same(m.To) {
 			return errors.New("both configurations name the same store")
 		}
-		// A key that was generated stays behind on one machine.
-		if from.Valkey != nil || to.Valkey != nil {
+		// A generated key stays on its machine, so a move to or from a shared store needs a configured one.
+		if m.From.Shared() || m.To.Shared() {
 			if m.Check, err = endpoints.OpensWith(to.EncryptionKeys); err != nil {
 				return err
 			}
 		}
 		cmd.PrintErrf("Copying %s to %s\n", m.From.Location(), m.To.Location())
-		if err := runWithProgress(cmd, &m); errors.Is(err, store.ErrNotEmpty) {
+		if err := runWithProgress(cmd, &m); errors.Is(err, engine.ErrNotEmpty) {
 			return fmt.Errorf("%w: move an old store away first, or add to it with --merge", err)
 		} else if err != nil && (progressOf(&m) != migrated{}) {
 			return fmt.Errorf("%w; the old store is unchanged, and --merge finishes the new one", err)
@@ -78,7 +79,7 @@ func (host Host) loadStore(file, adapter string) (c StoreConfig, err error) {
 	return c, err
 }
 
-func runWithProgress(cmd *cobra.Command, m *store.Migration) error {
+func runWithProgress(cmd *cobra.Command, m *engine.Migration) error {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	done := make(chan error)
@@ -93,8 +94,8 @@ func runWithProgress(cmd *cobra.Command, m *store.Migration) error {
 	}
 }
 
-func progressOf(m *store.Migration) migrated {
-	return migrated{int(m.Endpoints.Load()), int(m.Deliveries.Load()), int(m.Receipts.Load())}
+func progressOf(m *engine.Migration) migrated {
+	return migrated{int(m.Endpoints.Load()), int(m.Jobs.Load()), int(m.Receipts.Load())}
 }
 
 func (m migrated) counts() string {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 type statusReport admin.Status
@@ -39,10 +40,11 @@ func (s statusReport) text() string {
 	offers := [][]string{{"OFFERED TO", "AT", "FROM", "SECRET"}}
 	for _, e := range s.Endpoints {
 		counts := []string{"", "", "", ""}
-		if q := e.Queue; e.Queued && s.Store.Error != "" && q == (admin.QueueStatus{}) {
+		q := e.Queue
+		if e.Queued && s.Store.Error != "" && q == (store.Counts{}) {
 			// Zeros would say that the deliveries are gone.
 			counts = []string{"?", "?", "?", "?"}
-		} else if e.Queued || q != (admin.QueueStatus{}) {
+		} else if e.Queued || q != (store.Counts{}) {
 			counts = []string{count(q.Pending), age(q.Oldest, s.Now), count(q.Dead), count(q.Delivered)}
 		}
 		endpoints = append(endpoints, append(append([]string{e.Name, strings.Join(e.Schemes, ", "), mode(e)}, counts...), s.slots(e)))

@@ -5,20 +5,20 @@ import (
 	"strings"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/activity"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
-// The chart's own units. A bar that is not empty is never too thin to see.
+// The chart's sizes, in SVG units. thinnestBar keeps a small count visible.
 const chartWidth, chartHeight, thinnestBar = 720, 100, 3
 
 // kinds are what a bar is made of, from the bottom.
 var kinds = [...]string{"accepted", "duplicate", "ignored", "failed", "refused"}
 
-func byKind(c activity.Counts) [len(kinds)]int64 {
+func byKind(c observe.Step) [len(kinds)]int64 {
 	return [...]int64{c.Accepted, c.Duplicate, c.Ignored, c.Failed, c.Refused}
 }
 
-func total(c activity.Counts) int64 {
+func total(c observe.Step) int64 {
 	return c.Accepted + c.Duplicate + c.Ignored + c.Failed + c.Refused
 }
 
@@ -48,7 +48,7 @@ type barPart struct {
 	Y, Height int64
 }
 
-func chartOf(traffic activity.Traffic, wholeDay bool) *chart {
+func chartOf(traffic observe.Traffic, wholeDay bool) *chart {
 	c, series := &chart{Endpoint: traffic.Endpoint, Period: "hour", Step: "minute"}, traffic.Hour
 	if wholeDay {
 		c.Period, c.Step, series = "24 hours", "half hour", traffic.Day
@@ -74,7 +74,7 @@ func chartOf(traffic activity.Traffic, wholeDay bool) *chart {
 	return c
 }
 
-func (c *chart) stack(b bar, at time.Time, step activity.Counts) bar {
+func (c *chart) stack(b bar, at time.Time, step observe.Step) bar {
 	var words []string
 	y := int64(chartHeight)
 	for i, n := range byKind(step) {

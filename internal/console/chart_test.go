@@ -5,13 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/activity"
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 func TestOneRefusalShowsBesideAMillionDeliveries(t *testing.T) {
-	steps := []activity.Counts{{Accepted: 1e6, Duplicate: 1, Ignored: 1, Failed: 1, Refused: 1}, {}, {Refused: 1}}
-	c := chartOf(activity.Traffic{Hour: activity.Series{Steps: steps}}, false)
+	steps := []observe.Step{{Accepted: 1e6, Duplicate: 1, Ignored: 1, Failed: 1, Refused: 1}, {}, {Refused: 1}}
+	c := chartOf(observe.Traffic{Hour: observe.Series{Steps: steps}}, false)
 	if len(c.Bars) != 2 || len(c.Bars[0].Parts) != len(kinds) || !slices.Contains(c.Totals, count{"refused", 2}) {
 		t.Fatalf("got %+v", c)
 	}
@@ -26,9 +28,10 @@ func TestWarnings(t *testing.T) {
 	now := time.Date(2027, 1, 31, 12, 0, 0, 0, time.UTC)
 	type (
 		status = admin.EndpointStatus
-		slots  = []admin.SlotStatus
-		steps  = []activity.Counts
+		slot   = observe.Slot
+		steps  = []observe.Step
 	)
+	withSlots := func(slots ...slot) status { return status{Description: gateway.Description{Slots: slots}} }
 	for _, c := range []struct {
 		want string
 		e    status
@@ -37,16 +40,16 @@ func TestWarnings(t *testing.T) {
 		{hour: steps{{Refused: 2}}},
 		{hour: steps{{Refused: 9}, {Refused: 9, Duplicate: 1}}},
 		{hour: steps{{Accepted: 1}, {Refused: 2}, {}, {Refused: 1}, {}}, want: "The last 3 requests were all refused"},
-		{e: status{Slots: slots{{Until: now.Add(expiryWarning)}, {Expired: true, Until: now}}}},
-		{e: status{Slots: slots{{Name: "old", Until: now.Add(3 * time.Hour)}}}, want: "Secret “old” expires in 3 hours"},
-		{e: status{Slots: slots{{Expired: true, Until: now}}}, want: "Every secret has expired"},
-		{e: status{AwaitsSecret: true}, want: "Waits for its secret"},
-		{e: status{Queue: admin.QueueStatus{Oldest: now.Add(-backlogWarning)}}},
-		{e: status{Queue: admin.QueueStatus{Oldest: now.Add(-20 * time.Minute)}}, want: "A delivery has waited for 20 minutes"},
-		{e: status{Queue: admin.QueueStatus{Dead: 1}}, want: "1 dead letter"},
+		{e: withSlots(slot{Until: now.Add(expiryWarning)}, slot{Expired: true, Until: now})},
+		{e: withSlots(slot{Name: "old", Until: now.Add(3 * time.Hour)}), want: "Secret “old” expires in 3 hours"},
+		{e: withSlots(slot{Expired: true, Until: now}), want: "Every secret has expired"},
+		{e: status{Description: gateway.Description{AwaitsSecret: true}}, want: "Waits for its secret"},
+		{e: status{Queue: store.Counts{Oldest: now.Add(-backlogWarning)}}},
+		{e: status{Queue: store.Counts{Oldest: now.Add(-20 * time.Minute)}}, want: "A delivery has waited for 20 minutes"},
+		{e: status{Queue: store.Counts{Dead: 1}}, want: "1 dead letter"},
 	} {
 		got := ""
-		for _, w := range new(console).warnings(c.e, activity.Series{Steps: c.hour}, now) {
+		for _, w := range new(console).warnings(c.e, observe.Series{Steps: c.hour}, now) {
 			got += w.Text
 		}
 		if got != c.want {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 func (c *console) endpointLink(r *http.Request) string {
@@ -58,12 +58,12 @@ func (c *console) setState(operation admin.Operation[admin.EndpointID, endpoints
 func (c *console) sendTest(r *http.Request) (string, notice, error) {
 	result, err := admin.SendTest.Call(r.Context(), c.client, admin.TestRequest{Endpoint: r.PathValue("name"), Event: field(r, "event")})
 	n := notice{Detail: result.Cause, Delivery: result.Delivery, Form: r.PostForm}
-	switch pipeline.Result(result.Outcome) {
-	case pipeline.Delivered:
+	switch message.Result(result.Outcome) {
+	case message.Delivered:
 		n.Text, n.Reply = fmt.Sprintf("The test was delivered: the application answered %d.", result.Status), result.Reply
-	case pipeline.Queued:
+	case message.Queued:
 		n.Text = "The test was verified and queued."
-	case pipeline.Failed:
+	case message.Failed:
 		n.Failed, n.Text = true, fmt.Sprintf("The test was verified, but ended with %d.", result.Status)
 		if result.Code == "" {
 			n.Reply = result.Reply

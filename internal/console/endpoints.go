@@ -6,6 +6,7 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -74,7 +75,7 @@ func (c *console) endpoint(r *http.Request) (p endpointPage, err error) {
 }
 
 type creationPage struct {
-	Handlers []admin.NamedHandler
+	Handlers []gateway.Handler
 	Schemes  []string
 }
 

@@ -6,12 +6,14 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/activity"
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// maxCards keeps a page that is fetched every few seconds small.
+// maxCards bounds the overview, which is fetched every few seconds.
 const maxCards = 48
 
 // A card sums up an endpoint, or all that one directive manages.
@@ -30,8 +32,8 @@ type overviewPage struct {
 	// More counts the cards that are left out.
 	More int64
 	// Sum is the traffic of all endpoints, and Queue their deliveries.
-	Sum   activity.Counts
-	Queue admin.QueueStatus
+	Sum   observe.Step
+	Queue store.Counts
 }
 
 func wantsDay(r *http.Request) bool { return r.FormValue("span") == "day" }
@@ -50,24 +52,24 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 	}
 	for _, e := range p.Endpoints {
 		if !endpoints.IsID(e.Name) {
-			p.Queue.Pending, p.Queue.Dead = p.Queue.Pending+e.Queue.Pending, p.Queue.Dead+e.Queue.Dead
+			p.Queue.Add(e.Queue)
 		}
-		if e.Configured || e.Queue.Pending+e.Queue.Dead > 0 {
+		if e.Configured || e.Queue.Undelivered() > 0 {
 			p.Cards = append(p.Cards, c.card(r, e, traffic, p.Status))
 		}
 	}
 	for _, name := range directives {
-		all := c.card(r, admin.EndpointStatus{Name: name, Configured: true}, traffic, p.Status)
+		all := c.card(r, admin.EndpointStatus{Description: gateway.Description{Name: name, Configured: true}}, traffic, p.Status)
 		all.Link, all.Managed = c.link("/endpoints"), true
 		p.Cards = append(p.Cards, all)
 	}
 	p.addUp(traffic, wantsDay(r))
-	// Those that need a look come first, and those without a chart last.
 	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(a.rank(), b.rank()) })
 	p.Cards, p.More = p.Cards[:min(len(p.Cards), maxCards)], int64(max(0, len(p.Cards)-maxCards))
 	return p, err
 }
 
+// rank puts cards with warnings first, and those without a chart last.
 func (c card) rank() int {
 	if len(c.Warnings) > 0 {
 		return 0
@@ -90,8 +92,8 @@ func (p *overviewPage) addUp(traffic admin.Traffic, wholeDay bool) {
 }
 
 func (c *console) card(r *http.Request, e admin.EndpointStatus, traffic admin.Traffic, status admin.Status) card {
-	own := activity.Traffic{Endpoint: e.Name}
-	if i := slices.IndexFunc(traffic.Endpoints, func(t activity.Traffic) bool { return t.Endpoint == e.Name }); i >= 0 {
+	own := observe.Traffic{Endpoint: e.Name}
+	if i := slices.IndexFunc(traffic.Endpoints, func(t observe.Traffic) bool { return t.Endpoint == e.Name }); i >= 0 {
 		own = traffic.Endpoints[i]
 	}
 	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Warnings: c.warnings(e, own.Hour, status.Now)}

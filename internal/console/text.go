@@ -10,12 +10,12 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // visible spells out the characters that would hide text or turn it round.
-// Markup is html/template's business.
+// html/template escapes the markup.
 func visible(text string) string {
 	var out strings.Builder
 	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
@@ -33,10 +33,10 @@ type span struct{ Class, Text string }
 
 // prose finds the commands in a message, which stand between backticks. It is not
 // for a refusal's cause, where a stranger could plant one.
-func prose(message string) (spans []span) {
-	parts := strings.Split(visible(message), "`")
+func prose(text string) (spans []span) {
+	parts := strings.Split(visible(text), "`")
 	if len(parts)%2 == 0 {
-		return []span{{Text: visible(message)}}
+		return []span{{Text: visible(text)}}
 	}
 	for i, part := range parts {
 		spans = append(spans, span{[]string{"", "command"}[i%2], part})
@@ -44,7 +44,7 @@ func prose(message string) (spans []span) {
 	return spans
 }
 
-// moment is in the console's own time zone, and leaves out what is as today.
+// moment formats a time in the console's time zone. It leaves out the year and the day if they are today's.
 func moment(t time.Time) string {
 	switch t, now := t.Local(), time.Now(); {
 	case t.Year() != now.Year():
@@ -83,19 +83,19 @@ const (
 // tone colours an outcome, or a delivery's state.
 func tone(word string) string {
 	switch word {
-	case string(pipeline.Delivered), string(pipeline.Queued):
+	case string(message.Delivered), string(message.Queued):
 		return good
-	case string(pipeline.Failed), string(queue.Pending):
+	case string(message.Failed), string(store.Pending):
 		return warn
-	case string(pipeline.Refused), string(queue.Dead):
+	case string(message.Refused), string(store.Dead):
 		return bad
 	}
 	return plain
 }
 
-// queued writes a count of deliveries. A failed store's zero would say that they are gone.
-func queued(store admin.StoreStatus, count int64) string {
-	if count == 0 && store.Error != "" {
+// queued formats a count of deliveries. A failed store's zero is "?", since 0 would say that they are gone.
+func queued(status admin.StoreStatus, count int64) string {
+	if count == 0 && status.Error != "" {
 		return "?"
 	}
 	return humanize.Comma(count)

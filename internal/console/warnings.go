@@ -4,21 +4,21 @@ import (
 	"slices"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/activity"
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
 const (
 	expiryWarning  = 7 * 24 * time.Hour
 	backlogWarning = 15 * time.Minute
-	// refusalsInARow keeps a passing scanner from raising a warning.
+	// refusalsInARow is how many raise a warning. Fewer may be a passing scanner.
 	refusalsInARow = 3
 )
 
 // A warning links to the page that tells more.
 type warning struct{ Tone, Text, Link string }
 
-func (c *console) warnings(e admin.EndpointStatus, hour activity.Series, now time.Time) (found []warning) {
+func (c *console) warnings(e admin.EndpointStatus, hour observe.Series, now time.Time) (found []warning) {
 	note := func(holds bool, tone, text, link string) {
 		if holds {
 			found = append(found, warning{tone, text, link})
@@ -43,8 +43,8 @@ func (c *console) warnings(e admin.EndpointStatus, hour activity.Series, now tim
 	return found
 }
 
-// latestRefusals counts back to the last minute in which anything else happened.
-func latestRefusals(hour activity.Series) (n int64) {
+// latestRefusals counts the refusals since the last minute in which a request ended any other way.
+func latestRefusals(hour observe.Series) (n int64) {
 	for _, step := range slices.Backward(hour.Steps) {
 		if total(step) > step.Refused {
 			break

@@ -10,7 +10,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 const (
@@ -115,7 +117,7 @@ func within[T int | int64](m *mistakes, field string, given, target *T, low, hig
 func (c *Change) applyTo(e *Endpoint, credentials *Credentials) error {
 	var m mistakes
 	for _, field := range c.Unset {
-		switch strings.ReplaceAll(strings.ToLower(strings.TrimSpace(field)), "-", "_") {
+		switch option.Fold(field) {
 		case "rate_limit":
 			e.Limits.RateLimit = 0
 		case "max_body":
@@ -163,11 +165,11 @@ func (c *Change) applyTo(e *Endpoint, credentials *Credentials) error {
 }
 
 // keys returns nil if none is given.
-func (n *NewKeys) keys() (keys []Key, err error) {
+func (n *NewKeys) keys() (keys []schemes.Key, err error) {
 	var m mistakes
 	m.noteIf(n.Secret == nil && n.KeyID != "", "key_id", "names the secret, and there is none: a public key takes its own")
 	m.noteIf(len(n.PublicKeys) > maxListed, "public_keys", fmt.Sprintf("takes up to %d", maxListed))
-	add := func(field string, key Key) {
+	add := func(field string, key schemes.Key) {
 		text := key.Secret + key.PublicKey
 		m.noteIf(strings.TrimSpace(text) == "", field, "is empty")
 		m.noteIf(len(text) > maxKeyLength, field, fmt.Sprintf("is longer than %d bytes", maxKeyLength))
@@ -177,16 +179,16 @@ func (n *NewKeys) keys() (keys []Key, err error) {
 		keys = append(keys, key)
 	}
 	if n.Secret != nil {
-		add("secret", Key{Secret: *n.Secret, ID: n.KeyID})
+		add("secret", schemes.Key{Secret: *n.Secret, ID: n.KeyID})
 	}
 	for _, key := range n.PublicKeys {
-		add("public_keys", Key{PublicKey: key.Value, ID: key.KeyID})
+		add("public_keys", schemes.Key{PublicKey: key.Value, ID: key.KeyID})
 	}
 	return keys, m.first
 }
 
 // setKeys fills the current slot. With an overlap the old keys become the previous slot.
-func setKeys(e *Endpoint, c *Credentials, keys []Key, now time.Time, overlap *time.Duration) {
+func setKeys(e *Endpoint, c *Credentials, keys []schemes.Key, now time.Time, overlap *time.Duration) {
 	slot := Slot{}
 	for _, key := range keys {
 		if key.ID != "" {
@@ -196,7 +198,7 @@ func setKeys(e *Endpoint, c *Credentials, keys []Key, now time.Time, overlap *ti
 	var kept []int
 	e.Secrets, kept = succeed(e.Secrets, slot, now, overlap)
 	older := c.Keys
-	c.Keys = [][]Key{keys}
+	c.Keys = [][]schemes.Key{keys}
 	for _, i := range kept {
 		c.Keys = append(c.Keys, older[i])
 	}

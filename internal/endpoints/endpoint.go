@@ -12,7 +12,10 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 const (
@@ -98,7 +101,7 @@ type Slot struct {
 	// KeyIDs are the sender's names for a secret slot's keys.
 	KeyIDs []string `cbor:"5,keyasint,omitempty" json:"key_ids,omitempty"`
 	// Hash is a URL key's.
-	Hash KeyHash `cbor:"6,keyasint,omitzero" json:"-"`
+	Hash store.KeyHash `cbor:"6,keyasint,omitzero" json:"-"`
 }
 
 func (s *Slot) live(now time.Time) bool { return s.Until.IsZero() || now.Before(s.Until) }
@@ -107,29 +110,21 @@ func (s *Slot) live(now time.Time) bool { return s.Until.IsZero() || now.Before(
 type Credentials struct {
 	URLKey string `cbor:"1,keyasint"`
 	// Keys are those of each of Endpoint.Secrets.
-	Keys [][]Key `cbor:"2,keyasint,omitempty"`
+	Keys [][]schemes.Key `cbor:"2,keyasint,omitempty"`
 	// Settings are the scheme's, some of which are secrets.
 	Settings sender.Settings `cbor:"3,keyasint,omitempty"`
 }
 
 // IsPending reports whether a secret stands for one that a handshake is yet to bring.
-func IsPending(secret string) bool { return strings.EqualFold(strings.TrimSpace(secret), "pending") }
+func IsPending(secret string) bool { return option.Fold(secret) == "pending" }
 
-func (c *Credentials) awaitsSecret() bool {
-	return len(c.Keys) > 0 && slices.ContainsFunc(c.Keys[0], func(key Key) bool { return IsPending(key.Secret) })
+// AwaitsSecret reports whether the current secret is pending.
+func (c *Credentials) AwaitsSecret() bool {
+	return len(c.Keys) > 0 && slices.ContainsFunc(c.Keys[0], func(key schemes.Key) bool { return IsPending(key.Secret) })
 }
 
-// A Key is a shared secret or a public key.
-type Key struct {
-	Secret    string `cbor:"1,keyasint,omitempty"`
-	PublicKey string `cbor:"2,keyasint,omitempty"`
-	ID        string `cbor:"3,keyasint,omitempty"`
-}
-
-// A KeyHash finds an endpoint without the store holding its URL key.
-type KeyHash [sha256.Size]byte
-
-func hashKey(key string) KeyHash { return sha256.Sum256([]byte(key)) }
+// hashKey returns what the store knows a URL key by.
+func hashKey(key string) store.KeyHash { return sha256.Sum256([]byte(key)) }
 
 func isURLKey(text string) bool {
 	return len(text) == KeyLength && strings.Trim(text, keyAlphabet) == ""

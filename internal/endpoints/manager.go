@@ -6,6 +6,9 @@ import (
 	"errors"
 	"strings"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 // ErrDeleted refuses a change to an endpoint that must be restored first.
@@ -69,8 +72,8 @@ func (m *Manager) summarize(e *Endpoint) (v View, base string) {
 
 func (m *Manager) view(ctx context.Context, e *Endpoint, secret string) View {
 	v, base := m.summarize(e)
-	c, _, err := m.Vault.open(ctx, e)
-	v.Secret, v.AwaitsSecret = secret, err == nil && c.awaitsSecret()
+	c, err := m.Vault.Open(ctx, e)
+	v.Secret, v.AwaitsSecret = secret, err == nil && c.AwaitsSecret()
 	if err == nil && base != "" {
 		v.URL, err = base+c.URLKey, m.Host.Try(e, c)
 	}
@@ -116,9 +119,9 @@ func (m *Manager) Create(ctx context.Context, change Change) (View, error) {
 	return m.view(ctx, e, secret), nil
 }
 
-func generateSecret() (string, []Key) {
+func generateSecret() (string, []schemes.Key) {
 	secret := "whsec_" + randomText()
-	return secret, []Key{{Secret: secret}}
+	return secret, []schemes.Key{{Secret: secret}}
 }
 
 func (m *Manager) try(e *Endpoint, c *Credentials, generated string) error {
@@ -131,7 +134,7 @@ func (m *Manager) try(e *Endpoint, c *Credentials, generated string) error {
 
 // Get returns an endpoint in any state.
 func (m *Manager) Get(ctx context.Context, id string) (View, error) {
-	e, err := decode(m.store.Endpoint(ctx, ParseID(id)))
+	e, err := read(ctx, m.store, store.EndpointQuery{ID: ParseID(id)})
 	if err != nil {
 		return View{}, err
 	}
@@ -181,7 +184,7 @@ func (m *Manager) Rotate(ctx context.Context, id string, r Rotation) (View, erro
 		case secret != "" && len(c.Keys) > 0 && c.Keys[0][0].Secret == "":
 			// The sender could not sign with a generated secret, and would be refused after the overlap.
 			return &FieldError{"public_keys", "are required, since this endpoint has no secret: give the sender's new public key"}
-		case c.awaitsSecret():
+		case c.AwaitsSecret():
 			setKeys(e, c, keys, e.Updated, nil)
 		default:
 			setKeys(e, c, keys, e.Updated, &overlap)
@@ -196,7 +199,7 @@ func (m *Manager) reseal(ctx context.Context, id, generated string, change func(
 		if e.State() == Deleted {
 			return ErrDeleted
 		}
-		c, _, err := m.Vault.open(ctx, e)
+		c, err := m.Vault.Open(ctx, e)
 		if err != nil {
 			return err
 		}
@@ -226,9 +229,10 @@ func (m *Manager) reseal(ctx context.Context, id, generated string, change func(
 // SetDisabled disables or enables an endpoint. Like SetDeleted it needs no encryption key.
 func (m *Manager) SetDisabled(ctx context.Context, id string, disabled bool) (View, error) {
 	return m.setState(ctx, id, func(e *Endpoint) error {
-		if e.Disabled = disabled; e.State() == Deleted {
+		if e.State() == Deleted {
 			return ErrDeleted
 		}
+		e.Disabled = disabled
 		return nil
 	})
 }

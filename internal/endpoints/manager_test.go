@@ -17,8 +17,8 @@ import (
 	"github.com/caddyserver/certmagic"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
 // A fixture is a manager over the real store, whose reads by key it counts.
@@ -30,9 +30,11 @@ type fixture struct {
 	reads atomic.Int64
 }
 
-func (f *fixture) EndpointByKey(ctx context.Context, hash endpoints.KeyHash) (endpoints.Record, error) {
-	f.reads.Add(1)
-	return f.Store.EndpointByKey(ctx, hash)
+func (f *fixture) FindEndpoints(ctx context.Context, query store.EndpointQuery) ([]store.EndpointRecord, error) {
+	if query.Key != (store.KeyHash{}) {
+		f.reads.Add(1)
+	}
+	return f.Store.FindEndpoints(ctx, query)
 }
 
 // host has the handler "billing", and any scheme that is given a key.
@@ -60,7 +62,7 @@ func withManager(t *testing.T, test func(*testing.T, *fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &fixture{t: t, dir: t.TempDir(), Manager: &endpoints.Manager{Host: host{}}}
 		var err error
-		f.Store, err = embedded.Open(f.dir, embedded.Options{Now: time.Now, OnHealth: func(error) {}})
+		f.Store, err = embedded.Open(f.dir, embedded.Options{Now: time.Now})
 		must(t, err)
 		f.Registry, err = endpoints.NewRegistry(f, time.Now)
 		must(t, err)
@@ -93,16 +95,15 @@ func (f *fixture) secrets(url string) (secrets []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = entry.Build(f.t.Context(), builders.Add(1), f.Vault, func(_ *endpoints.Endpoint, c *endpoints.Credentials) (*pipeline.Endpoint, error) {
-		for _, keys := range c.Keys {
-			secrets = append(secrets, keys[0].Secret)
-		}
-		return nil, nil
-	})
-	return secrets, err
+	c, err := f.Vault.Open(f.t.Context(), entry.Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	for _, keys := range c.Keys {
+		secrets = append(secrets, keys[0].Secret)
+	}
+	return secrets, nil
 }
-
-var builders atomic.Uint64
 
 func (f *fixture) wantSecrets(url string, wantErr error, want ...string) {
 	f.t.Helper()
@@ -126,10 +127,9 @@ func TestCredentialsAreEncryptedAndBoundToTheirEndpoint(t *testing.T) {
 		if !bytes.Contains(file, []byte(a.ID)) || bytes.Contains(file, []byte(a.Secret)) || bytes.Contains(file, []byte(a.URL[1:])) {
 			t.Error("the file must hold the id, and neither the secret nor the URL key")
 		}
-		from, err := f.Endpoint(t.Context(), a.ID)
+		stored, err := f.FindEndpoints(t.Context(), store.EndpointQuery{Limit: 2})
 		must(t, err)
-		to, err := f.Endpoint(t.Context(), b.ID)
-		must(t, err)
+		from, to := stored[0], stored[1]
 		to.Version, to.Data = to.Version+1, from.Data
 		must(t, f.SaveEndpoint(t.Context(), to))
 		if v, err := f.Manager.Get(t.Context(), b.ID); err != nil || v.URL != "" || v.Problem != endpoints.ErrSealed.Error() {
@@ -217,34 +217,22 @@ func TestUnknownKeysEvictNoEndpoint(t *testing.T) {
 	})
 }
 
-func TestAnEndpointThatIsPackedAgainKeepsItsUsesAndCostsNoRead(t *testing.T) {
+func TestAnEndpointThatIsReadAgainKeepsItsUses(t *testing.T) {
 	withManager(t, func(t *testing.T, f *fixture) {
-		idle := f.create(endpoints.Change{})
-		find := func(v endpoints.View) *endpoints.Entry {
+		v := f.create(endpoints.Change{})
+		find := func() *endpoints.Entry {
 			entry, _, err := f.ByURLKey(t.Context(), strings.TrimPrefix(v.URL, "/"))
 			must(t, err)
 			synctest.Wait()
 			return entry
 		}
-		// More than stay unpacked.
-		var creating sync.WaitGroup
-		others := make([]endpoints.View, 4100)
-		for i := range others {
-			creating.Go(func() { others[i] = f.create(endpoints.Change{}) })
-		}
-		creating.Wait()
-		first := find(idle)
+		first := find()
 		f.NoteUse(first, 0, endpoints.Current)
-		for _, other := range others {
-			find(other)
+		f.Changed(v.ID)
+		if find() == first {
+			t.Error("a changed endpoint was not read again")
 		}
-		before := f.reads.Load()
-		again := find(idle)
-		if reads := f.reads.Load() - before; again == first || reads != 0 {
-			t.Errorf("the entry stayed unpacked: %t, and cost %d reads", again == first, reads)
-		}
-		f.wantSecrets(idle.URL, nil, idle.Secret)
-		shown, err := f.Manager.Get(t.Context(), idle.ID)
+		shown, err := f.Manager.Get(t.Context(), v.ID)
 		must(t, err)
 		if used := shown.Secrets[0].LastUsed; !used.Equal(time.Now()) {
 			t.Errorf("the secret was last used at %v, want %v", used, time.Now())
@@ -268,7 +256,7 @@ func TestAMistakeNamesItsFieldAndWritesNothing(t *testing.T) {
 				t.Errorf("a wrong %s gave %v", field, err)
 			}
 		}
-		if stored, err := f.Endpoints(t.Context(), "", "", 10); len(stored) > 0 || err != nil {
+		if stored, err := f.FindEndpoints(t.Context(), store.EndpointQuery{Limit: 10}); len(stored) > 0 || err != nil {
 			t.Errorf("the store holds %d records, %v", len(stored), err)
 		}
 	})

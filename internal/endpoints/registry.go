@@ -11,15 +11,30 @@ import (
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
 	// maxCached bounds the cache at about 100 MiB.
-	maxCached = 128 << 10
+	maxCached = 32 << 10
 	maxSlots  = 2
 	// saveUseEvery paces the writes that record which slots an overlap still needs.
 	saveUseEvery = time.Minute
 )
+
+// An Entry is an endpoint as requests see it. Its Endpoint must not be modified.
+type Entry struct {
+	*Endpoint
+	// Prepared holds what the caller has built from the endpoint, for as long as that stays cached and unchanged.
+	Prepared atomic.Value
+
+	// readAt is the count of changes before it was read.
+	readAt uint64
+	// The last use of each slot, in Unix milliseconds.
+	secretUsed, keyUsed [maxSlots]atomic.Int64
+	useSaved            atomic.Bool
+}
 
 // A Registry finds endpoints for requests. It outlives configurations.
 //
@@ -27,11 +42,10 @@ const (
 // Nothing is removed from it on a change: an entry counts only if it was read
 // after the last change to its endpoint, which no race with a slow reader can undo.
 type Registry struct {
-	store Store
+	store store.Endpoints
 	now   func() time.Time
-	cache *ristretto.Cache[string, *packed] // by URL key and by id
-	unpacker
-	seed maphash.Seed
+	cache *ristretto.Cache[string, *Entry] // by URL key and by id
+	seed  maphash.Seed
 
 	changing sync.Mutex
 	changes  atomic.Uint64
@@ -42,14 +56,14 @@ type Registry struct {
 }
 
 // NewRegistry reads nothing. The registry must be closed.
-func NewRegistry(store Store, now func() time.Time) (*Registry, error) {
-	cache, err := ristretto.NewCache(&ristretto.Config[string, *packed]{
+func NewRegistry(records store.Endpoints, now func() time.Time) (*Registry, error) {
+	cache, err := ristretto.NewCache(&ristretto.Config[string, *Entry]{
 		NumCounters: 10 * maxCached, MaxCost: maxCached, BufferItems: 64, IgnoreInternalCost: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("making the cache of endpoints: %w", err)
 	}
-	return &Registry{store: store, now: now, cache: cache, seed: maphash.MakeSeed(), saving: make(chan struct{}, 16)}, nil
+	return &Registry{store: records, now: now, cache: cache, seed: maphash.MakeSeed(), saving: make(chan struct{}, 16)}, nil
 }
 
 // Close frees the cache once no request is using it.
@@ -80,7 +94,7 @@ func (r *Registry) ByURLKey(ctx context.Context, key string) (entry *Entry, keyS
 		return nil, 0, ErrNotFound
 	}
 	hash := hashKey(key)
-	if entry, err = r.find(string(hash[:]), func() (Record, error) { return r.store.EndpointByKey(ctx, hash) }); err != nil {
+	if entry, err = r.find(ctx, string(hash[:]), store.EndpointQuery{Key: hash}); err != nil {
 		return nil, 0, err
 	}
 	keySlot = slices.IndexFunc(entry.URLKeys, func(slot Slot) bool { return slot.Hash == hash })
@@ -92,49 +106,37 @@ func (r *Registry) ByURLKey(ctx context.Context, key string) (entry *Entry, keyS
 
 // ByID returns an endpoint in any state, or ErrNotFound.
 func (r *Registry) ByID(ctx context.Context, id string) (*Entry, error) {
-	return r.find(id, func() (Record, error) { return r.store.Endpoint(ctx, id) })
+	return r.find(ctx, id, store.EndpointQuery{ID: id})
 }
 
 // ByKeyID returns a few of the endpoints that have a key of that name.
 func (r *Registry) ByKeyID(ctx context.Context, keyID string) (found []*Entry) {
-	records, _ := r.store.Endpoints(ctx, keyIDTag(keyID), "", 4) // they only refine a refusal
+	records, _ := r.store.FindEndpoints(ctx, store.EndpointQuery{Tag: keyIDTag(keyID), Limit: 4}) // they only refine a refusal
 	for _, record := range records {
-		if e, err := decode(record, nil); err == nil {
+		if e, err := decode(record); err == nil {
 			found = append(found, &Entry{Endpoint: e})
 		}
 	}
 	return found
 }
 
-func (r *Registry) find(name string, read func() (Record, error)) (*Entry, error) {
+// find returns the endpoint that is cached under a name, or reads it if it has changed since.
+func (r *Registry) find(ctx context.Context, name string, query store.EndpointQuery) (*Entry, error) {
 	old, cached := r.cache.Get(name)
-	if cached && old.readAt >= r.lastChange(old.id).Load() {
-		return r.unpack(old)
+	if cached && old.readAt >= r.lastChange(old.ID).Load() {
+		return old, nil
 	}
 	readAt := r.changes.Load()
-	record, err := read()
+	e, err := read(ctx, r.store, query)
 	if err != nil {
 		return nil, err
 	}
-	entry, err := r.unpack(&packed{id: record.ID, storedVersion: record.Version, data: record.Data, readAt: readAt})
-	if err != nil {
-		return nil, err
+	entry := &Entry{Endpoint: e, readAt: readAt}
+	if cached && old.ID == e.ID {
+		entry.carryUses(old)
 	}
-	if earlier := r.known(name, entry.ID); earlier != nil {
-		entry.carryUses(earlier)
-	}
-	r.cache.Set(name, entry.packed, 1)
+	r.cache.Set(name, entry, 1)
 	return entry, nil
-}
-
-// known returns an endpoint as it was last read under a name, or nil.
-func (r *Registry) known(name, id string) *Entry {
-	p, cached := r.cache.Get(name)
-	if !cached || p.id != id {
-		return nil
-	}
-	entry, _ := r.unpack(p) // only one that decodes is cached
-	return entry
 }
 
 // save stores e's changes, which then apply to the next request.
@@ -151,7 +153,7 @@ func (r *Registry) save(ctx context.Context, e *Endpoint) error {
 // update applies change to the stored endpoint, again if another change comes between.
 func (r *Registry) update(ctx context.Context, id string, change func(*Endpoint) error) (*Endpoint, error) {
 	for {
-		e, err := decode(r.store.Endpoint(ctx, id))
+		e, err := read(ctx, r.store, store.EndpointQuery{ID: id})
 		if err != nil {
 			return nil, err
 		}
@@ -159,7 +161,7 @@ func (r *Registry) update(ctx context.Context, id string, change func(*Endpoint)
 		if err := change(e); err != nil {
 			return nil, err
 		}
-		if err := r.save(ctx, e); !errors.Is(err, ErrChanged) {
+		if err := r.save(ctx, e); !errors.Is(err, store.ErrChanged) {
 			return e, err
 		}
 	}

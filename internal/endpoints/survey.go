@@ -6,6 +6,8 @@ import (
 	"errors"
 	"iter"
 	"strings"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // maxTroubled bounds the endpoints that a Survey names, of each kind.
@@ -28,18 +30,19 @@ func (m *Manager) all(ctx context.Context, f Filter) iter.Seq2[*Endpoint, error]
 	return func(yield func(*Endpoint, error) bool) {
 		// Pages grow, since most callers want only the first few.
 		for after, size := f.After, 16; ; size = min(2*size, 1024) {
-			records, err := m.store.Endpoints(ctx, tag, after, size)
+			records, err := m.store.FindEndpoints(ctx, store.EndpointQuery{Tag: tag, After: after, Limit: size})
 			if err != nil {
 				yield(nil, err)
 				return
 			}
 			for _, record := range records {
-				e, err := decode(record, nil)
+				e, err := decode(record)
 				if err != nil {
 					yield(nil, err)
 					return
 				}
-				if after = e.ID; f.matches(e) && !yield(e, nil) {
+				after = e.ID
+				if f.matches(e) && !yield(e, nil) {
 					return
 				}
 			}
@@ -133,7 +136,7 @@ func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
 			trouble = m.Host.Try(e, c)
 		}
 		if trouble == nil {
-			if c.awaitsSecret() {
+			if c.AwaitsSecret() {
 				s.Awaiting = append(s.Awaiting[max(0, len(s.Awaiting)+1-maxTroubled):], e.ID)
 			}
 		} else if s.Unavailable++; s.Unavailable <= maxTroubled {
@@ -162,13 +165,13 @@ func (m *Manager) Rekey(ctx context.Context, after string, limit int) (step Reke
 		if err := m.CheckKey(ctx); err != nil {
 			return step, err
 		}
-		if len(m.Vault.configured) == 0 {
+		if !m.Vault.HasConfiguredKey() {
 			if err := m.Vault.generate(ctx, true); err != nil {
 				return step, err
 			}
 		}
 	}
-	records, err := m.store.Endpoints(ctx, "", after, limit)
+	records, err := m.store.FindEndpoints(ctx, store.EndpointQuery{After: after, Limit: limit})
 	if err != nil {
 		return step, err
 	}

@@ -43,7 +43,7 @@ func isStale(slots []Slot, i int, now time.Time) bool {
 // addUses brings in what this process has seen since the uses were stored.
 func (r *Registry) addUses(e *Endpoint) {
 	for _, key := range e.URLKeys {
-		if entry := r.known(string(key.Hash[:]), e.ID); entry != nil {
+		if entry, cached := r.cache.Get(string(key.Hash[:])); cached && entry.ID == e.ID {
 			entry.addUsesTo(e)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // generatedKeys is their name in the key storage: one a line, newest first.
@@ -51,11 +52,14 @@ func NewVault(configured []string, storage KeyStorage) (*Vault, error) {
 	return &Vault{configured: ciphers, storage: storage}, err
 }
 
+// HasConfiguredKey reports whether the vault does without a generated key.
+func (v *Vault) HasConfiguredKey() bool { return len(v.configured) > 0 }
+
 // OpensWith returns a check that these keys alone open an endpoint, unless it is deleted.
-func OpensWith(keys []string) (func(Record) error, error) {
+func OpensWith(keys []string) (func(store.EndpointRecord) error, error) {
 	v, err := NewVault(keys, nil)
-	return func(r Record) error {
-		e, err := decode(r, nil)
+	return func(r store.EndpointRecord) error {
+		e, err := decode(r)
 		if err == nil && e.State() != Deleted {
 			_, _, err = v.openWithKnown(e)
 		}
@@ -147,6 +151,12 @@ func (v *Vault) seal(ctx context.Context, e *Endpoint, c *Credentials) error {
 	}
 	e.Sealed = keys[0].Seal(nil, nil, plain, []byte(e.ID))
 	return nil
+}
+
+// Open decrypts an endpoint's credentials, or returns ErrSealed.
+func (v *Vault) Open(ctx context.Context, e *Endpoint) (*Credentials, error) {
+	c, _, err := v.open(ctx, e)
+	return c, err
 }
 
 // open also reports whether the key was an older one.

@@ -10,14 +10,11 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 )
 
-// The fetches a minute, in each lane, of URLs that have verified nothing yet.
+// The fetches a minute, in each budget, of URLs that have verified nothing yet.
 const (
-	perLane    = 10
+	perBudget  = 10
 	perNetwork = 3
 )
-
-// maxHeld bounds the certificates in held. Senders bring about one a year.
-const maxHeld = 256
 
 var errBusy = errors.New("too many requests have named unknown certificates this minute, so this one's was not " +
 	"fetched: they are likely forgeries, and a real sender's retry is given precedence")
@@ -48,44 +45,54 @@ func (f *Fetcher) Certificate(q Query, source string) (*x509.Certificate, error)
 	return nil, err
 }
 
+// lookup returns what is known of a certificate's URL.
+func (f *Fetcher) lookup(url string) (e entry, trusted bool) {
+	e, trusted = f.trusted.get(url)
+	if !trusted {
+		e, _ = f.cached.Get(url)
+	}
+	return e, trusted
+}
+
 func (f *Fetcher) updateCertificate(q Query, source string) (entry, error) {
-	e, held := f.lookup(q.URL)
+	e, trusted := f.lookup(q.URL)
 	if within(pause, e.tried, q.Now) {
 		return e, e.failure
 	}
-	if !held && !f.admit(q, source) {
+	if !trusted && !f.admit(q, source) {
 		return e, errBusy
 	}
 	certificate, err := f.downloadCertificate(q.URL)
-	if e.tried, e.failure = q.Now, err; err == nil || errors.Is(err, errNotFound) {
+	e.tried, e.failure = q.Now, err
+	if err == nil || errors.Is(err, errNotFound) {
 		e.certificate, e.fetched = certificate, q.Now
 	}
 	// Trust may have come during the download.
-	if _, held = f.lookup(q.URL); held {
-		f.hold(q.URL, e)
+	if _, trusted := f.trusted.get(q.URL); trusted {
+		f.trusted.put(q.URL, e)
 	} else {
 		remember(f.cached, q.URL, e)
 	}
 	return e, e.failure
 }
 
-// admit rations fetches in separate lanes, so that a flood in one leaves room for
-// what marks a real sender: it comes from where real deliveries came from, or
-// it retries. Within a lane, no one network can take it all.
+// admit reports whether an unknown URL may be fetched. Requests spend separate budgets
+// by what marks a real sender, so that a flood leaves room for one: it comes from where
+// real deliveries came from, or it retries. No one network can take all of a budget.
 func (f *Fetcher) admit(q Query, source string) bool {
-	lane, network := "unproven", networkOf(q.Context)
+	budget, network := "unproven", networkOf(q.Context)
 	if _, known := f.proven.Get(source + " " + network.String()); known {
-		lane = "proven"
+		budget = "proven"
 	}
-	// Forgers may share a proven network, so a retry has a lane there too.
-	if _, again := f.turnedAway.Get(q.URL); again {
-		lane += " retry"
+	// Forgers may share a proven network, so a retry has its own budget there too.
+	if _, again := f.refused.Get(q.URL); again {
+		budget += " retry"
 	}
-	lane = source + " " + lane
-	if f.networks.Count(lane, limiter.Address(network), perNetwork, q.Now) == 0 && f.budgets.Spend(lane, perLane, q.Now) == 0 {
+	budget = source + " " + budget
+	if f.networks.Count(budget, limiter.Address(network), perNetwork, q.Now) == 0 && f.budgets.Spend(budget, perBudget, q.Now) == 0 {
 		return true
 	}
-	remember(f.turnedAway, q.URL, struct{}{})
+	remember(f.refused, q.URL, struct{}{})
 	return false
 }
 
@@ -108,27 +115,8 @@ func (f *Fetcher) Trust(q Query, source string, certificate *x509.Certificate) {
 	if _, known := f.proven.Get(network); !known {
 		remember(f.proven, network, struct{}{})
 	}
-	if _, held := f.lookup(q.URL); held {
-		return
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.makeRoom()
-	f.held[q.URL] = entry{certificate: certificate, fetched: q.Now, tried: q.Now}
-}
-
-// makeRoom drops the certificate that was fetched longest ago. One in use is fetched every hour.
-func (f *Fetcher) makeRoom() {
-	oldest, count := "", 0
-	for url, e := range f.held {
-		if e.certificate != nil {
-			if count++; oldest == "" || e.fetched.Before(f.held[oldest].fetched) {
-				oldest = url
-			}
-		}
-	}
-	if count >= maxHeld {
-		delete(f.held, oldest)
+	if _, trusted := f.trusted.get(q.URL); !trusted {
+		f.trusted.put(q.URL, entry{certificate: certificate, fetched: q.Now, tried: q.Now})
 	}
 }
 

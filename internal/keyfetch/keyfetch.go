@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"sync"
 	"time"
 
 	"github.com/dgraph-io/ristretto/v2"
@@ -29,6 +28,10 @@ const (
 
 	maxCached = 1024
 	maxHints  = 16 << 10
+	// maxTrusted bounds the trusted certificates. A sender brings about one a year.
+	maxTrusted = 256
+	// maxKeySets bounds the key sets. Each managed endpoint may name its own.
+	maxKeySets = 16 << 10
 )
 
 // These two mean that the request can be refused. Any other error means that
@@ -51,20 +54,20 @@ type Query struct {
 // A Fetcher is safe for concurrent use.
 //
 // Ristretto may drop any write, so each limit on fetching rests on something
-// else: budgets for URLs that a request names, and held for all others.
+// else: budgets for URLs that a request names, and tables for all others.
 type Fetcher struct {
 	client  *http.Client
 	flights singleflight.Group
 	cached  *ristretto.Cache[string, entry]
 
-	mu sync.RWMutex
-	// held has the configured key sets, and the certificates that have verified a delivery.
-	held map[string]entry
+	// trusted has the certificates that have verified a delivery, and keySets the configured key sets.
+	trusted, keySets *table
 
 	budgets  limiter.Budgets
 	networks *limiter.Guard
-	// turnedAway has URLs and proven has networks. They are apart because forgers can fill the first.
-	turnedAway, proven *ristretto.Cache[string, struct{}]
+	// refused has the URLs that were over a budget, and proven the networks that real deliveries
+	// came from. They are apart because forgers can fill the first.
+	refused, proven *ristretto.Cache[string, struct{}]
 }
 
 // An entry is what is known of one URL. A failure leaves earlier keys in it.
@@ -78,10 +81,10 @@ type entry struct {
 // New returns a Fetcher, which must be closed. A nil transport means the
 // system's roots and the proxy that the environment names.
 func New(transport http.RoundTripper) (*Fetcher, error) {
-	f := &Fetcher{client: newClient(transport), held: map[string]entry{}}
+	f := &Fetcher{client: newClient(transport), trusted: newTable(maxTrusted), keySets: newTable(maxKeySets)}
 	var errs [4]error
 	f.cached, errs[0] = newCache[entry](maxCached)
-	f.turnedAway, errs[1] = newCache[struct{}](maxHints)
+	f.refused, errs[1] = newCache[struct{}](maxHints)
 	f.proven, errs[2] = newCache[struct{}](maxHints)
 	f.networks, errs[3] = limiter.NewGuard()
 	if err := errors.Join(errs[:]...); err != nil {
@@ -93,7 +96,7 @@ func New(transport http.RoundTripper) (*Fetcher, error) {
 // Close stops the caches' goroutines.
 func (f *Fetcher) Close() {
 	f.cached.Close()
-	f.turnedAway.Close()
+	f.refused.Close()
 	f.proven.Close()
 	f.networks.Close()
 }
@@ -104,29 +107,14 @@ func newCache[V any](size int64) (*ristretto.Cache[string, V], error) {
 	})
 }
 
-// remember waits because Set is asynchronous, and the next request must find the value.
+// remember stores a value. It waits because Set is asynchronous, and the next request must find the value.
 func remember[V any](cache *ristretto.Cache[string, V], key string, value V) {
 	cache.Set(key, value, 1)
 	cache.Wait()
 }
 
-func (f *Fetcher) lookup(url string) (e entry, held bool) {
-	f.mu.RLock()
-	e, held = f.held[url]
-	f.mu.RUnlock()
-	if !held {
-		e, _ = f.cached.Get(url)
-	}
-	return e, held
-}
-
-func (f *Fetcher) hold(url string, e entry) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.held[url] = e
-}
-
-// within allows for requests that overtake each other, and a clock that was set back.
+// within reports whether two times are less than span apart, in either order.
+// That allows for requests that overtake each other, and a clock that was set back.
 func within(span time.Duration, then, now time.Time) bool { return now.Sub(then).Abs() < span }
 
 // share runs update once for all who want the URL just now.

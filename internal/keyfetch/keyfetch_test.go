@@ -180,7 +180,7 @@ func TestFloodsDoNotLockTheSenderOut(t *testing.T) {
 	for name, c := range map[string]struct {
 		client  func(int) string
 		fetches int64
-	}{"many networks": {manyNetworks, perLane}, "the sender's address": {sharedWithSender, perNetwork}} {
+	}{"many networks": {manyNetworks, perBudget}, "the sender's address": {sharedWithSender, perNetwork}} {
 		t.Run(name+", before any delivery", func(t *testing.T) {
 			s := newSource(t)
 			s.flood(c.client, 1)
@@ -194,7 +194,7 @@ func TestFloodsDoNotLockTheSenderOut(t *testing.T) {
 		s.want("the sender", s.deliver("/real", senderAddress), nil, 1)
 		s.advance(freshFor)
 		s.flood(manyNetworks, 2)
-		s.want("the flood", nil, nil, 2*perLane)
+		s.want("the flood", nil, nil, 2*perBudget)
 		s.want("a known certificate, from anywhere", s.deliver("/real", "198.51.100.1"), nil, 1)
 		s.publish("/next")
 		s.want("a new one, from a known network", s.deliver("/next", "192.0.2.77"), nil, 1)
@@ -208,19 +208,52 @@ func TestLimitsHoldWhenTheCacheDropsEveryWrite(t *testing.T) {
 	s.want("the sender", s.deliver("/real", senderAddress), nil, 1)
 	s.want("a key", s.key("a"), nil, 1)
 	s.flood(manyNetworks, 2)
-	s.want("the flood", nil, nil, perLane-1)
+	s.want("the flood", nil, nil, perBudget-1)
 	s.want("the sender again", s.deliver("/real", senderAddress), nil, 0)
 	s.want("the key again", s.key("a"), nil, 0)
 }
 
-func TestHeldCertificatesAreBounded(t *testing.T) {
+func TestTrustedCertificatesAreBounded(t *testing.T) {
 	s := newSource(t)
-	for i := range 2 * maxHeld {
+	for i := range 2 * maxTrusted {
 		s.advance(time.Second)
 		s.Trust(s.query(fmt.Sprint("/", i), senderAddress), "sender", s.server.Certificate())
 	}
-	if _, newest := s.held[fmt.Sprint(s.server.URL, "/", maxHeld)]; len(s.held) != maxHeld || !newest {
-		t.Errorf("%d are held, want the newest %d", len(s.held), maxHeld)
+	if _, newest := s.trusted.entries[fmt.Sprint(s.server.URL, "/", maxTrusted)]; len(s.trusted.entries) != maxTrusted || !newest {
+		t.Errorf("%d are held, want the newest %d", len(s.trusted.entries), maxTrusted)
+	}
+}
+
+func TestWithdrawnCertificatesCountTowardsTheBound(t *testing.T) {
+	s := newSource(t)
+	s.trusted.limit = 3
+	for i := range 10 {
+		path := fmt.Sprint("/withdrawn-", i)
+		s.Trust(s.query(path, senderAddress), "sender", s.server.Certificate())
+		s.advance(freshFor)
+		s.want(path, s.deliver(path, senderAddress), ErrNoSuchKey, 1)
+	}
+	if got := len(s.trusted.entries); got != 3 {
+		t.Errorf("%d URLs are kept, want 3", got)
+	}
+}
+
+func TestKeySetsAreBounded(t *testing.T) {
+	s := newSource(t)
+	s.keySets.limit = 3
+	s.pages.Store("/keys", keySet("a"))
+	s.want("the sender", s.deliver("/real", senderAddress), nil, 1)
+	for i := range 10 {
+		s.advance(freshFor)
+		s.want("the set in use", s.key("a"), nil, 1)
+		path := fmt.Sprint("/keys-", i)
+		s.pages.Store(path, keySet("b"))
+		_, err := s.Key(s.query(path, senderAddress), withID("b"))
+		s.want("a set that is used once", err, nil, 1)
+		s.want("the set in use, again", s.key("a"), nil, 0)
+	}
+	if sets, certificates := len(s.keySets.entries), len(s.trusted.entries); sets != 3 || certificates != 1 {
+		t.Errorf("%d key sets and %d certificates are kept, want 3 and 1", sets, certificates)
 	}
 }
 

@@ -21,7 +21,7 @@ var errTooSoon = errors.New("the key set lacked the token's key a few seconds ag
 // fetch brings every key, so it does not matter whose request caused it. Only
 // a fetch made just now can tell [ErrNoSuchKey].
 func (f *Fetcher) Key(q Query, wanted func(jose.JSONWebKey) bool) (jose.JSONWebKey, error) {
-	e, _ := f.lookup(q.URL)
+	e, _ := f.keySets.get(q.URL)
 	key, found := e.find(wanted, q.Now)
 	if found && (q.Offline || within(freshFor, e.fetched, q.Now)) {
 		return key, nil
@@ -51,13 +51,14 @@ func (e entry) find(wanted func(jose.JSONWebKey) bool, now time.Time) (jose.JSON
 }
 
 func (f *Fetcher) updateKeySet(q Query) (entry, error) {
-	e, _ := f.lookup(q.URL)
+	e, _ := f.keySets.get(q.URL)
 	if !within(pause, e.tried, q.Now) {
 		keys, err := f.downloadKeySet(q.URL)
-		if e.tried, e.failure = q.Now, err; err == nil {
+		e.tried, e.failure = q.Now, err
+		if err == nil {
 			e.keys, e.fetched = keys, q.Now
 		}
-		f.hold(q.URL, e)
+		f.keySets.put(q.URL, e)
 	} else if e.failure == nil {
 		return e, errTooSoon
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
 const (
@@ -16,15 +16,15 @@ const (
 	expiryWarning = 7 * 24 * time.Hour
 )
 
-// The types of message.
+// The types of notification.
 const (
 	deadLetter     = "hookwall.dead_letter"
 	backlog        = "hookwall.backlog"
 	secretExpiring = "hookwall.secret_expiring"
 )
 
-// A message has the shape that Standard Webhooks recommends, and a text for chat tools.
-type message struct {
+// A notification has the shape that Standard Webhooks recommends, and a text for chat tools.
+type notification struct {
 	Type      string    `json:"type"`
 	Timestamp time.Time `json:"timestamp"`
 	Text      string    `json:"text"`
@@ -48,27 +48,28 @@ type key struct {
 	until                int64
 }
 
-// troubles returns what is wrong now. Open says which incidents are under way.
-func troubles(s *metrics.Survey, open func(key) bool) map[key]message {
-	found := map[key]message{}
-	for label, q := range s.Queues {
-		about := facts{Endpoint: label, Pending: q.Pending, Dead: q.Dead, Oldest: q.Oldest.UTC()}
+// findIncidents returns a notification for each thing that is wrong. Open says which incidents are under way.
+func findIncidents(s *observe.Survey, open func(key) bool) map[key]notification {
+	found := map[key]notification{}
+	for label, queues := range s.Queues {
+		q, _ := observe.Sum(queues)
+		about := facts{Endpoint: label, Pending: q.Pending, Dead: q.Dead, Oldest: q.Oldest}
 		if q.Dead > 0 {
-			found[key{kind: deadLetter, endpoint: label}] = message{Data: about, Text: fmt.Sprintf("%s has %s. Mend the application, then "+
+			found[key{kind: deadLetter, endpoint: label}] = notification{Data: about, Text: fmt.Sprintf("%s has %s. Mend the application, then "+
 				"replay them: `caddy hookwall status` gives the command.", label, plural(q.Dead, "dead letter", "dead letters"))}
 		}
-		k, age := key{kind: backlog, endpoint: label}, q.Age(s.Now)
+		k, age := key{kind: backlog, endpoint: label}, s.Age(q)
 		if age > backlogStarts || age > backlogEnds && open(k) {
 			advice := "Check the application."
-			if q.Paused > 0 {
+			if q.Paused {
 				advice = "Its queue is paused."
 			}
-			found[k] = message{Data: about, Text: fmt.Sprintf("%s has %s waiting, the oldest for %d minutes. %s",
+			found[k] = notification{Data: about, Text: fmt.Sprintf("%s has %s waiting, the oldest for %d minutes. %s",
 				label, plural(q.Pending, "delivery", "deliveries"), age/time.Minute, advice)}
 		}
 	}
 	for label, slots := range s.Slots {
-		for _, slot := range slots {
+		for _, slot := range observe.FirstToExpire(slots) {
 			if left := slot.Until.Sub(s.Now); left > 0 && left <= expiryWarning {
 				found[key{secretExpiring, label, slot.Name, slot.Until.Unix()}] = expiring(label, slot)
 			}
@@ -77,12 +78,12 @@ func troubles(s *metrics.Survey, open func(key) bool) map[key]message {
 	return found
 }
 
-func expiring(label string, slot metrics.Slot) message {
+func expiring(label string, slot observe.Slot) notification {
 	use := "It has not been used since Caddy started."
 	if !slot.LastUsed.IsZero() {
 		use = "It was last used at " + slot.LastUsed.UTC().Format(time.RFC3339) + "."
 	}
-	return message{
+	return notification{
 		Data: facts{Endpoint: label, Slot: slot.Name, Until: slot.Until.UTC(), LastUsed: slot.LastUsed.UTC()},
 		Text: fmt.Sprintf("the secret in slot %s of %s expires at %s. %s", slot.Name, label, slot.Until.UTC().Format(time.RFC3339), use),
 	}

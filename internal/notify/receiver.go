@@ -19,7 +19,7 @@ import (
 
 const postTimeout = 10 * time.Second
 
-// A Receiver is where messages go. A chat tool's URL is a secret, and its host
+// A Receiver is where notifications go. A chat tool's URL is a secret, and its host
 // may be too, so no error here quotes it or wraps one that might.
 type Receiver struct {
 	url     string
@@ -49,8 +49,8 @@ func NewReceiver(address, secret string) (*Receiver, error) {
 	return r, nil
 }
 
-func (r *Receiver) post(ctx context.Context, id string, m message, now time.Time) error {
-	body, err := json.Marshal(m)
+func (r *Receiver) post(ctx context.Context, id string, n notification, now time.Time) error {
+	body, err := json.Marshal(n)
 	if err != nil {
 		return err
 	}
@@ -75,6 +75,7 @@ func (r *Receiver) post(ctx context.Context, id string, m message, now time.Time
 	return nil
 }
 
+// describe says why a post failed, without any part of the URL.
 func describe(err error) error {
 	if _, is := errors.AsType[*net.DNSError](err); is {
 		return errors.New("the host's name does not resolve")

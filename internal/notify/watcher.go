@@ -9,43 +9,43 @@ import (
 	"sync"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
 const (
-	lookEvery = 30 * time.Second
+	checkEvery = 30 * time.Second
 	// nudgeGap keeps a run of dead letters from costing a survey each.
 	nudgeGap = 5 * time.Second
-	// postsPerLook bounds the flood when many endpoints fail together. The rest wait their turn.
-	postsPerLook = 10
-	maxTries     = 5
+	// postsPerCheck bounds the flood when many endpoints fail together. The rest wait their turn.
+	postsPerCheck = 10
+	maxTries      = 5
 )
 
-// A Watcher remembers which incidents it has told of. It outlives
-// configurations, so that a reload repeats no message.
+// A Watcher remembers which incidents it has reported. It outlives
+// configurations, so that a reload repeats no notification.
 type Watcher struct {
 	nudged chan struct{}
 
-	mu        sync.Mutex // held for a whole look, since two configurations overlap
+	mu        sync.Mutex // held for a whole check, since two configurations overlap
 	incidents map[key]*incident
 }
 
 type incident struct {
 	key
-	message
+	notification
 	// id is the same in every try, so that a receiver can tell a repeat.
 	id    string
 	due   time.Time
 	tries int
-	told  bool
+	sent  bool
 }
 
 // A Watch is one configuration's use of a Watcher.
 type Watch struct {
 	To *Receiver
-	// Host names this machine in the messages.
+	// Host names this machine in the notifications.
 	Host   string
-	Survey func(context.Context) *metrics.Survey
+	Survey func(context.Context) *observe.Survey
 	// Failed gets each post that failed. The error never holds a part of the URL.
 	Failed func(kind, endpoint string, last bool, err error)
 }
@@ -55,7 +55,7 @@ func NewWatcher() *Watcher {
 	return &Watcher{nudged: make(chan struct{}, 1), incidents: map[key]*incident{}}
 }
 
-// Nudge asks for a look ahead of time. It never blocks.
+// Nudge asks for a check ahead of time. It never blocks.
 func (w *Watcher) Nudge() {
 	select {
 	case w.nudged <- struct{}{}:
@@ -65,16 +65,16 @@ func (w *Watcher) Nudge() {
 
 // Run watches until ctx ends. The surveys' Now is its clock for all but the pauses.
 func (w *Watcher) Run(ctx context.Context, watch Watch) {
-	w.retryUntold()
-	ticker := time.NewTicker(lookEvery)
+	w.retryFailed()
+	ticker := time.NewTicker(checkEvery)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
-		w.look(ctx, watch)
+		w.check(ctx, watch)
 		select {
 		case <-ctx.Done():
 		case <-ticker.C:
 		case <-w.nudged:
-			w.look(ctx, watch)
+			w.check(ctx, watch)
 			select {
 			case <-ctx.Done():
 			case <-time.After(nudgeGap):
@@ -83,8 +83,8 @@ func (w *Watcher) Run(ctx context.Context, watch Watch) {
 	}
 }
 
-// retryUntold gives failed messages their tries back, since the URL may have been mended.
-func (w *Watcher) retryUntold() {
+// retryFailed gives failed notifications their tries back, since the URL may have been fixed.
+func (w *Watcher) retryFailed() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, i := range w.incidents {
@@ -94,7 +94,8 @@ func (w *Watcher) retryUntold() {
 	}
 }
 
-func (w *Watcher) look(ctx context.Context, watch Watch) {
+// check takes a survey and posts the notifications that are due. It stops at the first post that fails.
+func (w *Watcher) check(ctx context.Context, watch Watch) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if ctx.Err() != nil {
@@ -106,43 +107,45 @@ func (w *Watcher) look(ctx context.Context, watch Watch) {
 	}
 	w.update(survey)
 	due := slices.DeleteFunc(slices.Collect(maps.Values(w.incidents)), func(i *incident) bool {
-		return i.told || i.tries == maxTries || i.due.After(survey.Now)
+		return i.sent || i.tries == maxTries || i.due.After(survey.Now)
 	})
 	slices.SortFunc(due, func(a, b *incident) int {
 		return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.endpoint, b.endpoint), cmp.Compare(a.kind, b.kind))
 	})
-	for _, i := range due[:min(len(due), postsPerLook)] {
-		m := i.message
-		m.Type, m.Timestamp, m.Data.Host = i.kind, survey.Now.UTC().Truncate(time.Second), watch.Host
-		m.Text = "Hookwall on " + cmp.Or(watch.Host, "an unnamed host") + ": " + m.Text
+	for _, i := range due[:min(len(due), postsPerCheck)] {
+		n := i.notification
+		n.Type, n.Timestamp, n.Data.Host = i.kind, survey.Now.UTC().Truncate(time.Second), watch.Host
+		n.Text = "Hookwall on " + cmp.Or(watch.Host, "an unnamed host") + ": " + n.Text
 		// A post that a reload cut short might arrive and yet be repeated.
-		err := watch.To.post(context.WithoutCancel(ctx), i.id, m, survey.Now)
-		if i.told = err == nil; !i.told {
-			i.due = survey.Now.Add(lookEvery << i.tries)
+		err := watch.To.post(context.WithoutCancel(ctx), i.id, n, survey.Now)
+		i.sent = err == nil
+		if !i.sent {
+			i.due = survey.Now.Add(checkEvery << i.tries)
 			i.tries++
 			watch.Failed(i.kind, i.endpoint, i.tries == maxTries, err)
 		}
-		if !i.told || ctx.Err() != nil {
+		if !i.sent || ctx.Err() != nil {
 			return
 		}
 	}
 }
 
-func (w *Watcher) update(survey *metrics.Survey) {
-	found := troubles(survey, func(k key) bool { return w.incidents[k] != nil && w.incidents[k].told })
+// update opens the incidents that a survey shows, and closes those that are over.
+func (w *Watcher) update(survey *observe.Survey) {
+	found := findIncidents(survey, func(k key) bool { return w.incidents[k] != nil && w.incidents[k].sent })
 	maps.DeleteFunc(w.incidents, func(k key, _ *incident) bool {
 		_, lasts := found[k]
 		// A store that cannot be read says nothing of the queues.
 		return !lasts && (survey.Queues != nil || k.kind == secretExpiring)
 	})
-	for k, m := range found {
+	for k, n := range found {
 		if w.incidents[k] == nil {
 			w.incidents[k] = &incident{key: k, id: "msg_" + rand.Text(), due: survey.Now}
 			if k.kind == backlog {
 				// Deliveries that were just replayed, or waited for a restart, are old but about to go.
-				w.incidents[k].due = survey.Now.Add(lookEvery)
+				w.incidents[k].due = survey.Now.Add(checkEvery)
 			}
 		}
-		w.incidents[k].message = m
+		w.incidents[k].notification = n
 	}
 }

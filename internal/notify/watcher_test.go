@@ -10,25 +10,26 @@ import (
 	"testing"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/metrics"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// A scene is a watcher with a clock that moves one look at a time, and a receiver that answers status.
+// A scene is a watcher with a clock that moves one check at a time, and a receiver that answers status.
 type scene struct {
 	*testing.T
 	watcher *Watcher
 	watch   Watch
-	survey  metrics.Survey
+	survey  observe.Survey
 	status  int
-	posts   chan message
+	posts   chan notification
 	gaveUp  int
 }
 
 func newScene(t *testing.T) *scene {
-	s := &scene{T: t, watcher: NewWatcher(), status: http.StatusNoContent, posts: make(chan message, 100)}
-	s.survey = metrics.Survey{Now: time.Unix(1_800_000_000, 0), Queues: map[string]metrics.Queue{}}
+	s := &scene{T: t, watcher: NewWatcher(), status: http.StatusNoContent, posts: make(chan notification, 100)}
+	s.survey = observe.Survey{Now: time.Unix(1_800_000_000, 0), Queues: map[string][]store.Counts{}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var m message
+		var m notification
 		if err := json.NewDecoder(r.Body).Decode(&m); err != nil {
 			t.Error(err)
 		}
@@ -41,7 +42,7 @@ func newScene(t *testing.T) *scene {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.watch = Watch{To: to, Survey: func(context.Context) *metrics.Survey { return &s.survey }, Failed: func(_, _ string, last bool, _ error) {
+	s.watch = Watch{To: to, Survey: func(context.Context) *observe.Survey { return &s.survey }, Failed: func(_, _ string, last bool, _ error) {
 		if last {
 			s.gaveUp++
 		}
@@ -52,9 +53,9 @@ func newScene(t *testing.T) *scene {
 // pass lets time go by, and wants this many posts meanwhile, each with the phrase.
 func (s *scene) pass(d time.Duration, want int, phrase string) {
 	s.Helper()
-	for range d / lookEvery {
-		s.survey.Now = s.survey.Now.Add(lookEvery)
-		s.watcher.look(s.Context(), s.watch)
+	for range d / checkEvery {
+		s.survey.Now = s.survey.Now.Add(checkEvery)
+		s.watcher.check(s.Context(), s.watch)
 	}
 	if len(s.posts) != want {
 		s.Fatalf("got %d posts, want %d", len(s.posts), want)
@@ -67,7 +68,7 @@ func (s *scene) pass(d time.Duration, want int, phrase string) {
 }
 
 func (s *scene) waitingFor(age time.Duration) {
-	s.survey.Queues["a"] = metrics.Queue{Pending: 2, Oldest: s.survey.Now.Add(-age)}
+	s.survey.Queues["a"] = []store.Counts{{Pending: 2, Oldest: s.survey.Now.Add(-age)}}
 }
 
 func TestABacklogThatHoversIsOneIncident(t *testing.T) {
@@ -84,7 +85,7 @@ func TestABacklogThatHoversIsOneIncident(t *testing.T) {
 func TestOldDeliveriesThatGoAtOnceAreNoBacklog(t *testing.T) {
 	s := newScene(t)
 	s.waitingFor(72 * time.Hour)
-	s.pass(lookEvery, 0, "")
+	s.pass(checkEvery, 0, "")
 	clear(s.survey.Queues)
 	s.pass(time.Hour, 0, "")
 }
@@ -92,14 +93,14 @@ func TestOldDeliveriesThatGoAtOnceAreNoBacklog(t *testing.T) {
 func TestDeadLettersAreOneIncidentUntilNoneIsLeft(t *testing.T) {
 	s := newScene(t)
 	for _, step := range []struct {
-		queues map[string]metrics.Queue
+		queues map[string][]store.Counts
 		posts  int
 	}{
-		{map[string]metrics.Queue{"a": {Dead: 1}}, 1},
+		{map[string][]store.Counts{"a": {{Dead: 1}}}, 1},
 		{nil, 0}, // the store cannot be read
-		{map[string]metrics.Queue{"a": {Dead: 9}}, 0},
-		{map[string]metrics.Queue{}, 0},
-		{map[string]metrics.Queue{"a": {Dead: 1}}, 1},
+		{map[string][]store.Counts{"a": {{Dead: 9}}}, 0},
+		{map[string][]store.Counts{}, 0},
+		{map[string][]store.Counts{"a": {{Dead: 1}}}, 1},
 	} {
 		s.survey.Queues = step.queues
 		s.pass(time.Hour, step.posts, deadLetter)
@@ -108,20 +109,27 @@ func TestDeadLettersAreOneIncidentUntilNoneIsLeft(t *testing.T) {
 
 func TestAnExpiryIsToldOnceForEachDate(t *testing.T) {
 	s := newScene(t)
-	s.survey.Slots = map[string][]metrics.Slot{"a": {{Name: "old", Until: s.survey.Now.Add(expiryWarning + time.Hour)}, {Name: "current"}}}
+	s.survey.Slots = map[string][]observe.Slot{"a": {{Name: "old", Until: s.survey.Now.Add(expiryWarning + time.Hour)}, {Name: "current"}}}
 	s.pass(59*time.Minute, 0, "")
 	s.pass(time.Hour, 1, "slot old of a expires")
-	s.survey.Slots["a"][0] = metrics.Slot{Name: "old", Until: s.survey.Now.Add(time.Hour), LastUsed: s.survey.Now}
+	s.survey.Slots["a"][0] = observe.Slot{Name: "old", Until: s.survey.Now.Add(time.Hour), LastUsed: s.survey.Now}
 	s.pass(2*time.Hour, 1, "last used at")
+}
+
+func TestASlotThatHandlersShareIsOneIncident(t *testing.T) {
+	s := newScene(t)
+	first := s.survey.Now.Add(2 * time.Hour)
+	s.survey.Slots = map[string][]observe.Slot{"a": {{Name: "old", Until: first.Add(time.Hour)}, {Name: "old", Until: first}}}
+	s.pass(time.Hour, 1, first.UTC().Format(time.RFC3339))
 }
 
 func TestAFailedPostIsTriedFiveTimesAndAgainAfterAReload(t *testing.T) {
 	s := newScene(t)
-	s.survey.Queues["a"], s.status = metrics.Queue{Dead: 1}, http.StatusTemporaryRedirect
+	s.survey.Queues["a"], s.status = []store.Counts{{Dead: 1}}, http.StatusTemporaryRedirect
 	s.pass(8*time.Minute, maxTries, deadLetter)
 	s.status = http.StatusOK
 	s.pass(time.Hour, 0, "")
-	s.watcher.retryUntold()
+	s.watcher.retryFailed()
 	s.pass(time.Hour, 1, deadLetter)
 	if s.gaveUp != 1 {
 		t.Errorf("it gave up %d times", s.gaveUp)
@@ -130,9 +138,9 @@ func TestAFailedPostIsTriedFiveTimesAndAgainAfterAReload(t *testing.T) {
 
 func TestManyIncidentsTakeTurns(t *testing.T) {
 	s := newScene(t)
-	for i := range postsPerLook + 3 {
-		s.survey.Queues[fmt.Sprint(i)] = metrics.Queue{Dead: 1}
+	for i := range postsPerCheck + 3 {
+		s.survey.Queues[fmt.Sprint(i)] = []store.Counts{{Dead: 1}}
 	}
-	s.pass(lookEvery, postsPerLook, deadLetter)
+	s.pass(checkEvery, postsPerCheck, deadLetter)
 	s.pass(time.Hour, 3, deadLetter)
 }

@@ -5,64 +5,103 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// attempt offers a leased delivery to the application, and stores how that went.
-func (d *dispatcher) attempt(target *Target, id ID, size int64, why reason) {
-	var delivery Delivery
-	var request []byte
-	body, err := d.admit(size)
-	admitted := err == nil
-	if admitted {
-		delivery, request, err = d.store.Get(d.aborted, id)
-	}
-	// Neither a stop, the store's failure nor the operator's change counts against a delivery.
-	if err != nil || delivery.Endpoint != d.endpoint {
-		body.Close()
-		d.ended <- outcome{why: why}
-		if admitted && err != nil && !errors.Is(err, ErrNotFound) {
-			d.awaitStore(d.closing, err)
+const (
+	// maxRelayed is the longest reply that a waiting sender is given.
+	maxRelayed = 1 << 20
+	// maxNoted is how much of a reply or an error goes into the history.
+	maxNoted = 300
+)
+
+// An attempt takes one leased job to its destination, and stores how that went.
+type attempt struct {
+	workers     *Workers
+	destination *Destination
+	job         store.Job
+	why         reason
+	place       Share
+
+	// Run sets at most one of these. It sets none after a stop, or if the operator has dropped or moved the job.
+	result     *result
+	postponed  error
+	storeError error
+
+	// settled is the job as settle has left it, or nil if it is gone.
+	settled *store.Job
+}
+
+// A result is what goes into a job's history, and what decides its future.
+type result struct {
+	store.Attempt
+	notBefore time.Time // from Retry-After
+	damaged   bool      // the message could not be read, and was not sent
+}
+
+// sent reports whether the result says anything about the destination.
+func (a *attempt) sent() bool { return a.result != nil && !a.result.damaged }
+
+// run reads the message and delivers it.
+func (a *attempt) run() {
+	w := a.workers
+	var memory *spool.Body
+	if w.config.Admit != nil {
+		memory, a.postponed = w.config.Admit(w.closing, a.job.Size)
+		if a.postponed != nil {
+			return
 		}
-		d.settled <- d.release(id)
+		defer memory.Close()
+	}
+	job, m, err := w.Get(w.aborted, a.job.ID)
+	switch {
+	case errors.Is(err, store.ErrNoJob):
+	case errors.Is(err, errDamaged):
+		a.result = &result{Attempt: store.Attempt{Number: job.Attempts + 1, At: time.Now(), Error: err.Error()}, damaged: true}
+	case err != nil:
+		a.storeError = err
+	case job.Queue() == a.job.Queue():
+		m.Attempt = strconv.Itoa(job.Attempts + 1)
+		a.deliver(&Delivery{Job: job, Message: m, Memory: memory})
+	}
+}
+
+// deliver hands the message to the courier, and the reply to a sender that waits for it.
+func (a *attempt) deliver(d *Delivery) {
+	ticket, keep := a.workers.tickets.find(d.Job.ID), maxNoted
+	if ticket != nil {
+		keep = maxRelayed
+	}
+	reply := forward.NewRecorder(nil, keep)
+	r := &result{Attempt: store.Attempt{Number: d.Job.Attempts + 1, At: time.Now()}}
+	err := a.callCourier(d, reply)
+	if _, notNow := errors.AsType[NotNow](err); notNow {
+		a.postponed = err
 		return
 	}
-	answer, waiter := NewAnswer(maxNoted), d.takeWaiter(id)
-	if waiter != nil {
-		answer.limit = maxRelayed
-	}
-	a := Attempt{Number: delivery.Attempts + 1, At: time.Now()}
-	err = d.send(target, delivery, request, body, answer)
-	body.Close()
-	if err == nil && answer.Status == 0 {
+	if err == nil && reply.Reply.Status == 0 {
 		err = errors.New("no handler answered: add a reverse_proxy or php_fastcgi that covers this path")
 	}
-	if a.Took, a.Status, a.Reply = time.Since(a.At), answer.Status, answer.Excerpt(maxNoted, stars); err != nil {
-		a.Error = answer.excerptOf(err.Error(), maxNoted, stars)
+	if err != nil {
+		r.Error = reply.ExcerptOf(err.Error(), maxNoted, forward.Stars)
 	}
-	notBefore := answer.notBefore(time.Now())
-	if waiter != nil {
-		if a.Succeeded() && !answer.cut {
-			waiter <- answer
-		}
-		close(waiter)
+	r.Took, r.Status, r.Reply = time.Since(r.At), reply.Reply.Status, reply.Excerpt(maxNoted, forward.Stars)
+	r.notBefore = retryAfter(reply.Header(), time.Now())
+	a.result = r
+	if ticket != nil && r.Succeeded() && !reply.Cut {
+		ticket.answer(&reply.Reply)
+	} else if ticket != nil {
+		ticket.answer(nil)
 	}
-	// The next attempt need not wait for the disk.
-	d.ended <- outcome{&a, why, delivery.Retries.Suspect}
-	d.settled <- d.settle(target, id, a, why, notBefore)
 }
 
-// admit waits for memory, and returns nil if the queue counts none.
-func (d *dispatcher) admit(size int64) (*spool.Body, error) {
-	if d.Admit == nil {
-		return nil, nil
-	}
-	return d.Admit(d.closing, size)
-}
-
-func (d *dispatcher) send(target *Target, delivery Delivery, encoded []byte, body *spool.Body, answer *Answer) (err error) {
+// callCourier turns a panic into an error.
+func (a *attempt) callCourier(d *Delivery, reply *forward.Recorder) (err error) {
 	defer func() {
 		if cause := recover(); cause == http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
 			err = errors.New("the application's reply broke off")
@@ -70,46 +109,44 @@ func (d *dispatcher) send(target *Target, delivery Delivery, encoded []byte, bod
 			err = fmt.Errorf("a handler panicked: %v", cause)
 		}
 	}()
-	request, err := decodeRequest(delivery.ID, encoded)
-	if err != nil {
-		return err
-	}
-	if body != nil {
-		request.Lend = body.LendInstead
-	}
-	return target.Send(d.aborted, &delivery, request, answer)
+	return a.destination.Courier.Deliver(a.workers.aborted, d, reply)
 }
 
-// settle returns the delivery as it now is, or nil.
-func (d *dispatcher) settle(target *Target, id ID, a Attempt, why reason, notBefore time.Time) (settled *Delivery) {
-	patience := d.closing
-	if !a.Succeeded() {
-		if d.aborted.Err() != nil {
-			return nil
+// settle ends the lease, and stores the result if there is one.
+func (a *attempt) settle() {
+	w := a.workers
+	if a.storeError != nil {
+		w.awaitStore(w.closing, a.storeError)
+	}
+	if a.result == nil || !a.storeResult() {
+		a.endLease(w.closing, nil)
+	} else if a.settled != nil && w.config.Reports.Attempted != nil {
+		w.config.Reports.Attempted(a.settled)
+	}
+}
+
+// storeResult reports whether it has stored the result, and so ended the lease.
+func (a *attempt) storeResult() bool {
+	ctx := a.workers.closing
+	if !a.result.Succeeded() {
+		// The failure of an attempt that Close has cut short is not the destination's.
+		if a.workers.aborted.Err() != nil {
+			return false
 		}
 		// A full disk has no room to note a failure, and only a success can make
-		// some. So after a while the delivery is tried again instead.
+		// some. So after a while the job is tried again instead.
 		var cancel func()
-		patience, cancel = context.WithTimeout(patience, max(target.probeEvery(), time.Until(notBefore)))
+		ctx, cancel = context.WithTimeout(ctx, max(probeWhenDown, a.destination.RetryMin.Time(), time.Until(a.result.notBefore)))
 		defer cancel()
 	}
-	stored := d.persist(patience, func() (err error) {
-		settled, err = d.store.Settle(d.aborted, id, func(current *Delivery) { target.settle(current, a, why, notBefore) })
-		return err
-	})
-	if !stored {
-		return d.release(id)
-	}
-	if settled != nil {
-		d.reports.Attempted(*settled, a)
-	}
-	return settled
+	return a.endLease(ctx, func(job *store.Job) { a.destination.record(job, a.result) })
 }
 
-func (d *dispatcher) release(id ID) (released *Delivery) {
-	d.persist(d.closing, func() (err error) {
-		released, err = d.store.Release(d.aborted, id)
+// endLease tries to settle the job until that works or ctx ends.
+func (a *attempt) endLease(ctx context.Context, change func(*store.Job)) (worked bool) {
+	w := a.workers
+	return w.persist(ctx, func() (err error) {
+		a.settled, err = w.config.Store.Settle(w.aborted, a.job.ID, change)
 		return err
 	})
-	return released
 }

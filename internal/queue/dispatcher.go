@@ -1,359 +1,252 @@
 package queue
 
 import (
-	"errors"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
+
+// The wait after a NotNow doubles from the first of these to the second.
+const (
+	minPostponement = 250 * time.Millisecond
+	maxPostponement = 5 * time.Second
+)
+
+// A change is what a dispatcher is notified of. Each includes those before it.
+type change int
 
 const (
-	// relapse is how many attempts in a row must look like an outage to end a hurry.
-	relapse = 16
-	// maxUnsettled is how many ended attempts may wait for the store. It bounds
-	// the deliveries that a crash repeats, beyond those under way.
-	maxUnsettled = 128
-	// lapAfterRefusal is how long an application that refuses deliveries goes untried at most.
-	lapAfterRefusal = 5 * time.Minute
-	// rateSlack lets a rate make up for timers that fire late.
-	rateSlack = 10 * time.Millisecond
+	jobAdded change = iota
+	jobsChanged
+	destinationChanged
 )
 
-// A dispatcher starts one endpoint's attempts. Its fields belong to its
-// goroutine, but for reconsider and ready, which Queue.mu guards.
+// A dispatcher starts one queue's attempts. Its goroutine owns its fields, and others use only its channels.
 type dispatcher struct {
-	*Queue
-	endpoint   string
-	woken      chan struct{}
-	reconsider bool
-	ended      chan outcome
-	settled    chan *Delivery
-	// ready says that a Shared store has a delivery to lease.
-	ready  bool
-	target *Target
+	workers *Workers
+	queue   store.Queue
+	changed chan change
+	// Each attempt is sent on both in turn, so that the next need not wait for the disk.
+	ended, settled chan *attempt
 
-	// Of the running attempts, repeating are not a delivery's first.
-	running, repeating, leased int
-	rateAt                     time.Time // no attempt starts before it
-	turns                      turns
+	breaker breaker
+	load    load
+	turn    turn
 
-	// What the lanes may hold, which spares asking the store.
-	hasFresh bool
-	dueAt    time.Time // zero for never
+	// What the store may hold, which spares asking it.
+	hasNew bool
+	dueAt  time.Time // zero if no job waits
 
-	// Failing deliveries must hold back no new one. From a failure until a
-	// repeat succeeds, repeats get half of the concurrency. After a failed
-	// repeat, new deliveries go first: once, and for as long as it took.
-	failing, freshFirst bool
-	freshUntil          time.Time
-
-	// Any success starts a pass through the waiting deliveries, and a suspect's
-	// one through the suspects.
-	waiting, suspects pass
-	outages           int
-
-	// Probes go round the Waiting lane, so that one bad delivery cannot hide a
-	// recovery, and begin another lap if this one has met an outage.
-	probeAt    time.Time // zero for never
-	probed     ID
-	anotherLap bool
-	// A refusal may be the delivery's own fault, so the lap after one waits until lapAt.
-	lapAt time.Time // zero for never
+	postponement   time.Duration
+	postponedUntil time.Time
 }
 
-// A pass hurries the deliveries of a lane, oldest first.
-type pass struct {
-	// wanted says that the lane may have gained one since the last pass began.
-	wanted, running bool
-	reached         ID
-}
-
-func (p *pass) begin() {
-	if p.wanted && !p.running {
-		*p = pass{running: true}
+func newDispatcher(w *Workers, queue store.Queue) *dispatcher {
+	d := &dispatcher{
+		workers: w, queue: queue, changed: make(chan change, 1), ended: make(chan *attempt), settled: make(chan *attempt),
+		turn: turn{shares: &w.shares, granted: make(chan Share, 1)},
 	}
+	d.noteChange(destinationChanged)
+	return d
 }
 
-type outcome struct {
-	*Attempt // nil if none was made
-	why      reason
-	suspect  bool
-}
-
-// wake tells an endpoint of new deliveries, or with reconsider that anything may have changed.
-func (q *Queue) wake(endpoint string, reconsider bool) {
-	q.tell(endpoint, func(d *dispatcher) { d.reconsider = d.reconsider || reconsider })
-}
-
-func (q *Queue) tell(endpoint string, news func(*dispatcher)) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.closing.Err() != nil {
-		return
-	}
-	d := q.dispatchers[endpoint]
-	if d == nil {
-		d = &dispatcher{
-			Queue: q, endpoint: endpoint, reconsider: true,
-			woken: make(chan struct{}, 1), ended: make(chan outcome), settled: make(chan *Delivery),
-			turns: turns{granted: make(chan places)},
-		}
-		q.dispatchers[endpoint] = d
-		q.workers.Go(d.run)
-	}
-	news(d)
-	d.signal()
-}
-
-// nudge has every dispatcher see whether it still has a target, and work.
-func (q *Queue) nudge() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, d := range q.dispatchers {
-		d.signal()
-	}
-}
-
-func (d *dispatcher) signal() {
+// notify merges a change with the one that is unread, if any. It never blocks, since the caller holds Workers.mu.
+func (d *dispatcher) notify(c change) {
 	select {
-	case d.woken <- struct{}{}:
+	case unread := <-d.changed:
+		c = max(c, unread)
 	default:
 	}
+	d.changed <- c
 }
 
+// run starts attempts until the queue has nothing to wait for.
 func (d *dispatcher) run() {
-	timer := time.NewTimer(0)
-	timer.Stop()
-	for closing := d.closing.Done(); ; {
+	for {
+		var alarm <-chan time.Time
+		if next := d.startAttempts(); !next.IsZero() {
+			alarm = time.After(time.Until(next))
+		} else if d.load.leased == 0 && !d.turn.inLine && d.workers.retire(d) {
+			return
+		}
 		select {
-		case <-d.woken:
-			d.noteWake()
-		case o := <-d.ended:
-			d.noteOutcome(o)
-		case delivery := <-d.settled:
-			d.noteSettled(delivery)
-		case d.turns.unused = <-d.turns.granted:
-			d.turns.inLine = false
-		case <-timer.C:
-		case <-closing:
-			closing = nil
+		case c := <-d.changed:
+			d.noteChange(c)
+		case a := <-d.ended:
+			d.noteEnded(a)
+		case a := <-d.settled:
+			d.noteSettled(a)
+		case d.turn.place = <-d.turn.granted:
+			d.turn.inLine = false
+		case <-alarm:
 		}
 		d.catchUp()
-		if next := d.startAttempts(); !next.IsZero() {
-			timer.Reset(time.Until(next))
-		} else if timer.Stop(); d.leased == 0 && !d.turns.inLine && d.retire() {
+	}
+}
+
+// catchUp notes all the attempts that are waiting to report, so that one lease replaces them all.
+func (d *dispatcher) catchUp() {
+	for {
+		select {
+		case a := <-d.ended:
+			d.noteEnded(a)
+		case a := <-d.settled:
+			d.noteSettled(a)
+		default:
 			return
 		}
 	}
 }
 
-func (d *dispatcher) retire() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if len(d.woken) > 0 {
-		return false
+func (d *dispatcher) noteChange(c change) {
+	d.hasNew = true
+	if c >= jobsChanged {
+		d.dueAt = time.Now()
 	}
-	delete(d.dispatchers, d.endpoint)
-	return true
+	if c == destinationChanged {
+		d.breaker.reset(time.Now())
+		d.postponement, d.postponedUntil = 0, time.Time{}
+	}
 }
 
-func (d *dispatcher) noteWake() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.hasFresh = true; d.reconsider {
-		now := time.Now()
-		d.reconsider, d.waiting.wanted, d.suspects.wanted = false, true, true
-		d.dueAt, d.probeAt, d.anotherLap = now, now, true
+func (d *dispatcher) noteEnded(a *attempt) {
+	now := time.Now()
+	d.workers.shares.free(a.place)
+	d.load.ended(a, now)
+	if a.postponed != nil {
+		d.postpone(a.postponed)
 	}
-	if d.ready {
-		d.ready, d.dueAt = false, time.Now()
+	if !a.sent() {
+		return
 	}
-	d.doubtDue()
+	d.postponement, d.turn.answered = 0, !looksDown(a.result.Attempt)
+	if a.result.Succeeded() {
+		d.breaker.succeeded(a.why, now)
+	} else {
+		d.breaker.failed(a.why, a.job.ID, !d.turn.answered, now)
+	}
 }
 
-// doubtDue has an idle dispatcher ask again when it is needed, since the
-// delivery that it waits for may be gone.
-func (d *dispatcher) doubtDue() {
-	if d.leased == 0 && !d.dueAt.IsZero() {
+func (d *dispatcher) noteSettled(a *attempt) {
+	d.load.leased--
+	switch job := a.settled; {
+	case job == nil || job.State != store.Pending:
+	case job.Queue() != d.queue:
+		d.workers.Wake(job.Queue())
+	case job.Due.IsZero():
+		d.hasNew = true
+	default:
+		d.dueAt = earliest(d.dueAt, job.Due)
+		d.breaker.open(time.Now().Add(a.destination.probeDelay(job.History)))
+	}
+	// The job that dueAt stands for may be gone, so an idle dispatcher asks again.
+	if d.load.leased == 0 && !d.dueAt.IsZero() {
 		d.dueAt = time.Now()
 	}
 }
 
-func (d *dispatcher) noteOutcome(o outcome) {
-	d.turns.endAttempt()
-	if d.running--; o.why != first {
-		d.repeating--
-	}
-	if o.Attempt == nil {
+// postpone has the queue wait because of our own trouble, unless it is waiting or closing already.
+func (d *dispatcher) postpone(cause error) {
+	if time.Now().Before(d.postponedUntil) || d.workers.closing.Err() != nil {
 		return
 	}
-	if d.freshFirst = o.why != first && !o.Succeeded(); d.freshFirst {
-		d.freshUntil = time.Now().Add(o.Took)
-	}
-	d.failing = !o.Succeeded() || d.failing && o.why == first
-	if d.turns.answered = !o.looksLikeOutage(); d.turns.answered {
-		d.outages = 0
-	} else if d.outages++; d.outages >= relapse {
-		for _, p := range [...]*pass{&d.waiting, &d.suspects} {
-			p.wanted, p.running = p.wanted || p.running, false
-		}
-	}
-	if o.Succeeded() {
-		d.probeAt, d.lapAt = time.Time{}, time.Time{}
-		if d.waiting.begin(); o.suspect {
-			d.suspects.begin()
-		}
+	d.postponement = min(max(2*d.postponement, minPostponement), maxPostponement)
+	d.postponedUntil = time.Now().Add(d.postponement)
+	if report := d.workers.config.Reports.Postponed; report != nil {
+		report(d.queue, cause)
 	}
 }
 
-// noteSettled gets nil if the delivery is gone.
-func (d *dispatcher) noteSettled(delivery *Delivery) {
-	d.leased--
-	switch {
-	case delivery == nil || delivery.State != Pending:
-	case delivery.Endpoint != d.endpoint:
-		d.wake(delivery.Endpoint, true)
-	case delivery.Due.IsZero():
-		d.hasFresh = true
-	default:
-		d.noteWaiting(delivery)
-	}
-	d.doubtDue()
-}
-
-func (d *dispatcher) noteWaiting(delivery *Delivery) {
-	d.dueAt = earliest(d.dueAt, delivery.Due)
-	r := delivery.Retries
-	if !r.Firm {
-		d.waiting.wanted, d.suspects.wanted = d.waiting.wanted || !r.Suspect, d.suspects.wanted || r.Suspect
-	}
-	target, history := d.Target(d.endpoint), delivery.History
-	switch {
-	case target == nil || len(history) == 0:
-	case history[len(history)-1].looksLikeOutage():
-		d.probeAt, d.anotherLap = time.Now().Add(target.probeEvery()), true
-	case !r.Firm && !r.Suspect:
-		d.lapAt = time.Now().Add(max(lapAfterRefusal, target.RetryMin))
-	}
-}
-
-// startAttempts starts as many as it may. It returns when to call it again, or
-// zero if only an event can change anything.
+// startAttempts starts as many as it may. It returns when to call it again, or zero if only an event can change anything.
 func (d *dispatcher) startAttempts() time.Time {
-	defer d.turns.freeUnused()
-	target := d.Target(d.endpoint)
-	if target == nil {
+	defer func() { d.workers.shares.free(d.turn.use()) }()
+	if d.workers.closing.Err() != nil {
 		return time.Time{}
 	}
-	d.target = target
-	for d.closing.Err() == nil && d.running < target.Concurrency && d.leased < target.Concurrency+maxUnsettled {
+	if time.Now().Before(d.postponedUntil) {
+		return d.postponedUntil
+	}
+	destination, err := d.workers.destination(d.queue)
+	if err != nil {
+		d.postpone(err)
+		return d.postponedUntil
+	}
+	for destination != nil && d.workers.closing.Err() == nil {
 		now := time.Now()
-		if target.Rate > 0 && now.Before(d.rateAt) {
-			return d.rateAt
+		if destination.Rate > 0 && now.Before(d.load.rateAt) {
+			return d.load.rateAt
 		}
-		if !d.takeTurn(target.Share) {
+		why, after, found := d.choose(destination.Options, now)
+		if !found && !d.dueAt.IsZero() && d.load.room(destination.Options, due) > 0 {
+			return earliest(d.dueAt, d.breaker.nextAt())
+		}
+		if !found || !d.turn.take(destination.Share, d.load.running) {
 			break
 		}
-		mayRepeat := !d.failing || d.repeating < (target.Concurrency+1)/2
-		found, why, err := d.next(now, mayRepeat)
-		switch wait, busy := errors.AsType[Busy](err); {
-		case busy:
-			return now.Add(time.Duration(wait))
-		case err != nil:
-			d.reports.StoreFailed(err)
+		leased, err := d.workers.config.Store.Lease(d.workers.aborted, d.leaseRequest(destination, why, after))
+		if err != nil {
+			d.workers.storeFailed(err)
 			return now.Add(storeRetry)
-		case found == nil && (!mayRepeat || d.dueAt.IsZero()):
-			return time.Time{}
-		case found == nil:
-			return earliest(d.dueAt, earliest(d.probeAt, d.lapAt))
 		}
-		if target.Rate > 0 {
-			if now.Sub(d.rateAt) > rateSlack {
-				d.rateAt = now
-			}
-			d.rateAt = d.rateAt.Add(time.Minute / time.Duration(target.Rate))
+		if len(leased.Jobs) == 0 && leased.Busy > 0 {
+			return now.Add(leased.Busy)
 		}
-		if why == probe {
-			d.probeAt = now.Add(target.probeEvery())
-		}
-		for _, delivery := range found {
-			if why != first {
-				d.repeating++
-			}
-			d.turns.use()
-			d.running++
-			d.leased++
-			go d.attempt(target, delivery.ID, delivery.Size, why)
+		d.noteLeased(destination.Options, why, leased)
+		for _, job := range leased.Jobs {
+			d.load.started(destination.Options, why, now)
+			go d.work(&attempt{workers: d.workers, destination: destination, job: job, why: why, place: d.turn.use()})
 		}
 	}
 	return time.Time{}
 }
 
-// next leases the deliveries whose turn it is, or returns nil.
-func (d *dispatcher) next(now time.Time, mayRepeat bool) ([]*Delivery, reason, error) {
-	order := []reason{hurry, retry, first, probe}
-	if !mayRepeat {
-		order = []reason{first}
-	} else if d.freshFirst || now.Before(d.freshUntil) {
-		order = []reason{first, hurry, retry, probe}
+// choose returns which jobs to ask the store for, if there may be any and there is room for them.
+func (d *dispatcher) choose(o Options, now time.Time) (why reason, after store.JobID, found bool) {
+	mayStartNew := d.hasNew && d.load.room(o, first) > 0
+	if d.load.room(o, due) <= 0 || mayStartNew && d.load.newFirst(now) {
+		return first, store.JobID{}, mayStartNew
 	}
-	for _, why := range order {
-		if found, err := d.lease(why, now); found != nil || err != nil {
-			return found, why, err
-		}
+	if why, after, found := d.breaker.next(now); found {
+		return why, after, true
 	}
-	return nil, first, nil
+	if hasCome(d.dueAt, now) {
+		return due, store.JobID{}, true
+	}
+	return first, store.JobID{}, mayStartNew
 }
 
-func (d *dispatcher) lease(why reason, now time.Time) (found []*Delivery, err error) {
+func (d *dispatcher) leaseRequest(destination *Destination, why reason, after store.JobID) store.LeaseRequest {
+	picks := [...]store.Pick{first: store.New, due: store.Due, probe: store.Early, drain: store.Early}
+	limit := d.load.room(destination.Options, why)
+	if why == probe || destination.Rate > 0 || destination.Share.Limit > 0 {
+		limit = 1
+	}
+	return store.LeaseRequest{
+		Queue: d.queue, Pick: picks[why], After: after, Limit: limit,
+		Concurrency: destination.Concurrency, Spacing: destination.spacing(),
+	}
+}
+
+// noteLeased notes what a lease has shown of the store.
+func (d *dispatcher) noteLeased(o Options, why reason, leased store.Leased) {
+	count := len(leased.Jobs)
 	switch {
-	case why == first && d.hasFresh:
-		found, _, err = d.leaseFrom(Fresh, ID{}, why)
-		d.hasFresh = found != nil || err != nil
-	case why == retry && hasCome(d.dueAt, now):
-		var next time.Time
-		if found, next, err = d.leaseFrom(Due, ID{}, why); found == nil && err == nil {
-			d.dueAt = next
-		}
-	case why == hurry:
-		if found, err = d.leaseHurried(Waiting, &d.waiting); found == nil && err == nil {
-			found, err = d.leaseHurried(Suspects, &d.suspects)
-		}
-	case why == probe && hasCome(earliest(d.probeAt, d.lapAt), now):
-		if hasCome(d.lapAt, now) {
-			d.probeAt, d.lapAt, d.anotherLap = now, time.Time{}, true
-		}
-		if found, err = d.leaseAfter(Waiting, &d.probed, why); found == nil && err == nil && d.anotherLap {
-			d.probed, d.anotherLap = ID{}, false
-			found, err = d.leaseAfter(Waiting, &d.probed, why)
-		}
-		if err == nil {
-			d.probeAt = time.Time{}
-		}
+	case why == first:
+		d.hasNew = count > 0
+	case why == due && count > 0:
+	case why == due:
+		d.dueAt = leased.NextDue
+	case count == 0:
+		d.breaker.reachedEnd()
+	default:
+		last := leased.Jobs[count-1]
+		d.breaker.leased(last.ID, time.Now().Add(o.probeDelay(last.History)))
 	}
-	return found, err
 }
 
-func (d *dispatcher) leaseHurried(lane Lane, p *pass) (found []*Delivery, err error) {
-	if p.running {
-		found, err = d.leaseAfter(lane, &p.reached, hurry)
-		p.running = found != nil || err != nil
-	}
-	return found, err
-}
-
-func (d *dispatcher) leaseAfter(lane Lane, cursor *ID, why reason) ([]*Delivery, error) {
-	found, _, err := d.leaseFrom(lane, *cursor, why)
-	if found != nil {
-		*cursor = found[len(found)-1].ID
-	}
-	return found, err
-}
-
-func hasCome(at, now time.Time) bool { return !at.IsZero() && !at.After(now) }
-
-// earliest takes zero for never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
+func (d *dispatcher) work(a *attempt) {
+	a.run()
+	d.ended <- a
+	a.settle()
+	d.settled <- a
 }

@@ -14,47 +14,62 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
 )
 
 const orders = "orders"
 
-// A world is a queue over the real store, and an application that notes its
+// These are for options.
+const (
+	second = option.Duration(time.Second)
+	minute = option.Duration(time.Minute)
+	hour   = option.Duration(time.Hour)
+)
+
+// A world is workers over the real store, and an application that notes its
 // calls. Deliveries go by their bodies, and times by the world's start.
 type world struct {
-	*queue.Queue
+	*queue.Workers
 	t        *testing.T
 	dir      string
 	start    time.Time
-	policy   queue.Policy
-	store    *faultyStore
+	options  queue.Options
+	faulty   *faultyStore
 	withdraw func()
+	admit    func(context.Context, int64) (*spool.Body, error)
 
 	mu            sync.Mutex
-	ids           map[string]queue.ID
+	ids           map[string]store.JobID
 	app           application
 	calls         []call
 	running, peak int
-	reported      []queue.Delivery
+	reported      []store.Job
 	stranded      []string
+	postponed     []string
 	storeFailures int
 }
 
-type application func(ctx context.Context, name string, w *queue.Answer) error
+type application func(ctx context.Context, name string, w *forward.Recorder) error
 
 type call struct {
-	name, endpoint string
-	at             time.Duration
+	name  string
+	facts message.Facts
+	at    time.Duration
 }
 
 // inWorld runs a test on synctest's clock.
-func inWorld(t *testing.T, policy queue.Policy, test func(*testing.T, *world)) {
+func inWorld(t *testing.T, options queue.Options, test func(*testing.T, *world)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		w := &world{
-			t: t, dir: t.TempDir(), start: time.Now(), policy: policy.WithDefaults(),
-			ids: map[string]queue.ID{}, app: answering(http.StatusOK),
+			t: t, dir: t.TempDir(), start: time.Now(), options: options.WithDefaults(7 * day),
+			ids: map[string]store.JobID{}, app: answering(http.StatusOK),
 		}
 		w.open()
 		defer w.close()
@@ -63,24 +78,27 @@ func inWorld(t *testing.T, policy queue.Policy, test func(*testing.T, *world)) {
 }
 
 func (w *world) open() {
-	store, err := embedded.Open(w.dir, embedded.Options{Now: time.Now, OnHealth: func(error) {}})
+	opened, err := embedded.Open(w.dir, embedded.Options{Now: time.Now})
 	must(w.t, err)
-	w.store = &faultyStore{Store: store}
-	w.Queue = queue.New(w.store, queue.Reports{
-		Attempted:   func(d queue.Delivery, _ queue.Attempt) { w.locked(func() { w.reported = append(w.reported, d) }) },
+	w.faulty = &faultyStore{Store: opened}
+	w.Workers = queue.New(queue.Config{Store: w.faulty, Admit: w.admit, Reports: queue.Reports{
+		Attempted:   func(job *store.Job) { w.locked(func() { w.reported = append(w.reported, *job) }) },
 		StoreFailed: func(error) { w.locked(func() { w.storeFailures++ }) },
-		Stranded: func(s queue.Summary) {
-			w.locked(func() { w.stranded = append(w.stranded, fmt.Sprint(s.Endpoint, " ", s.Pending, " ", s.Dead)) })
+		Stranded: func(c store.Counts) {
+			w.locked(func() { w.stranded = append(w.stranded, fmt.Sprint(c.Queue.Endpoint, " ", c.Pending, " ", c.Dead)) })
 		},
-	})
-	w.withdraw = w.Use(w.targets(orders, "refunds"))
+		Postponed: func(q store.Queue, cause error) {
+			w.locked(func() { w.postponed = append(w.postponed, fmt.Sprint(q.Endpoint, ": ", cause)) })
+		},
+	}})
+	w.withdraw = w.Use(w.destinations(orders, "refunds"))
 	synctest.Wait()
 }
 
 func (w *world) close() {
 	w.Close()
 	synctest.Wait()
-	must(w.t, w.store.Close())
+	must(w.t, w.faulty.Close())
 }
 
 func (w *world) locked(do func()) {
@@ -89,29 +107,37 @@ func (w *world) locked(do func()) {
 	do()
 }
 
-func (w *world) targets(endpoints ...string) queue.Targets {
-	policy := w.policy
-	return func(endpoint string) *queue.Target {
-		if !slices.Contains(endpoints, endpoint) {
-			return nil
+func (w *world) destinations(endpoints ...string) queue.Destinations {
+	return w.sharing(queue.Share{}, endpoints...)
+}
+
+func (w *world) sharing(share queue.Share, endpoints ...string) queue.Destinations {
+	destination := &queue.Destination{Options: w.options, Share: share, Courier: w}
+	return func(_ context.Context, q store.Queue) (*queue.Destination, error) {
+		if !slices.Contains(endpoints, q.Endpoint) {
+			return nil, nil
 		}
-		return &queue.Target{Policy: policy, Send: func(ctx context.Context, _ *queue.Delivery, r *queue.Request, a *queue.Answer) error {
-			var app application
-			w.locked(func() {
-				app, w.calls = w.app, append(w.calls, call{string(r.Body), endpoint, time.Since(w.start)})
-				w.running++
-				w.peak = max(w.peak, w.running)
-			})
-			defer w.locked(func() { w.running-- })
-			return app(ctx, string(r.Body), a)
-		}}
+		return destination, nil
 	}
+}
+
+// Deliver implements queue.Courier.
+func (w *world) Deliver(ctx context.Context, d *queue.Delivery, reply *forward.Recorder) error {
+	var app application
+	name := string(d.Message.Body)
+	w.locked(func() {
+		app, w.calls = w.app, append(w.calls, call{name, d.Message.Facts, time.Since(w.start)})
+		w.running++
+		w.peak = max(w.peak, w.running)
+	})
+	defer w.locked(func() { w.running-- })
+	return app(ctx, name, reply)
 }
 
 func (w *world) serve(app application) { w.locked(func() { w.app = app }) }
 
 func answering(status int, header ...string) application {
-	return func(_ context.Context, _ string, w *queue.Answer) error {
+	return func(_ context.Context, _ string, w *forward.Recorder) error {
 		for field := range slices.Chunk(header, 2) {
 			w.Header().Set(field[0], field[1])
 		}
@@ -120,11 +146,11 @@ func answering(status int, header ...string) application {
 	}
 }
 
-func down(context.Context, string, *queue.Answer) error { return errors.New("connection refused") }
+func down(context.Context, string, *forward.Recorder) error { return errors.New("connection refused") }
 
 // after takes its time, unless it is cancelled.
 func after(delay time.Duration, app application) application {
-	return func(ctx context.Context, name string, w *queue.Answer) error {
+	return func(ctx context.Context, name string, w *forward.Recorder) error {
 		select {
 		case <-time.After(delay):
 			return app(ctx, name, w)
@@ -136,7 +162,7 @@ func after(delay time.Duration, app application) application {
 
 // picky gives the deliveries whose names start with "bad" to app, and takes the others.
 func picky(app application) application {
-	return func(ctx context.Context, name string, w *queue.Answer) error {
+	return func(ctx context.Context, name string, w *forward.Recorder) error {
 		if strings.HasPrefix(name, "bad") {
 			return app(ctx, name, w)
 		}
@@ -144,10 +170,14 @@ func picky(app application) application {
 	}
 }
 
-func (w *world) offer(ctx context.Context, endpoint, name string) (*queue.Answer, error) {
-	id, answer, err := w.Add(ctx, nil, queue.Delivery{Endpoint: endpoint}, &queue.Request{Body: []byte(name)}, &w.policy)
-	w.locked(func() { w.ids[name] = id })
-	return answer, err
+// post adds a message as a sender's request does, and returns the reply to relay.
+func (w *world) post(ctx context.Context, endpoint, name string) (*message.Reply, error) {
+	ticket, err := w.Add(ctx, &message.Message{Body: []byte(name), Facts: message.Facts{Endpoint: endpoint}}, nil, w.options)
+	if err != nil {
+		return nil, err
+	}
+	w.locked(func() { w.ids[name] = store.JobID{Message: ticket.ID} })
+	return ticket.Wait(ctx), nil
 }
 
 func (w *world) add(names ...string) { w.addTo(orders, names...) }
@@ -155,7 +185,7 @@ func (w *world) add(names ...string) { w.addTo(orders, names...) }
 // addTo lets the workers do what they can after each delivery.
 func (w *world) addTo(endpoint string, names ...string) {
 	for _, name := range names {
-		_, err := w.offer(w.t.Context(), endpoint, name)
+		_, err := w.post(w.t.Context(), endpoint, name)
 		must(w.t, err)
 		synctest.Wait()
 	}
@@ -169,19 +199,19 @@ func series(prefix string, count int) (names []string) {
 }
 
 func (w *world) pause(paused bool) {
-	must(w.t, w.SetPaused(w.t.Context(), orders, paused))
+	must(w.t, w.SetPaused(w.t.Context(), store.Queue{Endpoint: orders}, paused))
 	synctest.Wait()
 }
 
 func (w *world) replay(name string, to queue.Redirect) {
-	changed, err := w.Replay(w.t.Context(), []queue.ID{w.ids[name]}, queue.Filter{}, to)
+	changed, err := w.Replay(w.t.Context(), []store.JobID{w.ids[name]}, store.Filter{}, to)
 	must(w.t, err)
 	expect(w.t, "replayed", len(changed), 1)
 	synctest.Wait()
 }
 
 func (w *world) drop(name string) {
-	changed, err := w.Drop(w.t.Context(), []queue.ID{w.ids[name]}, queue.Filter{})
+	changed, err := w.Drop(w.t.Context(), []store.JobID{w.ids[name]}, store.Filter{})
 	must(w.t, err)
 	expect(w.t, "dropped", len(changed), 1)
 	synctest.Wait()
@@ -193,17 +223,17 @@ func pass(d time.Duration) {
 }
 
 // get has the state Dropped for a delivery that is gone.
-func (w *world) get(name string) queue.Delivery {
+func (w *world) get(name string) store.Job {
 	d, _, err := w.Get(w.t.Context(), w.ids[name])
-	if !errors.Is(err, queue.ErrNotFound) {
+	if !errors.Is(err, store.ErrNoJob) {
 		must(w.t, err)
 	}
-	d.State = cmp.Or(d.State, queue.Dropped)
+	d.State = cmp.Or(d.State, store.Dropped)
 	return d
 }
 
 func (w *world) pending() (count int64) {
-	all, err := w.Summaries(w.t.Context())
+	all, err := w.faulty.Counts(w.t.Context())
 	must(w.t, err)
 	for _, s := range all {
 		count += s.Pending
@@ -291,30 +321,31 @@ func (s *faultyStore) fails(method string) bool {
 	return s.broken == method
 }
 
-func (s *faultyStore) Lease(ctx context.Context, endpoint string, lane queue.Lane, after queue.ID) (*queue.Delivery, time.Time, error) {
+func (s *faultyStore) Lease(ctx context.Context, request store.LeaseRequest) (store.Leased, error) {
 	if s.fails("Lease") {
-		return nil, time.Time{}, errBroken
+		return store.Leased{}, errBroken
 	}
-	return s.Store.Lease(ctx, endpoint, lane, after)
+	return s.Store.Lease(ctx, request)
 }
 
-func (s *faultyStore) Settle(ctx context.Context, id queue.ID, change func(*queue.Delivery)) (*queue.Delivery, error) {
-	if s.fails("Settle") {
+// Settle always takes a nil change, which needs no space.
+func (s *faultyStore) Settle(ctx context.Context, id store.JobID, change func(*store.Job)) (*store.Job, error) {
+	if change != nil && s.fails("Settle") {
 		return nil, errBroken
 	}
 	return s.Store.Settle(ctx, id, change)
 }
 
-func (s *faultyStore) Get(ctx context.Context, id queue.ID) (queue.Delivery, []byte, error) {
+func (s *faultyStore) Get(ctx context.Context, id store.JobID) (store.Job, []byte, error) {
 	if s.fails("Get") {
-		return queue.Delivery{}, nil, errBroken
+		return store.Job{}, nil, errBroken
 	}
 	return s.Store.Get(ctx, id)
 }
 
-func (s *faultyStore) Summaries(ctx context.Context) ([]queue.Summary, error) {
-	if s.fails("Summaries") {
+func (s *faultyStore) Counts(ctx context.Context) ([]store.Counts, error) {
+	if s.fails("Counts") {
 		return nil, errBroken
 	}
-	return s.Store.Summaries(ctx)
+	return s.Store.Counts(ctx)
 }

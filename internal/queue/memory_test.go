@@ -7,17 +7,20 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // countAsLarge has each attempt take all the memory that there is.
 func (w *world) countAsLarge() *spool.Spool {
 	bodies := spool.New("", nil)
-	w.Admit = func(ctx context.Context, _ int64) (*spool.Body, error) { return bodies.Admit(ctx, 1<<20, 1<<20) }
+	w.admit = func(ctx context.Context, _ int64) (*spool.Body, error) { return bodies.Admit(ctx, 1<<20, 1<<20) }
+	w.close()
+	w.open()
 	return bodies
 }
 
 func TestAttemptsWaitForMemory(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.countAsLarge()
 		w.serve(after(time.Second, answering(200)))
 		w.add(series("a", 5)...)
@@ -28,7 +31,7 @@ func TestAttemptsWaitForMemory(t *testing.T) {
 }
 
 func TestAStopWhileWaitingForMemoryIsNoAttempt(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		all, err := w.countAsLarge().Admit(t.Context(), 1<<20, 1<<20)
 		must(t, err)
 		defer all.Close()
@@ -37,8 +40,9 @@ func TestAStopWhileWaitingForMemoryIsNoAttempt(t *testing.T) {
 		w.close()
 		expect(t, "calls", len(w.takeCalls()), 0)
 		expect(t, "store failures", w.storeFailures, 0)
+		w.admit = nil
 		w.open()
-		expect(t, "state", w.get("a").State, queue.Delivered)
+		expect(t, "state", w.get("a").State, store.Delivered)
 		expect(t, "attempts", w.get("a").Attempts, 1)
 	})
 }

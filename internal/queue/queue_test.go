@@ -12,11 +12,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 func TestPauseAndOldestFirst(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 1}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
 		names := series("a", 20)
 		w.serve(after(time.Second, answering(http.StatusOK)))
 		w.add(names[:10]...)
@@ -25,7 +28,7 @@ func TestPauseAndOldestFirst(t *testing.T) {
 		w.addTo("refunds", "other")
 		pass(time.Minute)
 		expect(t, "calls while paused", w.takeCalls(), "[a000 other]")
-		expect(t, "the attempt that was under way", w.get("a000").State, queue.Delivered)
+		expect(t, "the attempt that was under way", w.get("a000").State, store.Delivered)
 		expect(t, "workers", workers(), 0)
 		w.close()
 		w.open()
@@ -38,7 +41,7 @@ func TestPauseAndOldestFirst(t *testing.T) {
 }
 
 func TestPauseStopsRetries(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.serve(down)
 		w.add("a")
 		w.pause(true)
@@ -50,7 +53,7 @@ func TestPauseStopsRetries(t *testing.T) {
 }
 
 func TestConcurrency(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 3}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{Concurrency: 3}, func(t *testing.T, w *world) {
 		w.serve(after(time.Second, answering(http.StatusOK)))
 		w.add(series("a", 7)...)
 		pass(time.Minute)
@@ -66,7 +69,7 @@ func TestConcurrency(t *testing.T) {
 }
 
 func TestRate(t *testing.T) {
-	inWorld(t, queue.Policy{Rate: 6}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{Rate: 6}, func(t *testing.T, w *world) {
 		w.serve(picky(answering(http.StatusInternalServerError)))
 		w.add("a1", "a2", "a3")
 		pass(25 * time.Second)
@@ -80,21 +83,21 @@ func TestRate(t *testing.T) {
 }
 
 func TestOneEndpointDelaysNoOther(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 2, MaxSize: 200}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{Concurrency: 2, MaxSize: 200}, func(t *testing.T, w *world) {
 		w.serve(picky(after(time.Hour, down)))
 		var err error
 		for n := 0; err == nil; n++ {
-			_, err = w.offer(t.Context(), orders, fmt.Sprint("bad", n))
+			_, err = w.post(t.Context(), orders, fmt.Sprint("bad", n))
 		}
-		expect(t, "the error", err, queue.ErrFull)
+		expect(t, "the queue is full", errors.Is(err, store.FullError{Queue: store.Queue{Endpoint: orders}}), true)
 		w.addTo("refunds", "good")
-		expect(t, "state", w.get("good").State, queue.Delivered)
+		expect(t, "state", w.get("good").State, store.Delivered)
 	})
 }
 
 func TestWait(t *testing.T) {
 	replying := func(size int) application {
-		return func(ctx context.Context, name string, w *queue.Answer) error {
+		return func(ctx context.Context, name string, w *forward.Recorder) error {
 			err := answering(http.StatusCreated, "Location", "/1")(ctx, name, w)
 			_, _ = io.WriteString(w, strings.Repeat("x", size)) // it never fails
 			return err
@@ -114,15 +117,15 @@ func TestWait(t *testing.T) {
 		"sender has left": {after(time.Second, replying(1)), 0, "0s delivered"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{Wait: 2 * time.Second}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{Wait: 2 * second}, func(t *testing.T, w *world) {
 				w.serve(c.app)
 				ctx, cancel := context.WithTimeout(t.Context(), c.patience)
 				defer cancel()
-				answer, err := w.offer(ctx, orders, "a")
+				answer, err := w.post(ctx, orders, "a")
 				must(t, err)
 				got := time.Since(w.start).String()
 				if answer != nil {
-					got += fmt.Sprint(" ", answer.Status, " ", answer.Header().Get("Location"), " ", len(answer.Body))
+					got += fmt.Sprint(" ", answer.Status, " ", answer.Header.Get("Location"), " ", len(answer.Body))
 				}
 				pass(5 * time.Second)
 				expect(t, "the wait, the answer and the state", fmt.Sprint(got, " ", w.get("a").State), c.want)
@@ -134,14 +137,14 @@ func TestWait(t *testing.T) {
 func TestReplayDuringAnAttempt(t *testing.T) {
 	for _, to := range []string{orders, "refunds"} {
 		t.Run(to, func(t *testing.T) {
-			inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 				w.serve(after(time.Minute, down))
 				w.add("a")
 				w.serve(answering(http.StatusOK))
 				w.replay("a", queue.Redirect{Endpoint: to, URL: "/new"})
 				pass(time.Minute + 2*time.Second)
 				d := w.get("a")
-				expect(t, "the delivery", []any{d.State, d.Attempts, d.URL, w.calls[1].endpoint}, []any{"delivered", 2, "/new", to})
+				expect(t, "the delivery", []any{d.State, d.Attempts, d.URL, w.calls[1].facts.Endpoint}, []any{"delivered", 2, "/new", to})
 				expect(t, "the most attempts at once, and workers", []int{w.peak, workers()}, "[1 0]")
 			})
 		})
@@ -149,7 +152,7 @@ func TestReplayDuringAnAttempt(t *testing.T) {
 }
 
 func TestReplayToAnEndpointEndsAnEarlierURL(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.add("a")
 		w.replay("a", queue.Redirect{URL: "/typo"})
 		w.replay("a", queue.Redirect{})
@@ -162,7 +165,7 @@ func TestReplayToAnEndpointEndsAnEarlierURL(t *testing.T) {
 func TestDropDuringAnAttempt(t *testing.T) {
 	for name, app := range map[string]application{"that fails": down, "that succeeds": answering(http.StatusOK)} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 				w.serve(after(time.Second, app))
 				w.add("a")
 				w.drop("a")
@@ -174,9 +177,9 @@ func TestDropDuringAnAttempt(t *testing.T) {
 }
 
 func TestReplayAndDropSpareWhatNoLongerMatches(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.add("a")
-		ids, dead := []queue.ID{w.ids["a"], {}}, queue.Filter{State: queue.Dead}
+		ids, dead := []store.JobID{w.ids["a"], {}}, store.Filter{State: store.Dead}
 		replayed, replayErr := w.Replay(t.Context(), ids, dead, queue.Redirect{})
 		dropped, dropErr := w.Drop(t.Context(), ids, dead)
 		must(t, errors.Join(replayErr, dropErr))
@@ -191,12 +194,12 @@ func TestIdleEndpointHasNoGoroutine(t *testing.T) {
 		"dropped":  func(w *world) { w.drop("bad") },
 		"moved":    func(w *world) { w.replay("bad", queue.Redirect{Endpoint: "unknown"}) },
 		"paused":   func(w *world) { w.pause(true) },
-		"removed":  func(w *world) { w.Use(w.targets()) },
+		"removed":  func(w *world) { w.Use(w.destinations()) },
 		"unloaded": func(w *world) { w.withdraw() },
 		"closed":   func(w *world) { w.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 				w.backOff(answering(http.StatusInternalServerError), "bad")
 				expect(t, "workers before", workers(), 1)
 				end(w)
@@ -207,49 +210,49 @@ func TestIdleEndpointHasNoGoroutine(t *testing.T) {
 }
 
 func TestUseAndWithdraw(t *testing.T) {
-	inWorld(t, queue.Policy{RetryFor: time.Second}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{RetryFor: second}, func(t *testing.T, w *world) {
 		w.serve(picky(down))
 		w.add("done", "bad")
 		pass(time.Second)
 		w.takeCalls()
 
 		// A configuration without the endpoint starts, and then fails.
-		withdraw := w.Use(w.targets("refunds"))
+		withdraw := w.Use(w.destinations("refunds"))
 		synctest.Wait()
 		w.add("a")
-		expect(t, "calls without a target", w.takeCalls(), "[]")
+		expect(t, "calls without a destination", w.takeCalls(), "[]")
 		withdraw()
 		withdraw()
 		synctest.Wait()
-		expect(t, "calls with the old targets", w.takeCalls(), "[a]")
+		expect(t, "calls with the old destinations", w.takeCalls(), "[a]")
 		expect(t, "reports", w.stranded, "[orders 0 1]")
 
 		// The usual reload: the old one stops after the new one has started.
-		withdraw = w.Use(w.targets(orders))
+		withdraw = w.Use(w.destinations(orders))
 		w.withdraw()
 		w.add("b")
 		withdraw()
 		w.add("c")
 		expect(t, "calls", w.takeCalls(), "[b]")
-		w.Use(w.targets(orders))
+		w.Use(w.destinations(orders))
 		synctest.Wait()
-		expect(t, "calls with new targets", w.takeCalls(), "[c]")
+		expect(t, "calls with new destinations", w.takeCalls(), "[c]")
 	})
 }
 
-func TestNewPolicyAppliesToTheBacklog(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 1}, func(t *testing.T, w *world) {
+func TestNewOptionsApplyToTheBacklog(t *testing.T) {
+	inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
 		w.serve(after(time.Second, answering(http.StatusOK)))
 		w.add(series("a", 5)...)
-		w.policy.Concurrency = 3
-		w.Use(w.targets(orders))
+		w.options.Concurrency = 3
+		w.Use(w.destinations(orders))
 		pass(time.Minute)
 		expect(t, "starts", w.times("a"), "[0s 0s 0s 1s 1s]")
 	})
 }
 
 func TestClose(t *testing.T) {
-	deaf := func(ctx context.Context, name string, w *queue.Answer) error {
+	deaf := func(ctx context.Context, name string, w *forward.Recorder) error {
 		time.Sleep(time.Minute)
 		return answering(http.StatusOK)(ctx, name, w)
 	}
@@ -263,7 +266,7 @@ func TestClose(t *testing.T) {
 		"leaves one that is deaf": {deaf, 5 * time.Second, "[a a b late]"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{Concurrency: 1}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
 				w.serve(c.app)
 				w.add("a", "b")
 				w.Close()
@@ -281,15 +284,15 @@ func TestClose(t *testing.T) {
 }
 
 func TestWorkersOutlastAFailingStore(t *testing.T) {
-	for _, method := range []string{"Summaries", "Lease", "Get", "Settle"} {
+	for _, method := range []string{"Counts", "Lease", "Get", "Settle"} {
 		t.Run(method, func(t *testing.T) {
-			inWorld(t, queue.Policy{RetryFor: time.Minute}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{RetryFor: minute}, func(t *testing.T, w *world) {
 				w.withdraw()
 				w.add("a")
-				w.store.fail(method)
-				w.Use(w.targets(orders))
+				w.faulty.fail(method)
+				w.Use(w.destinations(orders))
 				pass(5 * time.Minute)
-				w.store.fail("")
+				w.faulty.fail("")
 				pass(time.Second)
 				d := w.get("a")
 				expect(t, "state, attempts and calls", []any{d.State, d.Attempts, w.takeCalls()}, "[delivered 1 [a]]")
@@ -300,11 +303,11 @@ func TestWorkersOutlastAFailingStore(t *testing.T) {
 }
 
 func TestUnsettledAttemptsAreBounded(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 2}, func(t *testing.T, w *world) {
-		w.store.fail("Settle")
+	inWorld(t, queue.Options{Concurrency: 2}, func(t *testing.T, w *world) {
+		w.faulty.fail("Settle")
 		w.add(series("a", 140)...)
 		expect(t, "calls", len(w.takeCalls()), 130)
-		w.store.fail("")
+		w.faulty.fail("")
 		pass(time.Second)
 		expect(t, "further calls, and pending deliveries", []any{len(w.takeCalls()), w.pending()}, "[10 0]")
 	})
@@ -312,8 +315,8 @@ func TestUnsettledAttemptsAreBounded(t *testing.T) {
 
 // A full disk has no room to note a failure, and only a success can make some.
 func TestFailureThatCannotBeStoredIsTriedAgain(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
-		w.store.fail("Settle")
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
+		w.faulty.fail("Settle")
 		w.serve(down)
 		w.add("a")
 		pass(150 * time.Second)
@@ -321,16 +324,39 @@ func TestFailureThatCannotBeStoredIsTriedAgain(t *testing.T) {
 	})
 }
 
-func TestUnreadableRequestBecomesADeadLetter(t *testing.T) {
-	inWorld(t, queue.Policy{RetryFor: time.Minute}, func(t *testing.T, w *world) {
-		d := queue.Delivery{ID: queue.ID{15: 1}, Endpoint: orders, State: queue.Pending, Size: 1}
-		must(t, w.store.Add(t.Context(), nil, d, []byte{0xff}, 100))
-		w.add("a")
-		pass(time.Minute)
-		d, _, err := w.store.Get(t.Context(), d.ID)
+func TestDamagedMessageIsADeadLetterAtOnce(t *testing.T) {
+	const emptyMessage = "\xa0"
+	for cause, c := range map[string]struct {
+		stored string
+		size   int64
+	}{
+		"is damaged: cbor":                    {"\xff", 1},
+		"is damaged: it has 1 of its 2 bytes": {emptyMessage, 2},
+	} {
+		t.Run(cause, func(t *testing.T) {
+			inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
+				job := store.Job{ID: store.JobID{Message: [16]byte{15: 1}}, Endpoint: orders, State: store.Pending, Size: c.size}
+				must(t, w.faulty.Add(t.Context(), store.Addition{Message: []byte(c.stored), Jobs: []store.NewJob{{Job: job, MaxSize: 100}}}))
+				w.add("a")
+				job, _, err := w.Get(t.Context(), job.ID)
+				expect(t, "state, calls, reports and workers", []any{job.State, w.takeCalls(), len(w.reported), workers()}, "[dead [a] 2 0]")
+				expect(t, "the cause in the history", job.History[0].Error, err)
+				expect(t, job.History[0].Error, strings.Contains(job.History[0].Error, cause), true)
+			})
+		})
+	}
+}
+
+func TestAttemptHasTheFactsOfItsJob(t *testing.T) {
+	inWorld(t, queue.Options{RetryMax: second}, func(t *testing.T, w *world) {
+		w.serve(down)
+		facts := message.Facts{Endpoint: orders, Scheme: "github", ID: "id", SenderID: "key", Event: "push"}
+		ticket, err := w.Add(t.Context(), &message.Message{Facts: facts}, nil, w.options)
 		must(t, err)
-		expect(t, "state and calls", []any{d.State, w.takeCalls()}, "[dead [a]]")
-		expect(t, d.History[0].Error, strings.Contains(d.History[0].Error, "damaged"), true)
+		ticket.Wait(t.Context())
+		pass(time.Second)
+		facts.Delivery, facts.Attempt = ticket.ID.String(), "2"
+		expect(t, "facts", w.calls[1].facts, facts)
 	})
 }
 
@@ -343,8 +369,8 @@ func TestNothingIsLeftBehind(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 0))
-			policy := queue.Policy{Concurrency: 1 + random.IntN(4), Rate: 120 * random.IntN(2), RetryMax: 3 * time.Minute}
-			inWorld(t, policy, func(t *testing.T, w *world) {
+			options := queue.Options{Concurrency: 1 + random.IntN(4), Rate: 120 * random.IntN(2), RetryMax: 3 * minute}
+			inWorld(t, options, func(t *testing.T, w *world) {
 				names := []string{"first"}
 				w.add(names...)
 				for step := range 150 {
@@ -357,7 +383,7 @@ func TestNothingIsLeftBehind(t *testing.T) {
 					case 3:
 						w.replay(names[random.IntN(len(names))], queue.Redirect{Endpoint: endpoint})
 					case 4:
-						w.store.fail([]string{"", "", "Lease", "Settle", "Get", "Summaries"}[random.IntN(6)])
+						w.faulty.fail([]string{"", "", "Lease", "Settle", "Get", "Counts"}[random.IntN(6)])
 					case 5:
 						w.close()
 						w.open()
@@ -369,11 +395,11 @@ func TestNothingIsLeftBehind(t *testing.T) {
 					}
 				}
 				w.pause(false)
-				w.store.fail("")
+				w.faulty.fail("")
 				w.serve(answering(http.StatusOK))
 				pass(5 * time.Minute)
 				for _, name := range names {
-					if d := w.get(name); d.State != queue.Delivered || len(w.times(name)) == 0 {
+					if d := w.get(name); d.State != store.Delivered || len(w.times(name)) == 0 {
 						t.Errorf("%s is %s, and had the calls %v", name, d.State, w.times(name))
 					}
 				}

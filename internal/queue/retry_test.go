@@ -5,13 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -22,36 +26,38 @@ const (
 
 func TestOnlyAWhole2xxCounts(t *testing.T) {
 	then := func(status int, end func() error) application {
-		return func(_ context.Context, _ string, w *queue.Answer) error {
+		return func(_ context.Context, _ string, w *forward.Recorder) error {
 			w.WriteHeader(status)
 			return end()
 		}
 	}
 	writing := func(text string) application {
-		return func(_ context.Context, _ string, w *queue.Answer) error {
+		return func(_ context.Context, _ string, w *forward.Recorder) error {
 			w.WriteHeader(http.StatusEarlyHints)
-			w.Flush()
+			if err := http.NewResponseController(w).Flush(); err != nil {
+				return err
+			}
 			_, err := io.WriteString(w, text)
 			return err
 		}
 	}
 	for name, c := range map[string]struct {
 		app   application
-		state queue.State
+		state store.State
 		noted string
 	}{
-		"204":               {answering(http.StatusNoContent), queue.Delivered, "204"},
-		"299":               {answering(299), queue.Delivered, "299"},
-		"a body alone":      {writing("ok"), queue.Delivered, "200 ok"},
-		"a redirect":        {answering(http.StatusFound), queue.Pending, "302"},
-		"410":               {answering(http.StatusGone), queue.Pending, "410"},
-		"no final status":   {writing(""), queue.Pending, "0 no handler answered"},
-		"an error after it": {then(200, func() error { return errors.New("late") }), queue.Pending, "200 late"},
-		"an abort after it": {then(200, func() error { panic(http.ErrAbortHandler) }), queue.Pending, "200 the application's reply broke off"},
-		"a panic after it":  {then(200, func() error { panic("oops") }), queue.Pending, "200 a handler panicked: oops"},
+		"204":               {answering(http.StatusNoContent), store.Delivered, "204"},
+		"299":               {answering(299), store.Delivered, "299"},
+		"a body alone":      {writing("ok"), store.Delivered, "200 ok"},
+		"a redirect":        {answering(http.StatusFound), store.Pending, "302"},
+		"410":               {answering(http.StatusGone), store.Pending, "410"},
+		"no final status":   {writing(""), store.Pending, "0 no handler answered"},
+		"an error after it": {then(200, func() error { return errors.New("late") }), store.Pending, "200 late"},
+		"an abort after it": {then(200, func() error { panic(http.ErrAbortHandler) }), store.Pending, "200 the application's reply broke off"},
+		"a panic after it":  {then(200, func() error { panic("oops") }), store.Pending, "200 a handler panicked: oops"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 				w.serve(c.app)
 				w.add("a")
 				d := w.get("a")
@@ -64,8 +70,8 @@ func TestOnlyAWhole2xxCounts(t *testing.T) {
 }
 
 func TestHistoryIsBounded(t *testing.T) {
-	inWorld(t, queue.Policy{RetryMax: time.Second}, func(t *testing.T, w *world) {
-		w.serve(func(_ context.Context, _ string, a *queue.Answer) error {
+	inWorld(t, queue.Options{RetryMax: second}, func(t *testing.T, w *world) {
+		w.serve(func(_ context.Context, _ string, a *forward.Recorder) error {
 			a.WriteHeader(http.StatusInternalServerError)
 			_, err := io.WriteString(a, "x"+strings.Repeat("é", 1000))
 			return err
@@ -79,7 +85,7 @@ func TestHistoryIsBounded(t *testing.T) {
 }
 
 func TestBackoffDoublesWithJitterUpToItsCeiling(t *testing.T) {
-	inWorld(t, queue.Policy{RetryMin: 2 * time.Second, RetryMax: 90 * time.Second}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{RetryMin: 2 * second, RetryMax: 90 * second}, func(t *testing.T, w *world) {
 		names := series("a", 20)
 		w.serve(answering(http.StatusInternalServerError))
 		w.add(names...)
@@ -105,7 +111,7 @@ func TestRetryAfter(t *testing.T) {
 		"0": ignored, "0.2": ignored, "-5": ignored, "NaN": ignored, "soon": ignored, "Fri, 31 Dec 1999 23:00:00 GMT": ignored,
 	} {
 		t.Run(text, func(t *testing.T) {
-			inWorld(t, queue.Policy{RetryMax: time.Second, RetryFor: time.Hour}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{RetryMax: second, RetryFor: hour}, func(t *testing.T, w *world) {
 				w.serve(picky(answering(http.StatusServiceUnavailable, "Retry-After", text)))
 				w.add("bad")
 				// None of these may bring the attempt forward.
@@ -122,7 +128,7 @@ func TestRetryAfter(t *testing.T) {
 }
 
 func TestDeadLetter(t *testing.T) {
-	inWorld(t, queue.Policy{RetryFor: time.Hour}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{RetryFor: hour}, func(t *testing.T, w *world) {
 		// Waiting for the first attempt uses up none of the time.
 		w.pause(true)
 		w.add("bad")
@@ -130,7 +136,7 @@ func TestDeadLetter(t *testing.T) {
 		w.serve(picky(answering(http.StatusInternalServerError)))
 		w.pause(false)
 		pass(time.Hour - time.Second)
-		expect(t, "state before its time", w.get("bad").State, queue.Pending)
+		expect(t, "state before its time", w.get("bad").State, store.Pending)
 		pass(time.Second)
 		dead := w.get("bad")
 		expect(t, "state, report and life", []any{dead.State, w.reported[len(w.reported)-1].State, time.Until(dead.Due)}, []any{"dead", "dead", 30 * day})
@@ -144,19 +150,77 @@ func TestDeadLetter(t *testing.T) {
 		pass(2 * time.Second)
 		expect(t, "attempts after a replay", w.get("bad").Attempts, dead.Attempts+2)
 		pass(time.Hour - 3*time.Second)
-		expect(t, "state after a replay", w.get("bad").State, queue.Pending)
+		expect(t, "state after a replay", w.get("bad").State, store.Pending)
+	})
+}
+
+// interruptions keep the workers from a queue for two days.
+var interruptions = map[string]func(*world){
+	"a pause": func(w *world) {
+		w.pause(true)
+		pass(2 * day)
+		w.pause(false)
+	},
+	"a stop": func(w *world) {
+		w.Close()
+		pass(2 * day)
+		w.close()
+		w.open()
+	},
+}
+
+func TestRetryForLeavesOutTheTimeThatAnAttemptIsOverdue(t *testing.T) {
+	for name, interrupt := range interruptions {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, queue.Options{RetryMin: minute, RetryMax: minute, RetryFor: hour}, func(t *testing.T, w *world) {
+				w.serve(down)
+				w.add("a")
+				pass(19 * time.Minute)
+				interrupt(w)
+				pass(40*time.Minute - time.Second)
+				expect(t, "state before its time", w.get("a").State, store.Pending)
+				pass(time.Second)
+				expect(t, "state and attempts", []any{w.get("a").State, w.get("a").Attempts}, "[dead 61]")
+			})
+		})
+	}
+}
+
+func TestNoJobDiesByOneAttemptAfterAnInterruption(t *testing.T) {
+	for name, interrupt := range interruptions {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, queue.Options{RetryMin: hour, RetryFor: hour}, func(t *testing.T, w *world) {
+				w.serve(down)
+				w.add("a")
+				interrupt(w)
+				w.Wake(store.Queue{Endpoint: orders})
+				pass(time.Hour - time.Second)
+				expect(t, "state and attempts, with a probe", []any{w.get("a").State, w.get("a").Attempts}, "[pending 3]")
+				pass(time.Second)
+				expect(t, "state after one more", w.get("a").State, store.Dead)
+			})
+		})
+	}
+}
+
+func TestJobsThatAreAlwaysOverdueStillDie(t *testing.T) {
+	inWorld(t, queue.Options{Concurrency: 1, RetryMin: minute, RetryMax: minute, RetryFor: 10 * minute}, func(t *testing.T, w *world) {
+		w.serve(after(time.Minute, down))
+		w.add(series("a", 5)...)
+		pass(time.Hour)
+		expect(t, "pending", w.pending(), 0)
 	})
 }
 
 func TestRetention(t *testing.T) {
-	for retention, kept := range map[time.Duration]time.Duration{-1: 0, time.Minute: time.Minute} {
+	for _, kept := range []time.Duration{0, time.Minute} {
 		t.Run(kept.String(), func(t *testing.T) {
-			inWorld(t, queue.Policy{Retention: retention}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{Retention: new(option.Duration(kept))}, func(t *testing.T, w *world) {
 				w.add("a")
 				pass(kept - time.Second)
-				expect(t, "before", w.get("a").State, queue.Delivered)
+				expect(t, "before", w.get("a").State, store.Delivered)
 				pass(2 * time.Second)
-				expect(t, "after", w.get("a").State, queue.Dropped)
+				expect(t, "after", w.get("a").State, store.Dropped)
 			})
 		})
 	}
@@ -166,11 +230,11 @@ func TestRetention(t *testing.T) {
 func (w *world) backOff(app application, names ...string) {
 	w.serve(app)
 	w.add(names...)
-	ids := make([]queue.ID, len(names))
+	ids := make([]store.JobID, len(names))
 	for i, name := range names {
 		ids[i] = w.ids[name]
 	}
-	_, err := w.store.Update(w.t.Context(), ids, func(d *queue.Delivery) bool {
+	_, err := w.faulty.Update(w.t.Context(), ids, func(d *store.Job) bool {
 		d.Retries.Backoffs = 20
 		return true
 	})
@@ -183,7 +247,7 @@ func (w *world) backOff(app application, names ...string) {
 func TestBacklogDrainsAtOnceWithNewTraffic(t *testing.T) {
 	for name, outage := range map[string]application{"down": down, "500": answering(500), "404": answering(404)} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{Concurrency: 1}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
 				backlog := series("old", 30)
 				w.backOff(outage, backlog...)
 				w.serve(answering(http.StatusOK))
@@ -198,7 +262,7 @@ func TestBacklogDrainsAtOnceWithNewTraffic(t *testing.T) {
 func TestBacklogDrainsWithinAMinuteWithoutTraffic(t *testing.T) {
 	for name, outage := range map[string]application{"down": down, "502": answering(502), "503": answering(503), "504": answering(504)} {
 		t.Run(name, func(t *testing.T) {
-			inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 				w.backOff(outage, series("a", 4)...)
 				due := w.get("a000").Due
 				pass(10 * time.Minute)
@@ -213,7 +277,7 @@ func TestBacklogDrainsWithinAMinuteWithoutTraffic(t *testing.T) {
 }
 
 func TestBacklogDrainsAfterARestart(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.backOff(answering(http.StatusInternalServerError), series("a", 20)...)
 		w.close()
 		w.serve(answering(http.StatusOK))
@@ -223,7 +287,7 @@ func TestBacklogDrainsAfterARestart(t *testing.T) {
 }
 
 func TestProbesHeedRetryMin(t *testing.T) {
-	inWorld(t, queue.Policy{RetryMin: 10 * time.Minute}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{RetryMin: 10 * minute}, func(t *testing.T, w *world) {
 		w.serve(down)
 		w.add("a")
 		pass(10*time.Minute - time.Second)
@@ -234,7 +298,7 @@ func TestProbesHeedRetryMin(t *testing.T) {
 }
 
 func TestBadDeliveryDoesNotHideARecovery(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.backOff(down, "bad1", "bad2", "a", "b")
 		w.serve(picky(answering(http.StatusInternalServerError)))
 		pass(3 * time.Minute)
@@ -244,12 +308,12 @@ func TestBadDeliveryDoesNotHideARecovery(t *testing.T) {
 
 func TestBacklogThatIsRefusedDrainsWithinFiveMinutesWithoutTraffic(t *testing.T) {
 	for _, status := range []int{http.StatusInternalServerError, http.StatusNotFound, http.StatusTooManyRequests} {
-		for size, probes := range map[int]int{1: 6, 40: 26} {
+		for _, size := range []int{1, 40} {
 			t.Run(fmt.Sprint(status, " ", size), func(t *testing.T) {
-				inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+				inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 					w.backOff(answering(status), series("a", size)...)
 					pass(30 * time.Minute)
-					expect(t, "probes", len(w.takeCalls()), probes)
+					expect(t, "probes", len(w.takeCalls()), 6)
 					w.serve(answering(http.StatusOK))
 					pass(5 * time.Minute)
 					expect(t, "pending deliveries and workers", []any{w.pending(), workers()}, "[0 0]")
@@ -260,24 +324,24 @@ func TestBacklogThatIsRefusedDrainsWithinFiveMinutesWithoutTraffic(t *testing.T)
 }
 
 func TestProbesSlowDownOnceTheApplicationAnswers(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.backOff(down, "a", "b")
 		w.serve(answering(http.StatusInternalServerError))
 		pass(30 * time.Minute)
-		expectWithin(t, "probes", len(w.takeCalls()), 8, 12)
+		expect(t, "probes", len(w.takeCalls()), 8)
 	})
 }
 
 func TestAttemptThatFailsDuringARecoveryIsNotLeftBehind(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.backOff(down, "bad")
 		w.serve(picky(after(10*time.Second, down)))
 		pass(time.Minute)
-		w.store.fail("Settle")
+		w.faulty.fail("Settle")
 		pass(10 * time.Second)
 		w.serve(answering(http.StatusOK))
 		w.add("good")
-		w.store.fail("")
+		w.faulty.fail("")
 		pass(time.Minute + time.Second)
 		expect(t, "pending", w.pending(), 0)
 	})
@@ -285,7 +349,7 @@ func TestAttemptThatFailsDuringARecoveryIsNotLeftBehind(t *testing.T) {
 
 // An application whose database is down still takes the events that it has no use for.
 func TestBacklogDrainsAfterAPartialOutage(t *testing.T) {
-	inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 		w.backOff(picky(answering(http.StatusInternalServerError)), series("bad", 20)...)
 		w.add(series("good", 5)...)
 		expect(t, "early attempts", len(w.times("bad")), 20)
@@ -296,21 +360,93 @@ func TestBacklogDrainsAfterAPartialOutage(t *testing.T) {
 	})
 }
 
-func TestBadDeliveryIsNotHurriedForEver(t *testing.T) {
-	for status, hurries := range map[int]int{http.StatusInternalServerError: 1, http.StatusBadGateway: 8} {
+func TestBacklogDrainsBehindJobsThatAlwaysFailAfterARestart(t *testing.T) {
+	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
+		w.backOff(down, append(series("bad", 40), series("c", 30)...)...)
+		w.close()
+		w.serve(picky(answering(http.StatusInternalServerError)))
+		w.open()
+		w.add("new")
+		expect(t, "pending", w.pending(), 40)
+	})
+}
+
+func TestBacklogDrainsBehindJobsThatAlwaysFail(t *testing.T) {
+	inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
+		healthy := picky(answering(http.StatusInternalServerError))
+		w.backOff(healthy, series("bad", 40)...)
+		w.add("good")
+		pass(5 * time.Minute)
+		w.add("better")
+		pass(5 * time.Minute)
+		w.add("best")
+		w.backOff(down, series("a", 30)...)
+		pass(5 * time.Minute)
+		w.serve(healthy)
+		w.add("new")
+		expect(t, "pending", w.pending(), 40)
+	})
+}
+
+func TestBadDeliveryIsTriedEarlyOnlyNowAndThen(t *testing.T) {
+	for status, want := range map[int]string{
+		http.StatusInternalServerError: "[2s 5m2s 10m2s]",
+		http.StatusBadGateway:          "[2s 5m2s 6m2s 7m2s 8m2s 9m2s 10m2s]",
+	} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
-			inWorld(t, queue.Policy{}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
 				w.backOff(picky(answering(status)), "bad")
 				w.add(series("good", 20)...)
 				pass(10 * time.Minute)
-				expect(t, "early attempts", len(w.times("bad")), hurries)
+				expect(t, "early attempts", w.times("bad"), want)
 			})
 		})
 	}
 }
 
-func TestRelapseEndsAHurry(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 1}, func(t *testing.T, w *world) {
+// Five minutes have one drain amid healthy traffic, two amid flaky traffic, and hardly a probe.
+func TestJobsThatAlwaysFailAreNotHammered(t *testing.T) {
+	const periods = 6
+	for seed := range uint64(8) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		status, flaky, bad := []int{500, 502}[seed%2], []float64{0, 0.3}[seed/2%2], []int{3, 60}[seed/4]
+		t.Run(fmt.Sprintf("seed %d, %d with %d, %v flaky", seed, bad, status, flaky), func(t *testing.T) {
+			inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
+				names := series("bad", bad)
+				w.backOff(answering(status), names...)
+				w.serve(func(ctx context.Context, name string, reply *forward.Recorder) error {
+					if strings.HasPrefix(name, "flaky") && len(w.times(name)) == 1 {
+						return down(ctx, name, reply)
+					}
+					return picky(answering(status))(ctx, name, reply)
+				})
+				// No due time comes this soon, so every attempt at a bad job is early.
+				for n := 0; time.Since(w.start) < periods*5*time.Minute; n++ {
+					kind := "good"
+					if random.Float64() < flaky {
+						kind = "flaky"
+					}
+					w.add(fmt.Sprint(kind, n, "."))
+					pass(time.Duration(random.IntN(30_000)) * time.Millisecond)
+				}
+				pass(2 * time.Second)
+				expect(t, "pending", w.pending(), bad)
+				drains := periods + 1
+				if flaky > 0 {
+					drains *= 2
+				}
+				// The first drain tries them all. A later one ends at 16 failures, with up to three more under way.
+				expectWithin(t, "early attempts", len(w.times("bad")), 1, bad+(drains-1)*min(bad, 16+3)+periods)
+				for _, name := range names {
+					expectWithin(t, "early attempts at "+name, len(w.times(name)), 0, drains+periods)
+				}
+			})
+		})
+	}
+}
+
+func TestSixteenFailuresInARowEndADrain(t *testing.T) {
+	inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {
 		w.backOff(picky(down), series("bad", 40)...)
 		w.add("good")
 		expect(t, "early attempts", len(w.times("bad")), 16)
@@ -324,7 +460,7 @@ func TestFailingDeliveriesHoldBackNoOther(t *testing.T) {
 	const timeout = time.Minute
 	for concurrency, longest := range map[int]time.Duration{8: 0, 2: 0, 1: timeout} {
 		t.Run(fmt.Sprint("concurrency ", concurrency), func(t *testing.T) {
-			inWorld(t, queue.Policy{Concurrency: concurrency, RetryMax: time.Second}, func(t *testing.T, w *world) {
+			inWorld(t, queue.Options{Concurrency: concurrency, RetryMax: second}, func(t *testing.T, w *world) {
 				w.serve(picky(down))
 				w.add(series("bad", 20)...)
 				w.serve(picky(after(timeout, down)))
@@ -338,7 +474,7 @@ func TestFailingDeliveriesHoldBackNoOther(t *testing.T) {
 				pass(timeout)
 				for _, name := range good {
 					d := w.get(name)
-					if d.State != queue.Delivered {
+					if d.State != store.Delivered {
 						t.Fatalf("%s is still %s", name, d.State)
 					}
 					expectWithin(t, "the wait of "+name, d.History[0].At.Sub(d.Accepted()), 0, longest+rounding)
@@ -350,7 +486,7 @@ func TestFailingDeliveriesHoldBackNoOther(t *testing.T) {
 }
 
 func TestNewDeliveriesHoldBackNoRetry(t *testing.T) {
-	inWorld(t, queue.Policy{Concurrency: 1, RetryMax: time.Second}, func(t *testing.T, w *world) {
+	inWorld(t, queue.Options{Concurrency: 1, RetryMax: second}, func(t *testing.T, w *world) {
 		w.serve(after(time.Second, picky(answering(http.StatusInternalServerError))))
 		w.add("bad")
 		w.add(series("good", 60)...)

@@ -1,83 +1,99 @@
 package queue
 
-// A Share limits the attempts of all the targets that have it. Each endpoint
+import "sync"
+
+// A Share limits the attempts of all the destinations that have it. Each queue
 // stands in line for one place at a time, so they take turns whatever their
-// backlogs. The zero Share is no limit.
+// backlogs. A Limit of zero is none.
 type Share struct {
 	Name  string
 	Limit int
 }
 
-// places are those of a Share. Sending takes one, and Go serves blocked senders in order.
-type places chan struct{}
+// shares keeps the places of each Share, while any is taken.
+type shares struct {
+	mu    sync.Mutex
+	inUse map[Share]*places
+}
 
-// turns are one dispatcher's places.
-type turns struct {
+type places struct {
+	taken int
+	line  []chan<- Share
+}
+
+// take takes a place if one is free. Otherwise the caller stands in line, and
+// is sent its place on granted, which must have room.
+func (s *shares) take(share Share, granted chan<- Share) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.inUse[share]
+	if p == nil {
+		p = new(places)
+		s.inUse[share] = p
+	}
+	if p.taken == share.Limit {
+		p.line = append(p.line, granted)
+		return false
+	}
+	p.taken++
+	return true
+}
+
+// free gives a place back, or to the first in line.
+func (s *shares) free(share Share) {
+	if share.Limit == 0 {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch p := s.inUse[share]; {
+	case len(p.line) > 0:
+		p.line[0] <- share
+		p.line = p.line[1:]
+	case p.taken > 1:
+		p.taken--
+	default:
+		delete(s.inUse, share)
+	}
+}
+
+// crowded reports whether more than half of the places are taken.
+func (s *shares) crowded(share Share) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.inUse[share]
+	return p != nil && p.taken > share.Limit/2
+}
+
+// A turn is one queue's standing in its Share.
+type turn struct {
+	shares  *shares
+	granted chan Share
 	inLine  bool
-	granted chan places // gives nil if the queue closes first
-	// unused is for the next attempt, and used are those of the running ones.
-	unused places
-	used   []places
-	// answered says that the latest attempt did not look like an outage.
+	// place is for the next attempt, or zero.
+	place Share
+	// answered says that the destination did not look down at the latest attempt.
 	answered bool
 }
 
-func (q *Queue) placesOf(s Share) places {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.shares[s] == nil {
-		q.shares[s] = make(places, s.Limit)
-	}
-	return q.shares[s]
-}
-
-// takeTurn reports whether an attempt may start. If not, the dispatcher is in
-// line, or waits for an attempt of its own to end.
-func (d *dispatcher) takeTurn(s Share) bool {
-	if s.Limit == 0 || d.turns.unused != nil {
+// take reports whether an attempt may start. If not, the queue is in line, or waits for a running attempt of its own.
+func (t *turn) take(share Share, running int) bool {
+	if share.Limit == 0 || t.place.Limit > 0 {
 		return true
-	} else if d.turns.inLine {
+	}
+	// A few queues whose attempts hang must not take every place.
+	if t.inLine || running > 0 && !t.answered && t.shares.crowded(share) {
 		return false
 	}
-	p := d.placesOf(s)
-	// A few endpoints whose attempts hang must not take every place.
-	if d.running > 0 && !d.turns.answered && len(p) > s.Limit/2 {
-		return false
+	t.inLine = !t.shares.take(share, t.granted)
+	if !t.inLine {
+		t.place = share
 	}
-	select {
-	case p <- struct{}{}:
-		d.turns.unused = p
-		return true
-	default:
-	}
-	// In a goroutine, since the dispatcher's own select would lose its place in line with every event.
-	d.turns.inLine = true
-	go func() {
-		select {
-		case p <- struct{}{}:
-			d.turns.granted <- p
-		case <-d.closing.Done():
-			d.turns.granted <- nil
-		}
-	}()
-	return false
+	return !t.inLine
 }
 
-// use gives the unused place, if any, to an attempt.
-func (t *turns) use() { t.used, t.unused = append(t.used, t.unused), nil }
-
-func (t *turns) endAttempt() {
-	t.used[0].free()
-	t.used = t.used[1:]
-}
-
-func (t *turns) freeUnused() {
-	t.unused.free()
-	t.unused = nil
-}
-
-func (p places) free() {
-	if p != nil {
-		<-p
-	}
+// use hands over the place, if there is one. Whoever gets it must free it.
+func (t *turn) use() (place Share) {
+	place, t.place = t.place, Share{}
+	return place
 }

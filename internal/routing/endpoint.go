@@ -1,6 +1,7 @@
 package routing
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
 	"slices"
@@ -182,6 +183,26 @@ func strips(steps []*step, stop *step) (prefix string) {
 // Guards reports whether a URL's path is one that the directive takes, somewhere.
 func (d *Directive) Guards(u *url.URL) bool {
 	return d.Path == "" || slices.ContainsFunc(d.Endpoints, func(e *Endpoint) bool { return e.guards(u) })
+}
+
+// Serves reports whether the host matchers before the directive let a host through, somewhere.
+func (d *Directive) Serves(host string) bool {
+	q := newQuestion(host, "")
+	return slices.ContainsFunc(d.Endpoints, func(e *Endpoint) bool { return e.hosts.admit(q) })
+}
+
+// Matchers returns the JSON of each matcher before the directive, sorted.
+func (d *Directive) Matchers() (all []string) {
+	for _, e := range d.Endpoints {
+		for b := range e.step.way {
+			for _, matcher := range slices.Concat(b.MatcherSets...) {
+				text, _ := json.Marshal(matcher) // it was loaded from JSON
+				all = append(all, string(text))
+			}
+		}
+	}
+	slices.Sort(all)
+	return all
 }
 
 func (e *Endpoint) guards(u *url.URL) bool {

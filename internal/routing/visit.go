@@ -8,8 +8,8 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
-	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
 const visitVar = "hookwall.visit"
@@ -106,7 +106,7 @@ func IsTaken(r *http.Request) bool {
 // StripHeaders removes the Hookwall-* headers of a request, unless an endpoint has set them.
 func StripHeaders(r *http.Request) {
 	if v := visitOf(r); v == nil || v.holder() == nil {
-		pipeline.StripHeaders(r)
+		forward.StripHeaders(r)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
@@ -45,8 +44,7 @@ type Body struct {
 	spool      *Spool
 	bodyMemory int64
 	chain      *chain // nil for a stored body, until it is lent
-	loaded     *buffer
-	turn       int64 // the bytes that it has of Spool.turns
+	turn       int64  // the bytes that it has of Spool.turns
 	lent       bool
 }
 
@@ -82,23 +80,20 @@ func (b *Body) awaitTurn(ctx context.Context, from limiter.Source, size int64) e
 // Size returns how many bytes were received.
 func (b *Body) Size() int64 { return b.chain.size }
 
-// Load waits for a received body's turn, and returns its bytes. They are valid
-// until the body is lent or closed.
+// Load waits for a received body's turn, and returns its bytes. The caller should drop them
+// when the body is lent or closed. They are never used again, since a plugin may have kept them.
 func (b *Body) Load(from limiter.Source) ([]byte, error) {
 	s, c := b.spool, b.chain
-	// Both results are clipped, so that nobody finds an earlier body past their end.
-	if !c.counted {
-		return slices.Clip(c.tail), nil
+	if c.counted {
+		s.locked(func() { s.inLine.add(c.held, 1) })
+		// A sender that hangs up meanwhile may never retry, so its delivery still goes on.
+		_ = b.awaitTurn(context.Background(), from, c.size)
+		s.locked(func() {
+			s.inLine.add(c.held, -1)
+			s.wake()
+		})
 	}
-	s.locked(func() { s.inLine.add(c.held, 1) })
-	// A sender that hangs up meanwhile may never retry, so its delivery still goes on.
-	_ = b.awaitTurn(context.Background(), from, c.size)
-	s.locked(func() {
-		s.inLine.add(c.held, -1)
-		s.wake()
-	})
-	b.loaded = s.buffers.get(c.size)
-	whole := b.loaded.bytes[:c.size:c.size]
+	whole := make([]byte, c.size)
 	_, err := c.read(new(cursor), whole)
 	return whole, err
 }
@@ -113,32 +108,25 @@ func (b *Body) Lend() io.ReadCloser {
 // LendInstead is Lend for other bytes: a sanitizer's, or those from a store.
 // Where no room can be found for them, the turn lasts until they have been read.
 func (b *Body) LendInstead(content []byte) io.ReadCloser {
-	s, received := b.spool, b.chain
-	if received != nil && received.counted {
-		received.free() // to make room, since its bytes are loaded
+	s := b.spool
+	if b.chain != nil {
+		b.chain.free() // to make room, since its bytes are loaded
 	}
 	b.chain = s.newChain(b.bodyMemory, verified)
 	if b.chain.fill(context.Background(), bytes.NewReader(content), math.MaxInt64) != nil {
 		b.chain.free()
 		turn := b.turn
 		b.chain = &chain{size: int64(len(content)), tail: content, endTurn: func() { s.turns.Return(turn) }}
-		// The content may lie in the memory that was loaded or received, so neither is used again.
-		b.loaded, b.turn, received = nil, 0, nil
-	}
-	if received != nil {
-		received.free()
+		b.turn = 0
 	}
 	return b.Lend()
 }
 
 func (b *Body) endTurn() {
-	if b.loaded != nil {
-		b.spool.buffers.put(b.loaded)
-	}
 	if b.turn > 0 {
 		b.spool.turns.Return(b.turn)
 	}
-	b.loaded, b.turn = nil, 0
+	b.turn = 0
 }
 
 // Close gives back all that the body holds. It may be called again, and on nil.

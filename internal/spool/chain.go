@@ -16,6 +16,7 @@ const pieceSize = 16 << 10
 
 type piece [pieceSize]byte
 
+// piecePool lets bodies share pieces. That is safe because bytes are only ever copied out of one.
 var piecePool = sync.Pool{New: func() any { return new(piece) }}
 
 var errReadLate = errors.New("the body was read after its request had ended")

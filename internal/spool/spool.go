@@ -61,7 +61,6 @@ type Spool struct {
 	diskLimit int64
 	freeSpace func(directory string) (int64, error)
 	turns     limiter.Memory
-	buffers   buffers
 
 	mu sync.Mutex
 	// Of the used room, inLine is that of finished uploads which wait for their turn.

@@ -386,3 +386,21 @@ func TestFreeSpaceIsKnown(t *testing.T) {
 		t.Errorf("got %d and %v", free, err)
 	}
 }
+
+func TestLoadedBytesAreNeverUsedAgain(t *testing.T) {
+	inRig(t, func(t *testing.T, r *rig) {
+		for _, size := range []int{kib, smallBody, mib} {
+			b, err := r.receive(content(size))
+			must(t, err)
+			kept, err := b.Load(limiter.Source{})
+			must(t, err)
+			b.Close()
+			for less := range 10 {
+				r.deliver(content(size - 1 - less))
+			}
+			if !bytes.Equal(kept, content(size)) {
+				t.Errorf("%d bytes that were kept have become another body's", size)
+			}
+		}
+	})
+}

@@ -1,74 +1,53 @@
-// Package store opens either of the two stores, and moves the contents of one to another.
+// Package store is the contract that both of Hookwall's stores keep. Package
+// engine opens one, and package storetest holds the suite that both pass.
 package store
 
 import (
 	"context"
-	"time"
+	"errors"
+	"io"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
-	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
-	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey"
 )
 
-// The types of store.
-const (
-	Embedded = "embedded"
-	Valkey   = "valkey"
-)
+// ErrNoSnapshots is the answer of a store that is backed up with its server's own tools.
+var ErrNoSnapshots = errors.New("this store makes no snapshots")
 
-// A Store is all that both stores do.
+// A Store keeps receipts, queues and managed endpoints. It is safe for concurrent use.
 type Store interface {
 	dedupe.Store
-	queue.Store
-	endpoints.Store
+	Queues
+	Endpoints
 
 	// Forget ends the id and the body guard of each receipt with this id, and
 	// what the notes under the id are for. It returns how many receipts that changed.
 	Forget(ctx context.Context, id dedupe.Key) (receipts int, err error)
-	// Receipts shows each receipt, bound token and note, some perhaps twice, with the
-	// time that its marks have left. It leaves out the marks that a pending delivery holds.
-	Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedupe.Reply) error) error
-	// MarksOf returns the marks of the receipt that follows a delivery's state.
-	MarksOf(context.Context, queue.ID) (dedupe.Delivery, error)
 
+	// Watch has the store report the changes that no call of this process made. It is called once.
+	Watch(Watcher)
 	// Health returns why the store refuses new deliveries, or nil.
 	Health(context.Context) error
+	// Snapshot writes the store as it is at one moment to what begin returns, or returns ErrNoSnapshots.
+	Snapshot(ctx context.Context, begin func(size int64) io.Writer) error
 	// Flush stores what is still in memory alone.
 	Flush() error
 	Close() error
 }
 
-// A Place says where a store is.
-type Place struct {
-	// Directory holds the embedded store, and with either what is not shared.
-	Directory string
-	// Valkey is nil for the embedded store, and has been checked.
-	Valkey *valkey.Config
+// A Watcher hears of what other processes, or an upgrade, have changed. Its functions must not block.
+type Watcher struct {
+	// Ready gets a queue that has a job to lease. It may get the same one several times a second.
+	Ready func(Queue)
+	// EndpointChanged gets a managed endpoint's id, or "" if any may have changed.
+	EndpointChanged func(id string)
 }
 
-// Type returns Embedded or Valkey.
-func (p Place) Type() string {
-	if p.Valkey == nil {
-		return Embedded
-	}
-	return Valkey
-}
-
-// Location is safe to show.
-func (p Place) Location() string {
-	if p.Valkey == nil {
-		return p.Directory
-	}
-	location, _ := p.Valkey.Locate()
-	return location
-}
-
-// Open fails only for what the operator must mend. The embedded store uses OnHealth alone.
-func (p Place) Open(options valkey.Options) (Store, error) {
-	if p.Valkey != nil {
-		return valkey.Open(*p.Valkey, options)
-	}
-	return embedded.Open(p.Directory, embedded.Options{Now: time.Now, OnHealth: options.OnHealth})
+// Reports are what a store tells the operator. A nil function is skipped.
+type Reports struct {
+	// Health gets each failure, and nil for the recovery from it.
+	Health func(error)
+	// Risk gets each setting that could lose acknowledged deliveries, once, with its fix.
+	Risk func(string)
+	// Upgrade gets the progress of an upgrade from an earlier format: as it starts, about once a second, and as it ends.
+	Upgrade func(jobs int64, done bool)
 }

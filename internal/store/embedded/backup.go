@@ -33,7 +33,7 @@ func (s *Store) Snapshot(ctx context.Context, begin func(size int64) io.Writer) 
 	})
 }
 
-// Contents is what a backup holds.
+// Contents is what a backup holds. Deliveries counts its jobs.
 type Contents struct {
 	Bytes      int64 `json:"bytes"`
 	Receipts   int   `json:"receipts"`
@@ -94,7 +94,7 @@ func readOnly(path string, work func(*bolt.DB) error) (err error) {
 	return work(db)
 }
 
-// compact also leaves behind the free pages, which still hold dropped requests.
+// compact also leaves behind the free pages, which still hold dropped messages.
 func compact(to, from string) error {
 	return readOnly(from, func(source *bolt.DB) error {
 		db, err := bolt.Open(to, 0o600, &bolt.Options{PageSize: pageSize, NoSync: true, NoGrowSync: true})
@@ -105,7 +105,7 @@ func compact(to, from string) error {
 	})
 }
 
-// check reads every page, receipt and delivery of a store's file.
+// check reads every page, receipt and job of a store's file.
 func check(path string) (contents Contents, err error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -143,17 +143,14 @@ func (c *Contents) count(t *tables) error {
 		}
 		c.Receipts++
 	}
-	for key, raw := range walk(t.deliveries, nil, nil) {
+	for key, raw := range walk(t.jobs, nil, nil) {
 		r, err := decodeRow(key, raw)
 		if err != nil {
 			return err
 		}
-		var request []byte
-		for _, piece := range walk(t.requests, key, nil) {
-			request = append(request, piece...)
-		}
-		if int64(len(request)) != r.Delivery.Size || codec.Decoding.Wellformed(request) != nil {
-			return fmt.Errorf("%w: the request of delivery %s cannot be read; drop it and try again", errDamaged, r.Delivery.ID)
+		stored := t.message(r.Job.ID.Message)
+		if int64(len(stored)) != r.Job.Size || codec.Decoding.Wellformed(stored) != nil {
+			return fmt.Errorf("%w: the request of delivery %s cannot be read; drop it and try again", errDamaged, r.Job.ID.Message)
 		}
 		c.Deliveries++
 	}

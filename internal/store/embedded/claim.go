@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -10,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // claim is a delivery in the form that the store compares and keeps.
@@ -18,8 +18,8 @@ type claim struct {
 	store *Store
 	// holding is the claim as others meet it: a receipt whose marks do not expire.
 	holding receipt
-	// alone backs its entries in Store.claims, which seldom list a second claim.
-	alone [1]*claim
+	// keys are those under which a receipt or a claim may concern it. Without any, it needs no file.
+	keys []dedupe.Key
 }
 
 // A finding is what the stored receipts mean for a claim.
@@ -48,23 +48,29 @@ func joinBody(id dedupe.Key, body digest) dedupe.Key {
 	return id
 }
 
-// Claim implements dedupe.Store.
+// Claim implements dedupe.Store. It ignores the budget, which the one process
+// that has the file keeps to by itself.
 func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, error) {
-	if err := s.awaitLoad(ctx); err != nil {
-		return dedupe.Result{}, err
-	}
-	now := s.options.Now()
 	c := &claim{Delivery: d, store: s}
-	c.alone[0], c.holding = c, c.receipt(now)
+	c.holding = c.receipt(s.options.Now())
 	for i, mark := range c.holding.marks {
 		if mark.expires != 0 {
 			c.holding.marks[i].expires = held
 		}
 	}
 
+	c.keys = c.searchKeys()
+	if len(c.keys) == 0 {
+		return dedupe.Result{Claim: c}, nil
+	}
+	if err := s.awaitLoad(ctx); err != nil {
+		return dedupe.Result{}, err
+	}
+
 	// The index only names candidates, and reading one must not hold up other
 	// claims. So read outside the lock, and look again until none is unread.
 	var read reading
+	now := s.options.Now()
 	for {
 		found, err := c.attempt(&read, now)
 		if len(found.unread) == 0 {
@@ -109,17 +115,16 @@ func (s *Store) endOnce(ctx context.Context, sequence uint64, id dedupe.Key, now
 // attempt decides the claim, unless it first needs receipts from the file.
 func (c *claim) attempt(read *reading, now time.Time) (finding, error) {
 	s := c.store
-	keys := c.appendKeys(make([]dedupe.Key, 0, maxKeys))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil {
 		return finding{}, s.failure
 	}
-	found := c.search(keys, read, now)
+	found := c.search(read, now)
 	if len(found.unread) > 0 || found.State != dedupe.New {
 		return found, nil
 	}
-	for _, key := range keys {
+	for _, key := range c.keys {
 		for _, other := range s.claims[key] {
 			if state, _ := c.against(&other.holding, now); state != dedupe.New {
 				found.State = dedupe.InProgress
@@ -131,11 +136,7 @@ func (c *claim) attempt(read *reading, now time.Time) (finding, error) {
 		return found, s.failure
 	}
 	for key := range c.holding.indexKeys {
-		if others := s.claims[key]; others != nil {
-			s.claims[key] = append(others, c)
-		} else {
-			s.claims[key] = c.alone[:]
-		}
+		s.claims[key] = append(s.claims[key], c)
 	}
 	if c.Token.TTL > 0 && !found.tokenBound {
 		token := receipt{body: c.holding.body, perBody: c.PerBody}
@@ -151,18 +152,16 @@ func (c *claim) attempt(read *reading, now time.Time) (finding, error) {
 	return found, nil
 }
 
-// maxKeys counts a delivery's marks and what it seeks. Two of them have a per-body form too.
-const maxKeys = markCount + 4 + 2
-
-// appendKeys lists the keys under which a receipt or a claim may concern c.
-func (c *claim) appendKeys(keys []dedupe.Key) []dedupe.Key {
+// searchKeys lists the keys of c's marks and of what it seeks. The two ids have a per-body form too.
+func (c *claim) searchKeys() (keys []dedupe.Key) {
 	for i, key := range [...]dedupe.Key{
 		keyOf(c.ID), c.Seek.ID, keyOf(c.Guard), keyOf(c.Nonce), keyOf(c.Token), keyOf(c.Note.Mark), c.Seek.Guard, c.Seek.Once, c.Seek.Note,
 	} {
 		if key == (dedupe.Key{}) {
 			continue
 		}
-		if keys = append(keys, key); i < 2 {
+		keys = append(keys, key)
+		if i < 2 {
 			keys = append(keys, joinBody(key, c.holding.body))
 		}
 	}
@@ -177,14 +176,17 @@ func keyOf(mark dedupe.Mark) dedupe.Key {
 	return mark.Key
 }
 
-// search goes through the receipts under some keys, oldest first. It needs Store.mu.
-func (c *claim) search(keys []dedupe.Key, read *reading, now time.Time) (found finding) {
+// search goes through the receipts under c's keys, oldest first. It needs Store.mu.
+func (c *claim) search(read *reading, now time.Time) (found finding) {
 	s := c.store
 	if read.file != s.file {
 		read.file = s.file
 		clear(read.receipts)
 	}
-	candidates := s.index.find(keys...)
+	var candidates []uint64
+	for _, key := range c.keys {
+		candidates = append(candidates, s.index.find(key)...)
+	}
 	slices.Sort(candidates)
 	for _, sequence := range slices.Compact(candidates) {
 		r := read.receipts[sequence]
@@ -253,13 +255,14 @@ func (c *claim) receipt(now time.Time) receipt {
 }
 
 // Keep implements dedupe.Claim. The receipt counts at once, and reaches the disk shortly.
-func (c *claim) Keep(_ context.Context, reply *dedupe.Reply) error {
+func (c *claim) Keep(_ context.Context, reply *message.Reply) error {
+	if len(c.keys) == 0 {
+		return nil
+	}
 	now := c.store.options.Now()
 	r := c.receipt(now)
 	if reply != nil {
-		copied := *reply
-		copied.Body = bytes.Clone(reply.Body)
-		r.reply = &copied
+		r.reply = savedReply(reply.Status, reply.Header.Get(contentType), reply.Header.Get(contentEncoding), reply.Body)
 	}
 	return c.settle(r, now)
 }
@@ -269,6 +272,9 @@ func (c *claim) Release(context.Context) error {
 	_ = c.settle(receipt{}, time.Time{}) // nothing is stored, so the disk's health is no matter
 	return nil
 }
+
+// Refund implements dedupe.Claim. This store counts no budgets.
+func (*claim) Refund(context.Context) error { return nil }
 
 func (c *claim) settle(r receipt, now time.Time) error {
 	s := c.store

@@ -7,12 +7,12 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// A job is a change whose caller waits until it is synced. The jobs that gather
-// during one commit share the next.
-type job struct {
+// An operation is a write whose caller waits until it is synced. The operations
+// that gather during one commit share the next.
+type operation struct {
 	// apply may be called again after a failed commit.
 	apply func(*change) error
 	done  chan error
@@ -25,25 +25,23 @@ type change struct {
 	// committed run under Store.mu, once the transaction is synced.
 	committed []func()
 	// ended are the leases that end with it.
-	ended []queue.ID
-	// outgrewFormat1 says that it has stored a receipt which that format cannot hold.
-	outgrewFormat1 bool
+	ended []store.JobID
 }
 
 func (s *Store) write(ctx context.Context, apply func(*change) error) error {
 	if err := s.awaitLoad(ctx); err != nil {
 		return err
 	}
-	j := job{apply, make(chan error, 1)}
+	op := operation{apply, make(chan error, 1)}
 	s.mu.Lock()
 	if s.file == nil || s.closed {
 		defer s.mu.Unlock()
 		return s.failure
 	}
-	s.jobs = append(s.jobs, j)
+	s.waiting = append(s.waiting, op)
 	s.mu.Unlock()
 	signal(s.urgent)
-	return <-j.done
+	return <-op.done
 }
 
 func signal(to chan struct{}) {
@@ -53,38 +51,38 @@ func signal(to chan struct{}) {
 	}
 }
 
-// Flush writes and syncs every receipt kept so far, and the jobs that are
+// Flush writes and syncs every receipt kept so far, and the operations that are
 // waiting. Its error is the receipts'.
 func (s *Store) Flush() error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.mu.Lock()
-	receipts, jobs := s.unwritten, s.jobs
-	s.jobs = nil
+	receipts, operations := s.unwritten, s.waiting
+	s.waiting = nil
 	s.mu.Unlock()
-	err := s.commit(receipts, jobs)
-	if err == nil || len(jobs) == 0 {
-		for _, j := range jobs {
-			j.done <- nil
+	err := s.commit(receipts, operations)
+	if err == nil || len(operations) == 0 {
+		for _, op := range operations {
+			op.done <- nil
 		}
 		return err
 	}
 	// On a full disk, what does fit must not fail along with what does not.
 	err = s.commit(receipts, nil)
-	for _, j := range jobs {
-		j.done <- s.commit(nil, []job{j})
+	for _, op := range operations {
+		op.done <- s.commit(nil, []operation{op})
 	}
 	return err
 }
 
 // commit needs Store.writing. The receipts are the first of Store.unwritten.
-func (s *Store) commit(receipts []receipt, jobs []job) error {
+func (s *Store) commit(receipts []receipt, operations []operation) error {
 	c := &change{store: s}
-	if len(jobs) > 0 || slices.ContainsFunc(receipts, func(r receipt) bool { return !r.reserved }) {
+	if len(operations) > 0 || slices.ContainsFunc(receipts, func(r receipt) bool { return !r.reserved }) {
 		if s.file == nil {
 			return fmt.Errorf("writing to %s: %w", s.path, errDamaged)
 		}
-		if err := s.file.update(func(tx *bolt.Tx) error { return c.apply(tx, receipts, jobs) }); err != nil {
+		if err := s.file.update(func(tx *bolt.Tx) error { return c.apply(tx, receipts, operations) }); err != nil {
 			s.diskFull = s.diskFull || isDiskFull(err)
 			return fmt.Errorf("writing to %s: %w", s.path, err)
 		}
@@ -102,7 +100,7 @@ func (s *Store) commit(receipts []receipt, jobs []job) error {
 	return nil
 }
 
-func (c *change) apply(tx *bolt.Tx, receipts []receipt, jobs []job) error {
+func (c *change) apply(tx *bolt.Tx, receipts []receipt, operations []operation) error {
 	c.tables = openTables(tx)
 	for i := range receipts {
 		if receipts[i].reserved {
@@ -112,21 +110,15 @@ func (c *change) apply(tx *bolt.Tx, receipts []receipt, jobs []job) error {
 			return err
 		}
 	}
-	for _, j := range jobs {
-		if err := j.apply(c); err != nil {
+	for _, op := range operations {
+		if err := op.apply(c); err != nil {
 			return err
 		}
 	}
-	if c.outgrewFormat1 {
-		if err := raiseFormat(tx); err != nil {
-			return err
-		}
-	}
-	return c.saveSummaries()
+	return c.saveCounts()
 }
 
 func (c *change) putReceipt(sequence uint64, r *receipt) error {
-	c.outgrewFormat1 = c.outgrewFormat1 || !r.fitsFormat1()
 	return c.receipts.Put(sequenceKey(sequence), r.encode())
 }
 

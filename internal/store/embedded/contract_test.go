@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/storetest"
 )
 
@@ -22,8 +23,15 @@ type fixture struct {
 	elapsed atomic.Int64
 	disturb func(f *fixture, idle bool)
 
-	healthMu sync.Mutex
-	health   []error
+	reportsMu sync.Mutex
+	health    []error
+	progress  []progress
+}
+
+// progress is one report of an upgrade.
+type progress struct {
+	jobs int64
+	done bool
 }
 
 func newFixture(t testing.TB) *fixture {
@@ -40,13 +48,24 @@ func (f *fixture) Disturb(idle bool)        { f.disturb(f, idle) }
 func (f *fixture) open() {
 	f.t.Helper()
 	var err error
-	f.Store, err = Open(f.dir, Options{Now: f.now, OnHealth: func(failure error) {
-		f.healthMu.Lock()
-		defer f.healthMu.Unlock()
-		f.health = append(f.health, failure)
-	}})
+	f.Store, err = Open(f.dir, f.options())
 	must(f.t, err)
 	<-f.loaded
+}
+
+func (f *fixture) options() Options {
+	return Options{Now: f.now, Reports: store.Reports{
+		Health: func(failure error) {
+			f.reportsMu.Lock()
+			defer f.reportsMu.Unlock()
+			f.health = append(f.health, failure)
+		},
+		Upgrade: func(jobs int64, done bool) {
+			f.reportsMu.Lock()
+			defer f.reportsMu.Unlock()
+			f.progress = append(f.progress, progress{jobs, done})
+		},
+	}}
 }
 
 func (f *fixture) close() {

@@ -68,8 +68,8 @@ func (f *fixture) expectRecovery() (failure error) {
 	f.t.Helper()
 	pass(3 * upkeepEvery)
 	f.keep(delivery(-1, time.Hour))
-	f.healthMu.Lock()
-	defer f.healthMu.Unlock()
+	f.reportsMu.Lock()
+	defer f.reportsMu.Unlock()
 	if len(f.health) != 2 || f.health[0] == nil || f.health[1] != nil {
 		f.t.Fatalf("the health reports are %v", f.health)
 	}
@@ -180,16 +180,18 @@ func TestPowerCutWhileTheFileIsCreated(t *testing.T) {
 	}
 }
 
+// limitSize keeps the file from growing past a size, as a full disk does. Zero lifts the limit.
+func (f *fixture) limitSize(size int) {
+	must(f.t, f.file.update(func(tx *bolt.Tx) error {
+		tx.DB().MaxSize = size
+		return nil
+	}))
+}
+
 func TestFailingWrite(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := newFixture(t)
-		limit := func(size int) {
-			must(t, f.file.update(func(tx *bolt.Tx) error {
-				tx.DB().MaxSize = size
-				return nil
-			}))
-		}
-		limit(len(f.contents()))
+		f.limitSize(len(f.contents()))
 		held := f.expect(delivery(filled, time.Hour), dedupe.New)
 		for n := range filled {
 			f.keep(delivery(n, time.Hour))
@@ -201,7 +203,7 @@ func TestFailingWrite(t *testing.T) {
 			t.Error("Keep hid the failure")
 		}
 
-		limit(0)
+		f.limitSize(0)
 		if failure := f.expectRecovery(); !errors.Is(failure, bolterrors.ErrMaxSizeReached) {
 			t.Errorf("the failure is %v", failure)
 		}

@@ -8,18 +8,18 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
-	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // These are opened on demand, since few transactions need them.
-func (t *tables) endpoints() *bolt.Bucket     { return t.queues.Tx().Bucket(endpointsBucket) }
-func (t *tables) endpointIndex() *bolt.Bucket { return t.queues.Tx().Bucket(endpointIndexBucket) }
+func (t *tables) endpoints() *bolt.Bucket     { return t.jobs.Tx().Bucket(endpointsBucket) }
+func (t *tables) endpointIndex() *bolt.Bucket { return t.jobs.Tx().Bucket(endpointIndexBucket) }
 
 // The index of endpoints has two kinds of key, whose value is the endpoint's id.
-func byKey(hash endpoints.KeyHash) []byte { return append([]byte{'k'}, hash[:]...) }
-func byTag(tag, id string) []byte         { return []byte("t" + tag + "\x00" + id) }
+func byKey(hash store.KeyHash) []byte { return append([]byte{'k'}, hash[:]...) }
+func byTag(tag, id string) []byte     { return []byte("t" + tag + "\x00" + id) }
 
-func indexKeys(r *endpoints.Record) (keys [][]byte) {
+func endpointIndexKeys(r *store.EndpointRecord) (keys [][]byte) {
 	for _, hash := range r.Keys {
 		keys = append(keys, byKey(hash))
 	}
@@ -29,19 +29,17 @@ func indexKeys(r *endpoints.Record) (keys [][]byte) {
 	return keys
 }
 
-func (t *tables) endpoint(id []byte) (endpoints.Record, error) {
-	r, raw := endpoints.Record{ID: string(id)}, t.endpoints().Get(id)
-	if raw == nil {
-		return r, endpoints.ErrNotFound
-	}
-	if codec.Decoding.Unmarshal(raw, &r) != nil {
+// endpoint returns a record of version 0 if there is none.
+func (t *tables) endpoint(id []byte) (store.EndpointRecord, error) {
+	r, raw := store.EndpointRecord{ID: string(id)}, t.endpoints().Get(id)
+	if raw != nil && codec.Decoding.Unmarshal(raw, &r) != nil {
 		return r, fmt.Errorf("%w: endpoint %s cannot be read", errDamaged, id)
 	}
 	return r, nil
 }
 
-// SaveEndpoint implements endpoints.Store.
-func (s *Store) SaveEndpoint(ctx context.Context, r endpoints.Record) error {
+// SaveEndpoint implements store.Endpoints.
+func (s *Store) SaveEndpoint(ctx context.Context, r store.EndpointRecord) error {
 	raw, err := codec.Encoding.Marshal(r)
 	if err != nil {
 		return err
@@ -51,16 +49,16 @@ func (s *Store) SaveEndpoint(ctx context.Context, r endpoints.Record) error {
 	err = s.write(ctx, func(c *change) error {
 		refusal = nil
 		old, err := c.endpoint([]byte(r.ID))
-		if err != nil && err != endpoints.ErrNotFound { //nolint:errorlint // not wrapped
+		if err != nil {
 			return err
 		}
 		if old.Version+1 != r.Version {
-			refusal = endpoints.ErrChanged
-		} else if slices.ContainsFunc(r.Keys, func(hash endpoints.KeyHash) bool {
+			refusal = store.ErrChanged
+		} else if slices.ContainsFunc(r.Keys, func(hash store.KeyHash) bool {
 			owner := c.endpointIndex().Get(byKey(hash))
 			return owner != nil && string(owner) != r.ID
 		}) {
-			refusal = endpoints.ErrKeyTaken
+			refusal = store.ErrKeyTaken
 		} else {
 			return c.replaceEndpoint(&old, &r, raw)
 		}
@@ -72,14 +70,14 @@ func (s *Store) SaveEndpoint(ctx context.Context, r endpoints.Record) error {
 	return refusal
 }
 
-func (c *change) replaceEndpoint(old, next *endpoints.Record, raw []byte) error {
+func (c *change) replaceEndpoint(old, next *store.EndpointRecord, raw []byte) error {
 	index := c.endpointIndex()
-	for _, key := range indexKeys(old) {
+	for _, key := range endpointIndexKeys(old) {
 		if err := index.Delete(key); err != nil {
 			return err
 		}
 	}
-	for _, key := range indexKeys(next) {
+	for _, key := range endpointIndexKeys(next) {
 		if err := index.Put(key, []byte(next.ID)); err != nil {
 			return err
 		}
@@ -87,44 +85,40 @@ func (c *change) replaceEndpoint(old, next *endpoints.Record, raw []byte) error 
 	return c.endpoints().Put([]byte(next.ID), raw)
 }
 
-// Endpoint implements endpoints.Store.
-func (s *Store) Endpoint(ctx context.Context, id string) (r endpoints.Record, err error) {
-	err = s.read(ctx, func(t *tables) (err error) {
-		r, err = t.endpoint([]byte(id))
-		return err
-	})
-	return r, err
-}
-
-// EndpointByKey implements endpoints.Store.
-func (s *Store) EndpointByKey(ctx context.Context, hash endpoints.KeyHash) (r endpoints.Record, err error) {
-	err = s.read(ctx, func(t *tables) (err error) {
-		r, err = t.endpoint(t.endpointIndex().Get(byKey(hash)))
-		return err
-	})
-	return r, err
-}
-
-// Endpoints implements endpoints.Store.
-func (s *Store) Endpoints(ctx context.Context, tag, after string, limit int) (found []endpoints.Record, err error) {
+// FindEndpoints implements store.Endpoints.
+func (s *Store) FindEndpoints(ctx context.Context, query store.EndpointQuery) (found []store.EndpointRecord, err error) {
 	err = s.read(ctx, func(t *tables) error {
-		bucket, prefix := t.endpoints(), []byte(nil)
-		if tag != "" {
-			bucket, prefix = t.endpointIndex(), byTag(tag, "")
-		}
-		for key := range walk(bucket, prefix, []byte(after+"\x00")) {
-			if len(found) >= limit {
-				break
-			}
-			r, err := t.endpoint(key[len(prefix):])
+		for _, id := range t.endpointIDs(query) {
+			r, err := t.endpoint(id)
 			if err != nil {
 				return err
 			}
-			found = append(found, r)
+			if r.Version > 0 {
+				found = append(found, r)
+			}
 		}
 		return nil
 	})
 	return found, err
 }
 
-var _ endpoints.Store = (*Store)(nil)
+// endpointIDs returns the ids that a query picks. One that it names need not exist.
+func (t *tables) endpointIDs(query store.EndpointQuery) (ids [][]byte) {
+	if query.ID != "" {
+		return [][]byte{[]byte(query.ID)}
+	}
+	if query.Key != (store.KeyHash{}) {
+		return [][]byte{t.endpointIndex().Get(byKey(query.Key))}
+	}
+	bucket, prefix := t.endpoints(), []byte(nil)
+	if query.Tag != "" {
+		bucket, prefix = t.endpointIndex(), byTag(query.Tag, "")
+	}
+	for key := range walk(bucket, prefix, []byte(query.After+"\x00")) {
+		if len(ids) >= query.Limit {
+			break
+		}
+		ids = append(ids, key[len(prefix):])
+	}
+	return ids
+}

@@ -8,7 +8,8 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // Exists reports whether dir may hold a store.
@@ -17,8 +18,9 @@ func Exists(dir string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// Receipts implements store.Store.
-func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedupe.Reply) error) error {
+// Receipts shows visit each live receipt, oldest first, with the time that its marks have left.
+// It leaves out the marks that a pending job holds, which MarksOf gives.
+func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *message.Reply) error) error {
 	if err := s.Flush(); err != nil {
 		return err
 	}
@@ -55,8 +57,9 @@ func (r *receipt) remaining(now time.Time) dedupe.Delivery {
 	return d
 }
 
-// MarksOf implements store.Store.
-func (s *Store) MarksOf(ctx context.Context, id queue.ID) (d dedupe.Delivery, err error) {
+// MarksOf returns the delivery to claim so that a copy of a job gets the same
+// receipt in another store. It is zero if the job is gone or has no receipt.
+func (s *Store) MarksOf(ctx context.Context, id store.JobID) (d dedupe.Delivery, err error) {
 	err = s.read(ctx, func(t *tables) error {
 		r, err := t.row(id)
 		if r == nil || r.Receipt == nil {

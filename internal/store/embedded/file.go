@@ -23,16 +23,8 @@ import (
 // Raising it needs a migration from every released version.
 const formatVersion = "2"
 
-// isKnownFormat takes format 1 as it is, since format 2 only adds to it.
+// isKnownFormat reports whether this build reads a format.
 func isKnownFormat(version string) bool { return version == "1" || version == formatVersion }
-
-// raiseFormat has earlier releases refuse the file. Until then, going back to one is possible.
-func raiseFormat(tx *bolt.Tx) error {
-	if meta := tx.Bucket(metaBucket); string(meta.Get(versionKey)) != formatVersion {
-		return meta.Put(versionKey, []byte(formatVersion))
-	}
-	return nil
-}
 
 const (
 	lockWait = time.Second
@@ -74,6 +66,8 @@ type file struct {
 	damage atomic.Pointer[error]
 	// wedged means that bbolt panicked where it may have held a lock.
 	wedged atomic.Bool
+	// needsUpgrade means that it was opened in format 1, or with an upgrade unfinished.
+	needsUpgrade bool
 }
 
 func filePath(dir string) string { return filepath.Join(dir, "hookwall.db") }
@@ -164,6 +158,8 @@ func (f *file) close() error {
 	return errors.Join(unlock(f.handle), f.handle.Close())
 }
 
+// ensureFormat sets up a new file, and raises the version of an older one so
+// that earlier releases refuse it from here on.
 func (f *file) ensureFormat() error {
 	var version string
 	complete := true
@@ -174,9 +170,10 @@ func (f *file) ensureFormat() error {
 		for _, name := range buckets {
 			complete = complete && tx.Bucket(name) != nil
 		}
+		f.needsUpgrade = version == "1" || complete && hasOldLanes(tx.Bucket(jobIndexBucket))
 		return nil
 	})
-	if err != nil || complete && isKnownFormat(version) {
+	if err != nil || complete && version == formatVersion {
 		return err
 	}
 	if version != "" && !isKnownFormat(version) {
@@ -188,7 +185,7 @@ func (f *file) ensureFormat() error {
 				return err
 			}
 		}
-		return raiseFormat(tx)
+		return tx.Bucket(metaBucket).Put(versionKey, []byte(formatVersion))
 	})
 }
 
@@ -220,7 +217,8 @@ func (f *file) scan(from uint64, visit func(uint64, *receipt) bool) (next uint64
 			if sequence < next || sequence >= 1<<sequenceBits {
 				return errDamaged
 			}
-			if next = sequence + 1; !visit(sequence, &r) {
+			next = sequence + 1
+			if !visit(sequence, &r) {
 				break
 			}
 		}

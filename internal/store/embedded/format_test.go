@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"net/http"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // A change here makes stores forget. It needs a new formatVersion and a migration.
@@ -25,7 +27,7 @@ func TestFormatIsPinned(t *testing.T) {
 		ID: marked(0x11, 1), Guard: marked(0x22, 2), Nonce: marked(0x33, 3), Token: marked(0x44, 4),
 		Body: [32]byte{0: 0xb0, 15: 0xbf, 16: 0xff}, PerBody: true,
 	}
-	reply := dedupe.Reply{Status: 201, ContentType: "a/b", ContentEncoding: "br", Body: []byte("ok")}
+	reply := message.Reply{Status: 201, Header: http.Header{"Content-Type": {"a/b"}, "Content-Encoding": {"br"}, "Etag": {"x"}}, Body: []byte("ok")}
 	must(t, f.expect(d, dedupe.New).Keep(t.Context(), &reply))
 	must(t, f.expect(dedupe.Delivery{
 		ID: marked(0x55, 5), Body: d.Body, Note: dedupe.Note{Mark: marked(0x66, 6), For: marked(0x77, 0).Key},
@@ -55,25 +57,6 @@ func TestFormatIsPinned(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the file holds\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
-	}
-}
-
-// Looking at an older store, as a migration or a failed upgrade does, must not lock its release out.
-func TestFormatRisesWithTheFirstReceiptThatNeedsIt(t *testing.T) {
-	f := newFixture(t)
-	must(t, f.file.update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("1")) }))
-	for n, want := range []string{"1", "2"} {
-		f.reopen()
-		d := delivery(n, time.Hour)
-		d.Arrived = int64(n)
-		f.keep(d)
-		f.reopen()
-		must(t, f.file.view(func(tx *bolt.Tx) error {
-			if got := string(tx.Bucket(metaBucket).Get(versionKey)); got != want {
-				t.Errorf("after receipt %d the format is %s, want %s", n, got, want)
-			}
-			return nil
-		}))
 	}
 }
 

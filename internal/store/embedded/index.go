@@ -12,13 +12,12 @@ const (
 	shardBits       = 10
 	sequenceBits    = 40
 	fingerprintBits = 64 - sequenceBits
-	minSlots        = 8
+	minEntries      = 8
 )
 
-// index finds the receipts that may hold a key, in 8 bytes a slot. It keeps a
+// index finds the receipts that may hold a key, in 8 bytes an entry. It keeps a
 // part of each key's hash, so with 12 million keys about one lookup in 1,400
-// names a receipt that turns out not to match. It is not safe for concurrent
-// use, and must be freed.
+// names a receipt that turns out not to match. It is not safe for concurrent use.
 type index struct {
 	seed   maphash.Seed // random, so that nobody can pick keys that crowd one table
 	shards [1 << shardBits]table
@@ -26,46 +25,29 @@ type index struct {
 
 // table is an open-addressing hash table with linear probing.
 type table struct {
-	slots []slot
-	used  int
+	entries []entry
+	used    int
 }
 
-// slot is a fingerprint above a sequence number. Zero is empty: sequences start at 1.
-type slot uint64
+// An entry is a fingerprint above a sequence number. Zero is empty: sequences start at 1.
+type entry uint64
 
-func (s slot) fingerprint() uint64 { return uint64(s) >> sequenceBits }
-func (s slot) sequence() uint64    { return uint64(s) & (1<<sequenceBits - 1) }
+func (e entry) fingerprint() uint64 { return uint64(e) >> sequenceBits }
+func (e entry) sequence() uint64    { return uint64(e) & (1<<sequenceBits - 1) }
 
 func newIndex() *index { return &index{seed: maphash.MakeSeed()} }
 
-func (x *index) locate(key dedupe.Key, sequence uint64) (*table, slot) {
+func (x *index) locate(key dedupe.Key, sequence uint64) (*table, entry) {
 	hash := maphash.Comparable(x.seed, key)
-	return &x.shards[hash%uint64(len(x.shards))], slot(hash>>sequenceBits<<sequenceBits | sequence)
+	return &x.shards[hash%uint64(len(x.shards))], entry(hash>>sequenceBits<<sequenceBits | sequence)
 }
 
-// A probe is a search that has come to a slot, which is zero at the end of its run.
-type probe struct {
-	table           *table
-	at              int
-	wanted, current slot
-}
-
-// find returns the candidates for some keys. It reads each key's first slot
-// before it looks at any, so that the processor waits for them all at once.
-func (x *index) find(keys ...dedupe.Key) (found []uint64) {
-	probes := make([]probe, 0, maxKeys)
-	for _, key := range keys {
-		if t, wanted := x.locate(key, 0); t.used > 0 {
-			home := t.home(wanted)
-			probes = append(probes, probe{t, home, wanted, t.slots[home]})
-		}
-	}
-	for _, p := range probes {
-		for ; p.current != 0; p.current = p.table.slots[p.at] {
-			if p.current.fingerprint() == p.wanted.fingerprint() {
-				found = append(found, p.current.sequence())
-			}
-			p.at = p.table.after(p.at)
+// find returns the sequence numbers of the receipts that may hold a key.
+func (x *index) find(key dedupe.Key) (found []uint64) {
+	t, wanted := x.locate(key, 0)
+	for i := t.home(wanted); t.used > 0 && t.entries[i] != 0; i = t.after(i) {
+		if t.entries[i].fingerprint() == wanted.fingerprint() {
+			found = append(found, t.entries[i].sequence())
 		}
 	}
 	return found
@@ -75,8 +57,8 @@ func (x *index) find(keys ...dedupe.Key) (found []uint64) {
 func (x *index) add(sequence uint64, r *receipt, now time.Time) {
 	for key, mark := range r.indexKeys {
 		if mark.live(now) {
-			t, s := x.locate(key, sequence)
-			t.insert(s)
+			t, e := x.locate(key, sequence)
+			t.insert(e)
 		}
 	}
 }
@@ -86,8 +68,9 @@ func (x *index) add(sequence uint64, r *receipt, now time.Time) {
 func (x *index) gather(sequence uint64, r *receipt, now time.Time) {
 	for key, mark := range r.indexKeys {
 		if mark.live(now) {
-			t, s := x.locate(key, sequence)
-			t.pile(s)
+			t, e := x.locate(key, sequence)
+			t.entries = append(t.entries, e)
+			t.used++
 		}
 	}
 }
@@ -100,87 +83,69 @@ func (x *index) arrange() {
 	}
 }
 
-// free leaves the index empty. It may be nil.
-func (x *index) free() {
-	for i := 0; x != nil && i < len(x.shards); i++ {
-		freeSlots(x.shards[i].slots)
-		x.shards[i] = table{}
-	}
-}
-
 // removeExpired unlists a receipt's expired marks, if they are still listed.
 func (x *index) removeExpired(sequence uint64, r *receipt, now time.Time) {
 	for key, mark := range r.indexKeys {
 		if mark.live(now) {
 			continue
 		}
-		t, s := x.locate(key, sequence)
-		if t.delete(s); t.used*5 < len(t.slots) && len(t.slots) > minSlots {
+		t, e := x.locate(key, sequence)
+		t.delete(e)
+		if t.used*5 < len(t.entries) && len(t.entries) > minEntries {
 			t.resize()
 		}
 	}
 }
 
-func (t *table) home(s slot) int {
-	return int(s.fingerprint() * uint64(len(t.slots)) >> fingerprintBits)
+func (t *table) home(e entry) int {
+	return int(e.fingerprint() * uint64(len(t.entries)) >> fingerprintBits)
 }
 
 func (t *table) after(i int) int {
-	if i++; i < len(t.slots) {
-		return i
+	if i+1 < len(t.entries) {
+		return i + 1
 	}
 	return 0
 }
 
-func (t *table) insert(s slot) {
-	if t.used++; t.used*5 > len(t.slots)*4 {
+func (t *table) insert(e entry) {
+	t.used++
+	if t.used*5 > len(t.entries)*4 {
 		t.resize()
 	}
-	t.place(s)
+	t.place(e)
 }
 
-// pile puts a slot after the others, until resize finds its place.
-func (t *table) pile(s slot) {
-	if old := t.slots; t.used == len(old) {
-		t.slots = newSlots(max(minSlots, 2*t.used))
-		copy(t.slots, old)
-		freeSlots(old)
-	}
-	t.slots[t.used] = s
-	t.used++
-}
-
-func (t *table) place(s slot) {
-	i := t.home(s)
-	for t.slots[i] != 0 {
+func (t *table) place(e entry) {
+	i := t.home(e)
+	for t.entries[i] != 0 {
 		i = t.after(i)
 	}
-	t.slots[i] = s
+	t.entries[i] = e
 }
 
 // resize makes the table a little over half full.
 func (t *table) resize() {
-	old := t.slots
-	t.slots = newSlots(max(minSlots, t.used*9/5))
-	for _, s := range old {
-		if s != 0 {
-			t.place(s)
+	old := t.entries
+	t.entries = make([]entry, max(minEntries, t.used*9/5))
+	for _, e := range old {
+		if e != 0 {
+			t.place(e)
 		}
 	}
-	freeSlots(old)
 }
 
-func (t *table) delete(s slot) {
-	for i := t.home(s); t.used > 0 && t.slots[i] != 0; i = t.after(i) {
-		if t.slots[i] != s {
+func (t *table) delete(e entry) {
+	for i := t.home(e); t.used > 0 && t.entries[i] != 0; i = t.after(i) {
+		if t.entries[i] != e {
 			continue
 		}
-		t.slots[i] = 0
+		t.entries[i] = 0
 		t.used--
-		// The gap would hide the rest of the run, so those slots are placed again.
-		for i = t.after(i); t.slots[i] != 0; i = t.after(i) {
-			moved := t.slots[i]
-			t.slots[i] = 0
+		// The gap would hide the rest of the run, so those entries are placed again.
+		for i = t.after(i); t.entries[i] != 0; i = t.after(i) {
+			moved := t.entries[i]
+			t.entries[i] = 0
 			t.place(moved)
 		}
 		return

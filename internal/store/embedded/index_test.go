@@ -33,7 +33,7 @@ func TestIndexAgainstMap(t *testing.T) {
 			}
 			delete(want, key)
 		}
-		strays, used, slots := 0, 0, 0
+		strays, used, entries := 0, 0, 0
 		for n := range keyCount {
 			key, _ := receiptOf(n)
 			found := x.find(key)
@@ -44,50 +44,46 @@ func TestIndexAgainstMap(t *testing.T) {
 		}
 		listed := 0
 		for i := range x.shards {
-			listed, slots = listed+x.shards[i].used, slots+len(x.shards[i].slots)
+			listed, entries = listed+x.shards[i].used, entries+len(x.shards[i].entries)
 		}
 		// Fingerprints do collide, in about one run of ten.
-		if listed != used || strays > 50 || slots > 5*used+minSlots*len(x.shards) {
-			t.Fatalf("phase %d: %d keys are listed as %d, in %d slots, with %d strays", phase, used, listed, slots, strays)
+		if listed != used || strays > 50 || entries > 5*used+minEntries*len(x.shards) {
+			t.Fatalf("phase %d: %d keys are listed as %d, in %d entries, with %d strays", phase, used, listed, entries, strays)
 		}
 	}
 }
 
-// The table grows large enough to leave the heap, and comes back to it.
-func TestTableKeepsItsSlotsAtEverySize(t *testing.T) {
+func TestTableKeepsItsEntriesAtEverySize(t *testing.T) {
 	const count = 20_000
-	random, slots := rand.New(rand.NewPCG(2, 0)), make([]slot, count)
-	for i := range slots {
-		slots[i] = slot(random.Uint64()>>sequenceBits<<sequenceBits | uint64(i+1))
+	random, entries := rand.New(rand.NewPCG(2, 0)), make([]entry, count)
+	for i := range entries {
+		entries[i] = entry(random.Uint64()>>sequenceBits<<sequenceBits | uint64(i+1))
 	}
 	x := newIndex()
-	defer x.free()
 	grown := &x.shards[0]
-	holds := func(when string, want []slot) {
+	holds := func(when string, want []entry) {
 		t.Helper()
 		for _, s := range want {
-			for i := grown.home(s); grown.slots[i] != s; i = grown.after(i) {
-				if grown.slots[i] == 0 {
+			for i := grown.home(s); grown.entries[i] != s; i = grown.after(i) {
+				if grown.entries[i] == 0 {
 					t.Fatalf("%s: sequence %d cannot be found", when, s.sequence())
 				}
 			}
 		}
-		if filled := len(slices.DeleteFunc(slices.Clone(grown.slots), func(s slot) bool { return s == 0 })); filled != len(want) {
-			t.Fatalf("%s: %d slots are filled, want %d", when, filled, len(want))
+		if filled := len(slices.DeleteFunc(slices.Clone(grown.entries), func(s entry) bool { return s == 0 })); filled != len(want) {
+			t.Fatalf("%s: %d entries are filled, want %d", when, filled, len(want))
 		}
 	}
-	for _, s := range slots[:count/4] {
-		grown.pile(s)
-	}
+	grown.entries, grown.used = slices.Clone(entries[:count/4]), count/4 // as gather leaves it
 	x.arrange()
-	holds("after loading", slots[:count/4])
-	for _, s := range slots[count/4:] {
+	holds("after loading", entries[:count/4])
+	for _, s := range entries[count/4:] {
 		grown.insert(s)
 	}
-	holds("after growing", slots)
-	for _, s := range slots[10:] {
+	holds("after growing", entries)
+	for _, s := range entries[10:] {
 		grown.delete(s)
 	}
 	grown.resize()
-	holds("after shrinking", slots[:10])
+	holds("after shrinking", entries[:10])
 }

@@ -17,14 +17,17 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/storetest"
 )
 
 const roomy = 1 << 40
 
+var orders = store.Queue{Endpoint: "orders"}
+
 func (f *fixture) Now() time.Time { return f.now() }
-func (f *fixture) Expire()        { must(f.t, f.sweepDeliveries()) }
+func (f *fixture) Expire()        { must(f.t, f.sweepJobs()) }
 
 func TestQueueContract(t *testing.T) {
 	for _, name := range []string{"undisturbed", "reopened"} {
@@ -35,11 +38,15 @@ func TestQueueContract(t *testing.T) {
 	}
 }
 
-// queued is the pending delivery that goes with delivery(n).
-func queued(n, size int) queue.Delivery {
-	id, _ := (&queue.Filter{Since: epoch}).Bounds()
-	binary.BigEndian.PutUint64(id[8:], uint64(n))
-	return queue.Delivery{ID: id, Endpoint: "orders", State: queue.Pending, Size: int64(size)}
+// queued is the pending job that goes with delivery(n).
+func queued(n, size int) store.Job {
+	id, _ := (&store.Filter{Since: epoch}).Bounds()
+	binary.BigEndian.PutUint64(id.Message[8:], uint64(n))
+	return store.Job{ID: id, Endpoint: "orders", State: store.Pending, Size: int64(size)}
+}
+
+func (f *fixture) add(claim dedupe.Claim, job store.Job, encoded []byte, maxSize int64) error {
+	return f.Add(f.t.Context(), store.Addition{Message: encoded, Jobs: []store.NewJob{{Job: job, Claim: claim, MaxSize: maxSize}}})
 }
 
 // enqueue does what a request does, and may be called from any goroutine.
@@ -48,24 +55,25 @@ func (f *fixture) enqueue(n, size int) error {
 	if err != nil || found.Claim == nil {
 		return fmt.Errorf("the claim has state %d: %w", found.State, err)
 	}
-	if err = f.Add(f.t.Context(), found.Claim, queued(n, size), bytes.Repeat([]byte{'r'}, size), roomy); err != nil {
+	err = f.add(found.Claim, queued(n, size), bytes.Repeat([]byte{'r'}, size), roomy)
+	if err != nil {
 		_ = found.Claim.Release(f.t.Context()) // it never fails
 	}
 	return err
 }
 
-func (f *fixture) move(n int, to queue.State) {
+func (f *fixture) move(n int, to store.State) {
 	f.t.Helper()
-	_, err := f.Update(f.t.Context(), []queue.ID{queued(n, 0).ID}, func(d *queue.Delivery) bool {
+	_, err := f.Update(f.t.Context(), []store.JobID{queued(n, 0).ID}, func(d *store.Job) bool {
 		d.State, d.Due = to, f.now().Add(time.Hour)
 		return true
 	})
 	must(f.t, err)
 }
 
-func (f *fixture) summary() (s queue.Summary) {
+func (f *fixture) firstCounts() (s store.Counts) {
 	f.t.Helper()
-	all, err := f.Summaries(f.t.Context())
+	all, err := f.Counts(f.t.Context())
 	if must(f.t, err); len(all) > 0 {
 		s = all[0]
 	}
@@ -94,7 +102,7 @@ func (f *fixture) together(calls ...func()) {
 	}
 	for waiting := 0; waiting < len(calls); runtime.Gosched() {
 		f.mu.Lock()
-		waiting = len(f.jobs)
+		waiting = len(f.waiting)
 		f.mu.Unlock()
 	}
 	f.writing.Unlock()
@@ -120,7 +128,7 @@ func TestConcurrentAddsShareASync(t *testing.T) {
 	}
 	before := commits()
 	f.together(adds...)
-	if got, pending := commits()-before, f.summary().Pending; got != 1 || pending != 64 {
+	if got, pending := commits()-before, f.firstCounts().Pending; got != 1 || pending != 64 {
 		t.Errorf("%d deliveries took %d commits", pending, got)
 	}
 }
@@ -153,7 +161,7 @@ func TestLeaseDiesWithItsProcess(t *testing.T) {
 	f := newFixture(t)
 	must(t, f.enqueue(1, 10))
 	for range 2 {
-		if d, _, err := f.Lease(t.Context(), "orders", queue.Fresh, queue.ID{}); d == nil {
+		if leased, err := f.Lease(t.Context(), store.LeaseRequest{Queue: orders, Limit: 1}); len(leased.Jobs) != 1 {
 			t.Fatalf("got no lease, and error %v", err)
 		}
 		f.reopen()
@@ -165,11 +173,11 @@ func TestAddingAgainCountsOnce(t *testing.T) {
 	f := newFixture(t)
 	taken := f.expect(delivery(1, time.Hour), dedupe.New)
 	for range 2 {
-		must(t, f.Add(t.Context(), taken, queued(1, 2), []byte("{}"), roomy))
+		must(t, f.add(taken, queued(1, 2), []byte("{}"), roomy))
 	}
 	f.expect(delivery(1, time.Hour), dedupe.Duplicate)
-	f.move(1, queue.Dead)
-	if got := f.summary(); got != (queue.Summary{Endpoint: "orders", Dead: 1, Bytes: 2}) {
+	f.move(1, store.Dead)
+	if got := f.firstCounts(); got != (store.Counts{Queue: orders, Dead: 1, Bytes: 2}) {
 		t.Errorf("got %+v", got)
 	}
 	f.expect(delivery(1, time.Hour), dedupe.New)
@@ -179,37 +187,72 @@ func TestLoweredMaxSizeIsReachedInSteps(t *testing.T) {
 	f := newFixture(t)
 	for n := range 40 {
 		must(t, f.enqueue(n, 10))
-		f.move(n, queue.Delivered)
+		f.move(n, store.Delivered)
 	}
 	for n, want := range []int64{24, 8, 2} {
-		must(t, f.Add(t.Context(), nil, queued(100+n, 10), make([]byte, 10), 50))
-		if got := f.summary().Delivered; got != want {
+		must(t, f.add(nil, queued(100+n, 10), make([]byte, 10), 50))
+		if got := f.firstCounts().Delivered; got != want {
 			t.Errorf("after add %d, %d delivered ones are left, want %d", n, got, want)
 		}
 	}
 }
 
-func TestExpiredDeliveriesLeaveNothing(t *testing.T) {
+func TestExpiredJobsLeaveNothing(t *testing.T) {
 	f := newFixture(t)
-	for n, state := range []queue.State{queue.Delivered, queue.Dead, queue.Dropped} {
+	for n, state := range []store.State{store.Delivered, store.Dead, store.Dropped} {
 		must(t, f.enqueue(n, 2*pieceSize+1))
 		f.move(n, state)
 	}
 	f.Advance(2 * time.Hour)
 	f.Expire()
 	must(t, f.sweep())
-	left := f.dump(receiptsBucket, deliveriesBucket, requestsBucket, lanesBucket, queuesBucket)
+	left := f.dump(receiptsBucket, jobsBucket, messagesBucket, jobIndexBucket, queuesBucket)
 	if _, _, keys := f.counts(); len(left) > 0 || keys > 0 {
 		t.Errorf("the index has %d keys, and the file holds %.200q", keys, left)
+	}
+}
+
+func TestMessageGoesWithItsLastJob(t *testing.T) {
+	f := newFixture(t)
+	const size = pieceSize + 1
+	first, second := queued(1, size), queued(1, size)
+	second.ID.Destination = "analytics"
+	jobs := []store.NewJob{{Job: first, MaxSize: roomy}, {Job: second, MaxSize: roomy}}
+	must(t, f.Add(t.Context(), store.Addition{Message: make([]byte, size), Jobs: jobs}, store.Addition{Message: []byte("for nobody")}))
+	for _, job := range jobs {
+		if pieces := len(f.dump(messagesBucket)); pieces != 2 {
+			t.Fatalf("the file holds %d pieces, want 2", pieces)
+		}
+		_, err := f.Update(t.Context(), []store.JobID{job.ID}, drop)
+		must(t, err)
+	}
+	if left := f.dump(jobsBucket, messagesBucket, jobIndexBucket, queuesBucket); len(left) > 0 {
+		t.Errorf("the file holds %.200q", left)
+	}
+}
+
+func TestMessageThatLostAPieceIsReturnedShort(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.enqueue(1, pieceSize+10))
+	id := queued(1, 0).ID
+	must(t, f.write(t.Context(), func(c *change) error { return c.messages.Delete(pieceKey(id.Message, 0)) }))
+	job, stored, err := f.Get(t.Context(), id)
+	if err != nil || job.Size != pieceSize+10 || len(stored) != 10 {
+		t.Errorf("got %d of %d bytes, and error %v", len(stored), job.Size, err)
+	}
+	f.move(1, store.Dropped)
+	if left := f.dump(messagesBucket); len(left) > 0 {
+		t.Errorf("the file holds %q", left)
 	}
 }
 
 // A change here loses deliveries. It needs a new formatVersion and a migration.
 func TestQueueFormatIsPinned(t *testing.T) {
 	f := newFixture(t)
-	request, err := codec.Encoding.Marshal(&queue.Request{
+	request, err := codec.Encoding.Marshal(&message.Message{
 		Method: "POST", Host: "h", Target: "/t?q", Path: "/p", TLS: true, RemoteAddr: "r:1", LocalAddr: "l:2",
-		Header: http.Header{"K": {"v", "\xff"}}, Body: []byte("{}"), Scheme: "s", ID: "i", Timestamp: "9", Signed: "body", Slot: "c",
+		Header: http.Header{"K": {"v", "\xff"}}, Body: []byte("{}"), Route: "o",
+		Facts: message.Facts{Scheme: "s", ID: "i", Timestamp: "9", Signed: "body", Slot: "c"},
 	})
 	must(t, err)
 	due := epoch.Add(1500 * time.Microsecond)
@@ -217,21 +260,21 @@ func TestQueueFormatIsPinned(t *testing.T) {
 		return dedupe.Mark{Key: dedupe.Key(slices.Repeat([]byte{fill}, 16)), TTL: time.Duration(seconds) * time.Second}
 	}
 	taken := f.expect(dedupe.Delivery{ID: marked(0x11, 1), Guard: marked(0x22, 2), Nonce: marked(0x33, 3), Body: [32]byte{0xb0}}, dedupe.New)
-	for n, d := range []queue.Delivery{
+	for n, d := range []store.Job{
 		{
-			State: queue.Pending, SenderID: "i", Event: "v", Due: due, Attempts: 2, URL: "/u",
-			History: []queue.Attempt{{Number: 2, At: epoch, Took: 5, Status: 500, Reply: "no", Error: "x"}},
-			Retries: queue.Retries{Since: epoch, Backoffs: 3, Hurries: 4, Firm: true, Suspect: true},
+			State: store.Pending, SenderID: "i", Event: "v", Due: due, Attempts: 2, URL: "/u",
+			History: []store.Attempt{{Number: 2, At: epoch, Took: 5, Status: 500, Reply: "no", Error: "x"}},
+			Retries: store.Retries{Since: epoch, Backoffs: 3, NotEarly: true},
 		},
-		{State: queue.Pending},
-		{State: queue.Pending, Due: due},
-		{State: queue.Pending, Due: due, Retries: queue.Retries{Suspect: true}},
-		{State: queue.Delivered, Due: due},
-		{State: queue.Dead, Due: due},
+		{State: store.Pending},
+		{State: store.Pending, Due: due},
+		{State: store.Pending, Due: due, Retries: store.Retries{Backoffs: 1}},
+		{State: store.Delivered, Due: due},
+		{State: store.Dead, Due: due},
 	} {
 		d.ID, d.Endpoint, d.Size = queued(n, 0).ID, "e", int64(len(request))
-		must(t, f.Add(t.Context(), taken, queue.Delivery{ID: d.ID, Endpoint: "e", Size: d.Size, State: queue.Pending}, request, roomy))
-		_, err := f.Update(t.Context(), []queue.ID{d.ID}, func(stored *queue.Delivery) bool {
+		must(t, f.add(taken, store.Job{ID: d.ID, Endpoint: "e", Size: d.Size, State: store.Pending}, request, roomy))
+		_, err := f.Update(t.Context(), []store.JobID{d.ID}, func(stored *store.Job) bool {
 			*stored = d
 			return true
 		})
@@ -240,9 +283,12 @@ func TestQueueFormatIsPinned(t *testing.T) {
 			request = bytes.Repeat(request, 32<<10+1)
 		}
 	}
-	must(t, f.SetPaused(t.Context(), "e", true))
+	must(t, f.SetPaused(t.Context(), store.Queue{Endpoint: "e"}, true))
+	second := store.Job{ID: queued(2, 0).ID, Endpoint: "e", Size: 1, State: store.Pending}
+	second.ID.Destination = "to"
+	must(t, f.add(nil, second, request, roomy))
 
-	got := strings.Join(f.dump(receiptsBucket, deliveriesBucket, requestsBucket, lanesBucket, queuesBucket), "\n") + "\n"
+	got := strings.Join(f.dump(receiptsBucket, jobsBucket, messagesBucket, jobIndexBucket, queuesBucket), "\n") + "\n"
 	got = strings.ReplaceAll(got, strings.Repeat("72", 32<<10), "72*32768")
 	want, err := os.ReadFile("testdata/queue_format.txt")
 	if must(t, err); !slices.Equal(strings.Fields(got), strings.Fields(string(want))) {

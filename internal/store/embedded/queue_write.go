@@ -4,75 +4,119 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// held is the expiry of a mark whose delivery is pending.
+// held is the expiry of a mark whose job is pending.
 const held = math.MaxUint32
 
-// Add implements queue.Store.
-func (s *Store) Add(ctx context.Context, taken dedupe.Claim, d queue.Delivery, request []byte, maxSize int64) error {
-	var fits bool
+// Add implements store.Queues. It ignores Reserved, since no other process can lease a job.
+func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
+	var jobs []store.NewJob
+	var ids []store.JobID
+	for _, addition := range additions {
+		for _, job := range addition.Jobs {
+			jobs, ids = append(jobs, job), append(ids, job.ID)
+		}
+	}
+	// A refusal must not fail the commit, which others share.
+	var full *store.FullError
 	err := s.write(ctx, func(c *change) (err error) {
-		// A commit that failed only in its last sync has stored it already.
-		if _, err := c.update([]queue.ID{d.ID}, drop); err != nil {
+		// A commit that failed only in its last sync has stored them already.
+		if _, err := c.update(ids, drop); err != nil {
 			return err
 		}
-		if fits, err = c.makeRoom(&d, maxSize); err != nil || !fits {
+		full, err = c.findFull(jobs)
+		if err != nil || full != nil {
 			return err
 		}
-		r := &row{Delivery: d}
-		if taken != nil {
-			if err := c.keepQueued(taken.(*claim), r); err != nil {
+		for _, addition := range additions {
+			if err := c.add(addition); err != nil {
 				return err
 			}
 		}
-		for number, piece := range slices.Collect(slices.Chunk(request, pieceSize)) {
-			if err := c.requests.Put(pieceKey(d.ID, number), piece); err != nil {
-				return err
-			}
-		}
-		return c.save(r)
+		return nil
 	})
-	if err == nil && !fits {
-		return queue.ErrFull
+	if err == nil && full != nil {
+		return *full
 	}
 	return err
 }
 
-func drop(d *queue.Delivery) bool {
-	d.State = queue.Dropped
+func drop(job *store.Job) bool {
+	job.State = store.Dropped
 	return true
 }
 
-func (c *change) makeRoom(d *queue.Delivery, maxSize int64) (fits bool, err error) {
-	s, err := c.summary(d.Endpoint)
-	if err != nil || s.Bytes+d.Size > maxSize {
-		return false, err
-	}
-	// A lowered max_size is reached step by step, so that no sender waits for it.
-	for goal := max(maxSize-d.Size-s.Bytes, s.DeliveredBytes-16*d.Size); s.DeliveredBytes > goal; {
-		oldest := firstKey(c.lanes, lanePrefix(deliveredLane, d.Endpoint))
-		if oldest == nil {
-			return false, errDamaged
+// findFull returns the first queue that has no room for its share of the jobs, or nil.
+func (c *change) findFull(jobs []store.NewJob) (*store.FullError, error) {
+	added := map[store.Queue]int64{}
+	for _, job := range jobs {
+		queue := job.Queue()
+		counts, err := c.counts(queue)
+		if err != nil {
+			return nil, err
 		}
-		if err := c.expire(oldest); err != nil {
-			return false, err
+		added[queue] += job.Size
+		if counts.Bytes+added[queue] > job.MaxSize {
+			return &store.FullError{Queue: queue}, nil
 		}
 	}
-	return true, nil
+	return nil, nil
 }
 
-// keepQueued turns a claim into the receipt of a pending delivery.
+// add stores a message and its jobs, which are known to fit.
+func (c *change) add(addition store.Addition) error {
+	if len(addition.Jobs) == 0 {
+		return nil
+	}
+	for _, job := range addition.Jobs {
+		if err := c.makeRoom(&job); err != nil {
+			return err
+		}
+		r := &row{Job: job.Job}
+		if job.Claim != nil {
+			if err := c.keepQueued(job.Claim.(*claim), r); err != nil {
+				return err
+			}
+		}
+		if err := c.save(r); err != nil {
+			return err
+		}
+	}
+	return c.putMessage(addition.Jobs[0].ID.Message, addition.Message)
+}
+
+// makeRoom removes the queue's oldest delivered jobs until a new one fits beside the rest.
+func (c *change) makeRoom(job *store.NewJob) error {
+	counts, err := c.counts(job.Queue())
+	if err != nil {
+		return err
+	}
+	// A lowered max_size is reached step by step, so that no sender waits for it.
+	goal := max(job.MaxSize-job.Size-counts.Bytes, counts.DeliveredBytes-16*job.Size)
+	for counts.DeliveredBytes > goal {
+		oldest := firstKey(c.jobIndex, indexPrefix(deliveredIndex, job.Queue()))
+		if oldest == nil {
+			return errDamaged
+		}
+		if err := c.expire(oldest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepQueued turns a claim into the receipt of a pending job.
 func (c *change) keepQueued(taken *claim, r *row) (err error) {
 	c.committed = append(c.committed, taken.releaseLocked)
 	whole := taken.receipt(c.store.options.Now())
 	following := receipt{body: whole.body, perBody: whole.perBody, facts: whole.facts}
-	if r.KeepFor = taken.ID.TTL; r.KeepFor > 0 {
+	r.KeepFor = taken.ID.TTL
+	if r.KeepFor > 0 {
 		for i, mark := range [...]dedupe.Mark{idMark: taken.ID, guardMark: taken.Guard} {
 			// A guard that was to end before the id still does.
 			if mark.TTL >= r.KeepFor {
@@ -80,7 +124,8 @@ func (c *change) keepQueued(taken *claim, r *row) (err error) {
 				following.marks[i] = whole.marks[i]
 			}
 		}
-		if r.Receipt = following.encode(); taken.Guard.TTL > r.KeepFor {
+		r.Receipt = following.encode()
+		if taken.Guard.TTL > r.KeepFor {
 			r.GuardFor = taken.Guard.TTL
 		}
 	}
@@ -90,8 +135,8 @@ func (c *change) keepQueued(taken *claim, r *row) (err error) {
 	return err
 }
 
-// Update implements queue.Store.
-func (s *Store) Update(ctx context.Context, ids []queue.ID, edit func(*queue.Delivery) bool) (changed []queue.Delivery, err error) {
+// Update implements store.Queues.
+func (s *Store) Update(ctx context.Context, ids []store.JobID, edit func(*store.Job) bool) (changed []store.Job, err error) {
 	err = s.write(ctx, func(c *change) (err error) {
 		changed, err = c.update(ids, edit)
 		return err
@@ -102,26 +147,7 @@ func (s *Store) Update(ctx context.Context, ids []queue.ID, edit func(*queue.Del
 	return changed, nil
 }
 
-// Settle implements queue.Store.
-func (s *Store) Settle(ctx context.Context, id queue.ID, edit func(*queue.Delivery)) (settled *queue.Delivery, err error) {
-	err = s.write(ctx, func(c *change) error {
-		changed, err := c.update([]queue.ID{id}, func(d *queue.Delivery) bool {
-			edit(d)
-			return true
-		})
-		if settled = nil; len(changed) > 0 {
-			settled = &changed[0]
-		}
-		c.ended = append(c.ended, id)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return settled, nil
-}
-
-func (c *change) update(ids []queue.ID, edit func(*queue.Delivery) bool) (changed []queue.Delivery, err error) {
+func (c *change) update(ids []store.JobID, edit func(*store.Job) bool) (changed []store.Job, err error) {
 	for _, id := range ids {
 		r, err := c.row(id)
 		if err != nil {
@@ -130,29 +156,29 @@ func (c *change) update(ids []queue.ID, edit func(*queue.Delivery) bool) (change
 		if r == nil {
 			continue
 		}
-		before := r.Delivery
-		if !edit(&r.Delivery) {
+		before := r.Job
+		if !edit(&r.Job) {
 			continue
 		}
 		if err := errors.Join(c.list(&before, -1), c.followWithReceipt(r, before.State), c.save(r)); err != nil {
 			return nil, err
 		}
-		changed = append(changed, r.Delivery)
+		changed = append(changed, r.Job)
 	}
 	return changed, nil
 }
 
-// followWithReceipt holds or lets go a receipt as its delivery becomes or stops being pending.
-func (c *change) followWithReceipt(r *row, before queue.State) (err error) {
-	state := r.Delivery.State
-	if r.Receipt == nil || (before == queue.Pending) == (state == queue.Pending) {
+// followWithReceipt holds or lets go a receipt as its job becomes or stops being pending.
+func (c *change) followWithReceipt(r *row, before store.State) (err error) {
+	state := r.Job.State
+	if r.Receipt == nil || (before == store.Pending) == (state == store.Pending) {
 		return nil
 	}
 	var following receipt
 	if err := following.decode(r.Receipt, true); err != nil {
 		return err
 	}
-	if state == queue.Pending {
+	if state == store.Pending {
 		r.Sequence, err = c.addReceipt(following)
 		return err
 	}
@@ -163,7 +189,7 @@ func (c *change) followWithReceipt(r *row, before queue.State) (err error) {
 		}
 		for i, life := range [...]time.Duration{idMark: r.KeepFor, guardMark: max(r.KeepFor, r.GuardFor)} {
 			switch mark := &stored.marks[i]; {
-			case state != queue.Delivered:
+			case state != store.Delivered:
 				stored.end(i)
 			case mark.expires == held:
 				*mark = newStoredMark(dedupe.Mark{Key: mark.key, TTL: life}, c.store.options.Now())
@@ -174,15 +200,13 @@ func (c *change) followWithReceipt(r *row, before queue.State) (err error) {
 	return err
 }
 
-// SetPaused implements queue.Store.
-func (s *Store) SetPaused(ctx context.Context, endpoint string, paused bool) error {
+// SetPaused implements store.Queues.
+func (s *Store) SetPaused(ctx context.Context, queue store.Queue, paused bool) error {
 	return s.write(ctx, func(c *change) error {
-		summary, err := c.summary(endpoint)
+		counts, err := c.counts(queue)
 		if err == nil {
-			summary.Paused = paused
+			counts.Paused = paused
 		}
 		return err
 	})
 }
-
-var _ queue.Store = (*Store)(nil)

@@ -3,9 +3,11 @@ package embedded
 import (
 	"bytes"
 	"encoding/binary"
+	"net/http"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // The positions of a receipt's marks.
@@ -60,9 +62,27 @@ type receipt struct {
 	body    digest
 	perBody bool
 	facts   dedupe.Facts
-	reply   *dedupe.Reply
-	// reserved only keeps a sequence number for a receipt that a job writes.
+	reply   *message.Reply
+	// reserved only keeps a sequence number for a receipt that an operation writes.
 	reserved bool
+}
+
+// The headers of a reply that a receipt keeps.
+const (
+	contentType     = "Content-Type"
+	contentEncoding = "Content-Encoding"
+)
+
+// savedReply returns a reply as a receipt keeps it, with a copy of the body.
+func savedReply(status int, mediaType, encoding string, body []byte) *message.Reply {
+	reply := &message.Reply{Status: status, Header: http.Header{}, Body: bytes.Clone(body)}
+	if mediaType != "" {
+		reply.Header.Set(contentType, mediaType)
+	}
+	if encoding != "" {
+		reply.Header.Set(contentEncoding, encoding)
+	}
+	return reply
 }
 
 func (r *receipt) empty() bool { return r.marks == [markCount]storedMark{} }
@@ -77,11 +97,6 @@ func (r *receipt) end(marks ...int) {
 	for _, i := range marks {
 		r.marks[i].expires = min(r.marks[i].expires, expired)
 	}
-}
-
-// fitsFormat1 reports whether a release that knows only that format can read r.
-func (r *receipt) fitsFormat1() bool {
-	return r.facts == dedupe.Facts{} && r.marks[noteMark].expires == 0
 }
 
 func (r *receipt) live(now time.Time) bool {
@@ -129,7 +144,7 @@ func (r *receipt) encode() []byte {
 	if r.reply != nil {
 		out[0] |= replyFlag
 		out = binary.BigEndian.AppendUint16(out, uint16(r.reply.Status))
-		out = append(out, r.reply.ContentType+"\x00"+r.reply.ContentEncoding+"\x00"...)
+		out = append(out, r.reply.Header.Get(contentType)+"\x00"+r.reply.Header.Get(contentEncoding)+"\x00"...)
 		out = append(out, r.reply.Body...)
 	}
 	return out
@@ -164,16 +179,13 @@ func (r *receipt) decode(raw []byte, whole bool) (err error) {
 		}
 		return nil
 	}
-	contentType, afterType, _ := bytes.Cut(rest[min(2, len(rest)):], []byte{0})
+	mediaType, afterType, _ := bytes.Cut(rest[min(2, len(rest)):], []byte{0})
 	encoding, body, complete := bytes.Cut(afterType, []byte{0})
 	if !complete {
 		return errDamaged
 	}
 	if whole {
-		r.reply = &dedupe.Reply{
-			Status:      int(binary.BigEndian.Uint16(rest)),
-			ContentType: string(contentType), ContentEncoding: string(encoding), Body: bytes.Clone(body),
-		}
+		r.reply = savedReply(int(binary.BigEndian.Uint16(rest)), string(mediaType), string(encoding), body)
 	}
 	return nil
 }

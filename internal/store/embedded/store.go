@@ -10,12 +10,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime"
 	"sync"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -35,29 +34,29 @@ var errClosed = errors.New("the store is closed")
 type Options struct {
 	// Now is the clock for expiry.
 	Now func() time.Time
-	// OnHealth hears of each failure, and with nil of the recovery from it.
-	OnHealth func(error)
+	// Reports hear of failures and of an upgrade. This store has no risks to report.
+	Reports store.Reports
 }
 
-// Store implements dedupe.Store and queue.Store.
+// Store implements store.Store.
 //
 // Invariants:
 //   - Every receipt has a sequence number. Those below written are in the file;
-//     the rest are in unwritten, in order. The index lists both. A queued
-//     delivery's goes straight to the file, and only reserves its place.
+//     the rest are in unwritten, in order. The index lists both. A job's
+//     receipt goes straight to the file, and only reserves its place.
 //   - Claims and leases live in memory alone. The file's lock keeps other
 //     processes out, and neither should outlive its process.
 //   - A claim and its receipt swap places under mu, so no lookup misses both.
 //   - mu is never held during I/O. Only the holder of writing changes the file.
-//   - While failure is set no claim is given, so unwritten stays bounded.
-//   - Only run replaces file and index, under both locks. While index is nil,
-//     failure is set or loaded is open.
+//   - While failure is set no claim with a key is given, so unwritten stays bounded.
+//   - Until Close, only run replaces file and index, under both locks. While
+//     index is nil, failure is set or loaded is open.
 type Store struct {
 	path    string
 	options Options
 	loaded  chan struct{} // closed after the first attempt to load the index
 	dirty   chan struct{} // signals that unwritten has gained a receipt
-	urgent  chan struct{} // signals that a job is waiting
+	urgent  chan struct{} // signals that an operation is waiting
 	stop    chan struct{}
 	stopped chan struct{}
 
@@ -67,7 +66,9 @@ type Store struct {
 	diskFull bool
 
 	leasing sync.Mutex // taken before mu
-	leases  map[queue.ID]bool
+	leases  map[store.JobID]bool
+
+	upgrade *upgrade
 
 	// damaged is the file that last failed to load, as it was at damagedAt.
 	damaged   fs.FileInfo
@@ -79,29 +80,47 @@ type Store struct {
 	claims    map[dedupe.Key][]*claim
 	unwritten []receipt
 	written   uint64
-	jobs      []job
+	waiting   []operation
 	failure   error
 	closed    bool
 }
 
-// Open opens or creates the store in dir, and loads it in the background.
+// Open opens or creates the store in dir. It loads the receipts, and upgrades a
+// file of format 1, in the background.
 //
 // It fails only for what the operator must mend: a directory that is locked,
 // forbidden or from a newer release. After any other failure, such as a full
 // disk, the store refuses claims and keeps trying.
 func Open(dir string, options Options) (*Store, error) {
-	s := &Store{
-		path: filePath(dir), options: options,
-		loaded: make(chan struct{}), dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1),
-		stop: make(chan struct{}), stopped: make(chan struct{}),
-		claims: map[dedupe.Key][]*claim{}, leases: map[queue.ID]bool{},
-	}
+	s := newStore(dir, options)
 	f, err := openFile(s.path)
 	if needsOperator(err) {
 		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
 	}
 	go s.run(f, err)
 	return s, nil
+}
+
+func newStore(dir string, options Options) *Store {
+	return &Store{
+		path: filePath(dir), options: options, upgrade: newUpgrade(options.Reports.Upgrade),
+		loaded: make(chan struct{}), dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1),
+		stop: make(chan struct{}), stopped: make(chan struct{}),
+		claims: map[dedupe.Key][]*claim{}, leases: map[store.JobID]bool{},
+	}
+}
+
+// Watch implements store.Store. No other process can change the file, so only an upgrade has anything to report.
+func (s *Store) Watch(watcher store.Watcher) { s.upgrade.watch(watcher.Ready) }
+
+// Health implements store.Store.
+func (s *Store) Health(ctx context.Context) error {
+	if err := s.awaitLoad(ctx); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
 }
 
 // Close writes what is unwritten and frees the directory.
@@ -117,7 +136,7 @@ func (s *Store) Close() error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.index.free()
+	s.index = nil
 	return err
 }
 
@@ -141,9 +160,10 @@ func (s *Store) run(f *file, openErr error) {
 			dirty, flushDue = s.dirty, nil
 			s.setHealth(s.Flush())
 		case <-s.urgent:
-			// Requests that are ready to run then share this commit, and do not wait for the next.
-			runtime.Gosched()
 			s.setHealth(s.Flush())
+		case <-s.upgrade.due:
+			s.upgradeStep()
+			s.setHealth(s.Flush()) // so that a sender waits for one batch at most
 		case <-upkeep.C:
 			s.upkeep()
 		}
@@ -157,8 +177,9 @@ func (s *Store) upkeep() {
 	}
 	// Sweeping comes first, since it may free the pages that a flush needs. Its
 	// failure stops no delivery; the same stretch comes round again.
-	_ = errors.Join(s.sweep(), s.sweepDeliveries())
+	_ = errors.Join(s.sweep(), s.sweepJobs())
 	s.setHealth(s.Flush())
+	s.upgrade.tick()
 	if damage := s.file.damage.Load(); damage != nil {
 		// Letting go of the file lets the operator move it away.
 		f := s.file
@@ -193,13 +214,14 @@ func (s *Store) load(f *file, err error) error {
 			loaded.gather(sequence, r, now)
 			return true
 		})
-		if stopReading(); err == nil {
+		stopReading()
+		if err == nil {
 			loaded.arrange()
 			s.adopt(f, loaded, next)
 			s.setHealth(nil)
+			s.upgrade.begin(f.needsUpgrade)
 			return nil
 		}
-		loaded.free()
 		err = errors.Join(err, f.close())
 	}
 	s.setHealth(fmt.Errorf("opening %s: %w", s.path, err))
@@ -213,7 +235,6 @@ func (s *Store) adopt(f *file, loaded *index, next uint64) {
 	now := s.options.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.index.free()
 	s.file, s.index, s.written, s.sweepFrom = f, loaded, next, 0
 	if loaded != nil {
 		for i := range s.unwritten {
@@ -244,9 +265,9 @@ func (s *Store) setHealth(failure error) {
 		s.failure = failure
 	}
 	s.mu.Unlock()
-	if changed {
-		s.options.OnHealth(failure)
+	if changed && s.options.Reports.Health != nil {
+		s.options.Reports.Health(failure)
 	}
 }
 
-var _ dedupe.Store = (*Store)(nil)
+var _ store.Store = (*Store)(nil)

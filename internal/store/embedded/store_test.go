@@ -164,6 +164,18 @@ func TestClosedStoreGivesErrors(t *testing.T) {
 	}
 }
 
+func TestDeliveryWithoutMarksNeedsNoStore(t *testing.T) {
+	f := newFixture(t)
+	f.close()
+	f.spoil(t, damages["both meta pages"])
+	f.open()
+	f.expectRefusal()
+	budgeted := dedupe.Delivery{Budget: dedupe.Budget{Endpoint: "orders", PerMinute: 1}}
+	must(t, f.expect(budgeted, dedupe.New).Keep(t.Context(), nil))
+	claim := f.expect(budgeted, dedupe.New)
+	must(t, errors.Join(claim.Refund(t.Context()), claim.Release(t.Context())))
+}
+
 var benchmarkReceipts = flag.Int("receipts", 100_000, "how many receipts BenchmarkLoad stores")
 
 // BenchmarkLoad opens a full store. A busy endpoint's week is

@@ -5,17 +5,19 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
 	// sweepStretch receipts are looked at in one step: under a millisecond of
-	// reading, and a lap of six million in about twenty minutes.
+	// reading, and a pass over six million in about twenty minutes.
 	sweepStretch = 5_000
 	// maxSweepSteps lets a backlog of expired receipts go at 100,000 a second.
 	maxSweepSteps = 20
-	// So many deliveries are removed in one step, and so many on a full disk.
-	expireStretch  = 1_000
-	crampedStretch = 100
+	// expireStretch jobs are removed in one step, and fullDiskStretch on a full disk.
+	expireStretch   = 1_000
+	fullDiskStretch = 100
 )
 
 // sweep removes expired receipts. Endpoints keep theirs for different times, so
@@ -42,7 +44,8 @@ func (s *Store) sweepStep(now time.Time) (removed int, err error) {
 	from, seen := s.sweepFrom, 0
 	s.sweepFrom = 0
 	_, err = s.file.scan(from, func(sequence uint64, r *receipt) bool {
-		if seen++; seen > sweepStretch {
+		seen++
+		if seen > sweepStretch {
 			s.sweepFrom = sequence
 			return false
 		}
@@ -65,9 +68,9 @@ func (s *Store) sweepStep(now time.Time) (removed int, err error) {
 	return len(expired), nil
 }
 
-// sweepDeliveries removes the delivered and dead ones that are due. On a full
+// sweepJobs removes the delivered and dead jobs that are due. On a full
 // disk the oldest delivered ones go early, to make room for new ones.
-func (s *Store) sweepDeliveries() error {
+func (s *Store) sweepJobs() error {
 	for range maxSweepSteps {
 		removed, err := s.expireStep()
 		if err != nil || removed < expireStretch {
@@ -85,23 +88,24 @@ func (s *Store) expireStep() (removed int, err error) {
 	defer s.writing.Unlock()
 	var keys [][]byte
 	err = s.file.view(func(tx *bolt.Tx) error {
-		prefix, limit := lanePrefix(expiryLane, ""), expireStretch
-		if s.diskFull && firstKey(tx.Bucket(lanesBucket), []byte{deliveredLane}) != nil {
+		prefix, limit := indexPrefix(expiryIndex, store.Queue{}), expireStretch
+		if s.diskFull && firstKey(tx.Bucket(jobIndexBucket), []byte{deliveredIndex}) != nil {
 			// Removing takes free pages too, of which there are now few.
-			prefix, limit = []byte{deliveredLane}, crampedStretch
+			prefix, limit = []byte{deliveredIndex}, fullDiskStretch
 		}
-		for key := range walk(tx.Bucket(lanesBucket), prefix, nil) {
-			if len(keys) == limit || key[0] == expiryLane && dueOf(key).After(s.options.Now()) {
+		for key := range walk(tx.Bucket(jobIndexBucket), prefix, nil) {
+			if len(keys) == limit || key[0] == expiryIndex && dueOf(key).After(s.options.Now()) {
 				break
 			}
 			keys = append(keys, bytes.Clone(key))
 		}
 		return nil
 	})
-	if s.diskFull = false; err != nil || len(keys) == 0 {
+	s.diskFull = false
+	if err != nil || len(keys) == 0 {
 		return 0, err
 	}
-	return len(keys), s.commit(nil, []job{{apply: func(c *change) error {
+	return len(keys), s.commit(nil, []operation{{apply: func(c *change) error {
 		for _, key := range keys {
 			if err := c.expire(key); err != nil {
 				return err

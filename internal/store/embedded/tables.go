@@ -7,64 +7,55 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oklog/ulid/v2"
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
+// The buckets. Their names are the storage format, and date from format 1.
 var (
 	metaBucket          = []byte("meta")
 	receiptsBucket      = []byte("receipts")       // big-endian sequence number → receipt
-	deliveriesBucket    = []byte("deliveries")     // ID → row
-	requestsBucket      = []byte("requests")       // ID and piece number → a piece of the request
-	lanesBucket         = []byte("lanes")          // see laneKeys; no values
-	queuesBucket        = []byte("queues")         // endpoint → summary
+	jobsBucket          = []byte("deliveries")     // JobID.Key → row
+	messagesBucket      = []byte("requests")       // ULID and piece number → a piece of the message
+	jobIndexBucket      = []byte("lanes")          // see jobIndexKeys; no values
+	queuesBucket        = []byte("queues")         // Queue.Key → counts
 	endpointsBucket     = []byte("endpoints")      // a managed endpoint's id → its record
 	endpointIndexBucket = []byte("endpoint index") // see byKey and byTag
 
 	buckets = [][]byte{
-		metaBucket, receiptsBucket, deliveriesBucket, requestsBucket, lanesBucket, queuesBucket, endpointsBucket, endpointIndexBucket,
+		metaBucket, receiptsBucket, jobsBucket, messagesBucket, jobIndexBucket, queuesBucket, endpointsBucket, endpointIndexBucket,
 	}
 )
 
-// A request is stored in pieces, since bbolt writes a value again with each
+// A message is stored in pieces, since bbolt writes a value again with each
 // change beside it, and needs a run of free pages to hold it.
 const pieceSize = 32 << 10
 
-// The first byte of a key in the lanes bucket.
-const (
-	freshLane     = 'f'
-	dueLane       = 'd'
-	waitingLane   = 'w'
-	suspectLane   = 's'
-	firmLane      = 'h'
-	deliveredLane = 'k'
-	expiryLane    = 'x'
-)
-
 // tables are the buckets of one transaction.
 type tables struct {
-	receipts, deliveries, requests, lanes, queues *bolt.Bucket
-	// summaries are those that the transaction has touched.
-	summaries map[string]*queue.Summary
+	receipts, jobs, messages, jobIndex, queues *bolt.Bucket
+	// touched are the counts that the transaction has read or changed.
+	touched map[store.Queue]*store.Counts
 }
 
 func openTables(tx *bolt.Tx) tables {
 	t := tables{
-		receipts: tx.Bucket(receiptsBucket), deliveries: tx.Bucket(deliveriesBucket),
-		requests: tx.Bucket(requestsBucket), lanes: tx.Bucket(lanesBucket), queues: tx.Bucket(queuesBucket),
+		receipts: tx.Bucket(receiptsBucket), jobs: tx.Bucket(jobsBucket), messages: tx.Bucket(messagesBucket),
+		jobIndex: tx.Bucket(jobIndexBucket), queues: tx.Bucket(queuesBucket), touched: map[store.Queue]*store.Counts{},
 	}
 	// These are only appended to, and the others mostly.
-	t.receipts.FillPercent, t.requests.FillPercent = 1, 1
-	t.deliveries.FillPercent, t.lanes.FillPercent = 0.8, 0.8
+	t.receipts.FillPercent, t.messages.FillPercent = 1, 1
+	t.jobs.FillPercent, t.jobIndex.FillPercent = 0.8, 0.8
 	return t
 }
 
-// A row is a delivery, and what ties it to its receipt.
+// A row is a job, and what ties it to its receipt.
 type row struct {
-	Delivery queue.Delivery `cbor:"1,keyasint"`
-	// Receipt is encoded, with the marks alone that are held while the delivery is pending.
+	Job store.Job `cbor:"1,keyasint"`
+	// Receipt is encoded, with the marks alone that are held while the job is pending.
 	Receipt []byte `cbor:"2,keyasint,omitempty"`
 	// Sequence is that of the held receipt. KeepFor and GuardFor are its marks' lives after delivery.
 	Sequence uint64        `cbor:"3,keyasint,omitempty"`
@@ -74,67 +65,27 @@ type row struct {
 
 func decodeRow(key, raw []byte) (*row, error) {
 	r := new(row)
-	if err := codec.Decoding.Unmarshal(raw, r); err != nil || len(key) != len(queue.ID{}) {
+	if err := codec.Decoding.Unmarshal(raw, r); err != nil || len(key) < len(ulid.ULID{}) {
 		return nil, fmt.Errorf("%w: delivery %x cannot be read", errDamaged, key)
 	}
-	r.Delivery.ID = queue.ID(key)
+	r.Job.ID = store.JobIDOf(string(key))
 	return r, nil
 }
 
 // row returns nil if there is none.
-func (t *tables) row(id queue.ID) (*row, error) {
-	raw := t.deliveries.Get(id[:])
+func (t *tables) row(id store.JobID) (*row, error) {
+	key := []byte(id.Key())
+	raw := t.jobs.Get(key)
 	if raw == nil {
 		return nil, nil
 	}
-	return decodeRow(id[:], raw)
+	return decodeRow(key, raw)
 }
 
-// listedRow is for an ID that a lane holds.
-func (t *tables) listedRow(laneKey []byte) (*row, error) {
-	id := idOf(laneKey)
-	return decodeRow(id[:], t.deliveries.Get(id[:]))
-}
-
-func lanePrefix(lane byte, endpoint string) []byte {
-	const room = 2 + 8 + len(queue.ID{})
-	return appendLanePrefix(make([]byte, 0, len(endpoint)+room), lane, endpoint)
-}
-
-func appendLanePrefix(to []byte, lane byte, endpoint string) []byte {
-	return append(append(append(to, lane), endpoint...), 0)
-}
-
-// laneKeys returns where a delivery is listed. A key is the lane, the endpoint,
-// NUL, in two lanes the due time in Unix milliseconds, and the ID. All
-// endpoints share the expiry lane.
-func laneKeys(d *queue.Delivery) [][]byte {
-	byID := func(lane byte) []byte { return append(lanePrefix(lane, d.Endpoint), d.ID[:]...) }
-	byTime := func(lane byte, endpoint string) []byte {
-		roundedUp := max(0, d.Due.Add(time.Millisecond-1).UnixMilli())
-		return append(binary.BigEndian.AppendUint64(lanePrefix(lane, endpoint), uint64(roundedUp)), d.ID[:]...)
-	}
-	switch {
-	case d.State == queue.Delivered:
-		return [][]byte{byID(deliveredLane), byTime(expiryLane, "")}
-	case d.State == queue.Dead:
-		return [][]byte{byTime(expiryLane, "")}
-	case d.State != queue.Pending:
-		return nil
-	case d.Due.IsZero():
-		return [][]byte{byID(freshLane)}
-	case d.Retries.Firm:
-		return [][]byte{byID(firmLane), byTime(dueLane, d.Endpoint)}
-	case d.Retries.Suspect:
-		return [][]byte{byID(suspectLane), byTime(dueLane, d.Endpoint)}
-	}
-	return [][]byte{byID(waitingLane), byTime(dueLane, d.Endpoint)}
-}
-
-func idOf(laneKey []byte) queue.ID { return queue.ID(laneKey[len(laneKey)-len(queue.ID{}):]) }
-
-func dueOf(laneKey []byte) time.Time {
-	return time.UnixMilli(int64(binary.BigEndian.Uint64(laneKey[len(laneKey)-len(queue.ID{})-8:])))
+// listedRow returns the row of a job that an index lists, and that must so exist.
+func (t *tables) listedRow(indexKey []byte) (*row, error) {
+	key := []byte(jobOf(indexKey).Key())
+	return decodeRow(key, t.jobs.Get(key))
 }
 
 // walk yields the keys and values with a prefix, from the first that is not below from.
@@ -156,42 +107,56 @@ func firstKey(bucket *bolt.Bucket, prefix []byte) []byte {
 	return nil
 }
 
-func pieceKey(id queue.ID, number int) []byte {
+func pieceKey(id ulid.ULID, number int) []byte {
 	return binary.BigEndian.AppendUint32(id[:], uint32(number))
 }
 
-func pieces(size int64) int { return int((size + pieceSize - 1) / pieceSize) }
-
-// decodeSummary takes nil for an empty queue.
-func decodeSummary(raw []byte, s *queue.Summary) error {
-	if raw != nil && codec.Decoding.Unmarshal(raw, s) != nil {
-		return fmt.Errorf("%w: the counts of %s cannot be read", errDamaged, s.Endpoint)
+func (t *tables) putMessage(id ulid.ULID, message []byte) error {
+	for number, piece := range slices.Collect(slices.Chunk(message, pieceSize)) {
+		if err := t.messages.Put(pieceKey(id, number), piece); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func (t *tables) summary(endpoint string) (*queue.Summary, error) {
-	if known := t.summaries[endpoint]; known != nil {
-		return known, nil
+// message joins the pieces that a message has into a copy.
+func (t *tables) message(id ulid.ULID) []byte {
+	var pieces [][]byte
+	for _, piece := range walk(t.messages, id[:], nil) {
+		pieces = append(pieces, piece)
 	}
-	s := &queue.Summary{Endpoint: endpoint}
-	if err := decodeSummary(t.queues.Get([]byte(endpoint)), s); err != nil {
-		return nil, err
-	}
-	if t.summaries == nil {
-		t.summaries = map[string]*queue.Summary{}
-	}
-	t.summaries[endpoint] = s
-	return s, nil
+	return bytes.Join(pieces, nil)
 }
 
-func (t *tables) saveSummaries() error {
-	for endpoint, s := range t.summaries {
-		raw, err := codec.Encoding.Marshal(s)
-		if *s == (queue.Summary{Endpoint: endpoint}) {
-			err = t.queues.Delete([]byte(endpoint))
+// decodeCounts takes nil for an empty queue.
+func decodeCounts(queue store.Queue, raw []byte) (*store.Counts, error) {
+	counts := &store.Counts{Queue: queue}
+	if raw != nil && codec.Decoding.Unmarshal(raw, counts) != nil {
+		return nil, fmt.Errorf("%w: the counts of %s cannot be read", errDamaged, queue.Key())
+	}
+	return counts, nil
+}
+
+// counts returns a queue's counts. saveCounts stores the changes to them.
+func (t *tables) counts(queue store.Queue) (*store.Counts, error) {
+	if known := t.touched[queue]; known != nil {
+		return known, nil
+	}
+	counts, err := decodeCounts(queue, t.queues.Get([]byte(queue.Key())))
+	if err == nil {
+		t.touched[queue] = counts
+	}
+	return counts, err
+}
+
+func (t *tables) saveCounts() error {
+	for queue, counts := range t.touched {
+		raw, err := codec.Encoding.Marshal(counts)
+		if *counts == (store.Counts{Queue: queue}) {
+			err = t.queues.Delete([]byte(queue.Key()))
 		} else if err == nil {
-			err = t.queues.Put([]byte(endpoint), raw)
+			err = t.queues.Put([]byte(queue.Key()), raw)
 		}
 		if err != nil {
 			return err
@@ -200,25 +165,25 @@ func (t *tables) saveSummaries() error {
 	return nil
 }
 
-// list enters a delivery into the lanes and the counts, or with -1 takes it out.
-func (t *tables) list(d *queue.Delivery, sign int64) error {
-	s, err := t.summary(d.Endpoint)
+// list enters a job into the indexes and the counts, or with -1 takes it out.
+func (t *tables) list(job *store.Job, sign int64) error {
+	c, err := t.counts(job.Queue())
 	if err != nil {
 		return err
 	}
-	switch d.State {
-	case queue.Pending:
-		s.Pending, s.Bytes = s.Pending+sign, s.Bytes+sign*d.Size
-	case queue.Dead:
-		s.Dead, s.Bytes = s.Dead+sign, s.Bytes+sign*d.Size
-	case queue.Delivered:
-		s.Delivered, s.DeliveredBytes = s.Delivered+sign, s.DeliveredBytes+sign*d.Size
+	switch job.State {
+	case store.Pending:
+		c.Pending, c.Bytes = c.Pending+sign, c.Bytes+sign*job.Size
+	case store.Dead:
+		c.Dead, c.Bytes = c.Dead+sign, c.Bytes+sign*job.Size
+	case store.Delivered:
+		c.Delivered, c.DeliveredBytes = c.Delivered+sign, c.DeliveredBytes+sign*job.Size
 	}
-	for _, key := range laneKeys(d) {
+	for _, key := range jobIndexKeys(job) {
 		if sign > 0 {
-			err = t.lanes.Put(key, []byte{})
+			err = t.jobIndex.Put(key, []byte{})
 		} else {
-			err = t.lanes.Delete(key)
+			err = t.jobIndex.Delete(key)
 		}
 		if err != nil {
 			return err
@@ -229,34 +194,43 @@ func (t *tables) list(d *queue.Delivery, sign int64) error {
 
 // save stores and lists a row that is not listed, or removes a dropped one.
 func (t *tables) save(r *row) error {
-	d := &r.Delivery
-	if d.State == queue.Dropped {
-		for number := range pieces(d.Size) {
-			if err := t.requests.Delete(pieceKey(d.ID, number)); err != nil {
-				return err
-			}
-		}
-		return t.deliveries.Delete(d.ID[:])
+	if r.Job.State == store.Dropped {
+		return t.remove(&r.Job)
 	}
 	raw, err := codec.Encoding.Marshal(r)
 	if err != nil {
 		return err
 	}
-	if err := t.deliveries.Put(d.ID[:], raw); err != nil {
+	if err := t.jobs.Put([]byte(r.Job.ID.Key()), raw); err != nil {
 		return err
 	}
-	return t.list(d, +1)
+	return t.list(&r.Job, +1)
 }
 
-// expire removes the delivered or dead delivery that a lane's key names.
-func (t *tables) expire(laneKey []byte) error {
-	r, err := t.listedRow(laneKey)
+// remove deletes a job that is not listed, and its message if no other job has that.
+func (t *tables) remove(job *store.Job) error {
+	if err := t.jobs.Delete([]byte(job.ID.Key())); err != nil {
+		return err
+	}
+	if firstKey(t.jobs, job.ID.Message[:]) != nil {
+		return nil
+	}
+	for number := 0; int64(number)*pieceSize < job.Size; number++ {
+		if err := t.messages.Delete(pieceKey(job.ID.Message, number)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// expire removes the delivered or dead job that an index key names.
+func (t *tables) expire(indexKey []byte) error {
+	r, err := t.listedRow(indexKey)
 	if err != nil {
 		return err
 	}
-	if err := t.list(&r.Delivery, -1); err != nil {
+	if err := t.list(&r.Job, -1); err != nil {
 		return err
 	}
-	r.Delivery.State = queue.Dropped
-	return t.save(r)
+	return t.remove(&r.Job)
 }

@@ -3,12 +3,14 @@ package storetest
 import (
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 const (
@@ -27,7 +29,7 @@ type model struct {
 // A record is a receipt, a bound token or a note. Its marks' TTLs are the times at which they end.
 type record struct {
 	dedupe.Delivery
-	reply *dedupe.Reply
+	reply *message.Reply
 	hadID bool
 }
 
@@ -48,7 +50,7 @@ func (m *model) has(stored dedupe.Mark, key dedupe.Key) bool {
 }
 
 // store returns d as it would be stored now.
-func (m *model) store(d dedupe.Delivery, reply *dedupe.Reply) *record {
+func (m *model) store(d dedupe.Delivery, reply *message.Reply) *record {
 	for _, mark := range [...]*dedupe.Mark{&d.ID, &d.Guard, &d.Nonce, &d.Token, &d.Note.Mark} {
 		if mark.TTL > 0 {
 			mark.TTL += m.now
@@ -57,7 +59,7 @@ func (m *model) store(d dedupe.Delivery, reply *dedupe.Reply) *record {
 	return &record{d, reply, d.ID.TTL > 0}
 }
 
-func (m *model) receipt(d dedupe.Delivery, reply *dedupe.Reply) *record {
+func (m *model) receipt(d dedupe.Delivery, reply *message.Reply) *record {
 	d.Token, d.Note = dedupe.Mark{}, dedupe.Note{}
 	return m.store(d, reply)
 }
@@ -195,13 +197,13 @@ func (m *model) settle(t *testing.T, step int, random *rand.Rand) {
 	i := random.IntN(len(m.held))
 	h := m.held[i]
 	m.held = slices.Delete(m.held, i, i+1)
-	var reply *dedupe.Reply
+	var reply *message.Reply
 	switch random.IntN(3) {
 	case 0:
 		check(t, h.claim.Release(t.Context()))
 		return
 	case 1:
-		reply = &dedupe.Reply{Status: 200, ContentType: "text/plain", Body: []byte(strconv.Itoa(step))}
+		reply = &message.Reply{Status: 200, Header: http.Header{"Content-Type": {"text/plain"}}, Body: []byte(strconv.Itoa(step))}
 	}
 	check(t, h.claim.Keep(t.Context(), reply))
 	m.records = append(m.records, m.receipt(h.Delivery, reply))

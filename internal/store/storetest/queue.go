@@ -8,26 +8,29 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // A QueueSubject is an empty store under test. It is idle only if no lease is held either.
 type QueueSubject interface {
 	Subject
-	queue.Store
+	store.Queues
 	// Now reads the clock that due times go by, which Advance moves.
 	Now() time.Time
-	// Expire returns once the delivered and dead deliveries that are due have gone.
+	// Expire returns once the delivered and dead jobs that are due have gone.
 	Expire()
 }
 
-// RunQueue runs the suite for queue.Store. It calls open once for each case.
+// RunQueue runs the suite for store.Queues. It calls open once for each case.
 func RunQueue(t *testing.T, open func(*testing.T) QueueSubject) {
 	t.Run("scripts", func(t *testing.T) { runQueueScripts(t, open) })
 	t.Run("model", func(t *testing.T) { runQueueModel(t, open) })
@@ -37,81 +40,105 @@ func RunQueue(t *testing.T, open func(*testing.T) QueueSubject) {
 
 const roomy = 1 << 40
 
-// nthID sorts by time, and within a millisecond by n.
-func nthID(at time.Time, n int) (id queue.ID) {
+// audit names a destination other than the application.
+const audit = "audit"
+
+// nthID returns a message's id. These sort by time, and within a millisecond by n.
+func nthID(at time.Time, n int) (id ulid.ULID) {
 	_ = id.SetTime(uint64(at.UnixMilli())) // which is in range
 	binary.BigEndian.PutUint64(id[8:], uint64(n))
 	return id
 }
 
-// requestOf is the request of that size that goes with an ID.
-func requestOf(id queue.ID, size int64) []byte {
-	request := make([]byte, size)
-	_, _ = rand.NewChaCha8(digest(id.String())).Read(request) // it never fails
-	return request
+// messageOf returns the bytes that go with a job's message id and size.
+func messageOf(job store.Job) []byte {
+	encoded := make([]byte, job.Size)
+	_, _ = rand.NewChaCha8(digest(job.ID.Message.String())).Read(encoded) // it never fails
+	return encoded
 }
 
-// show is the same for equal deliveries, whatever their times' zones.
-func show(deliveries ...queue.Delivery) (text string) {
-	for _, d := range deliveries {
-		d.Due, d.Retries.Since, d.History = d.Due.UTC(), d.Retries.Since.UTC(), slices.Clone(d.History)
-		for i := range d.History {
-			d.History[i].At = d.History[i].At.UTC()
+// additionOf returns the message of these jobs, with them.
+func additionOf(jobs ...store.NewJob) store.Addition {
+	return store.Addition{Message: messageOf(jobs[0].Job), Jobs: jobs}
+}
+
+// show prints jobs, the same whatever their times' zones.
+func show(jobs ...store.Job) (text string) {
+	for _, job := range jobs {
+		job.Due, job.Retries.Since, job.History = job.Due.UTC(), job.Retries.Since.UTC(), slices.Clone(job.History)
+		for i := range job.History {
+			job.History[i].At = job.History[i].At.UTC()
 		}
-		text += fmt.Sprintf("%+v\n", d)
+		text += fmt.Sprintf("%+v\n", job)
 	}
 	return text
 }
 
-func showOne(d *queue.Delivery) string {
-	if d == nil {
+func showOne(job *store.Job) string {
+	if job == nil {
 		return "none"
 	}
-	return show(*d)
+	return show(*job)
 }
 
-// runQueueBytes has every field and every byte come back as it went in.
+// sortedCounts returns a store's counts in the order of the queues' keys, with their times in UTC.
+func sortedCounts(t *testing.T, queues store.Queues) []store.Counts {
+	t.Helper()
+	all, err := queues.Counts(t.Context())
+	check(t, err)
+	for i := range all {
+		all[i].Oldest = all[i].Oldest.UTC()
+	}
+	slices.SortFunc(all, func(a, b store.Counts) int { return strings.Compare(a.Queue.Key(), b.Queue.Key()) })
+	return all
+}
+
+// runQueueBytes checks that every field and every byte comes back as it went in.
 func runQueueBytes(t *testing.T, subject QueueSubject) {
 	const odd = "\x00\xff\r\n :*{é}"
 	now := subject.Now().Round(0)
-	var want []queue.Delivery
+	var want []store.Job
 	for n, size := range []int64{1, 4 << 10, 32<<10 - 1, 32 << 10, 32<<10 + 1, 64 << 10, 3<<20 + 7} {
-		d := queue.Delivery{ID: nthID(now, n), Endpoint: "orders", SenderID: odd, Event: odd, Size: size, State: queue.Pending}
-		request := requestOf(d.ID, size)
-		check(t, subject.Add(t.Context(), nil, d, request, roomy))
-		clear(request) // the store must have its own copy
-		d.Due, d.Attempts, d.URL = now.Add(time.Hour+time.Nanosecond), 7, odd
-		d.Retries = queue.Retries{Since: now.Add(-time.Nanosecond), Backoffs: 3, Hurries: 2, Firm: true, Suspect: true}
-		d.History = []queue.Attempt{{Number: 6, At: now, Took: 1, Error: odd}, {Number: 7, At: now, Status: http.StatusConflict, Reply: odd}}
-		_, err := subject.Update(t.Context(), []queue.ID{d.ID}, func(stored *queue.Delivery) bool {
-			*stored = d
+		job := store.Job{ID: store.JobID{Message: nthID(now, n)}, Endpoint: "orders", SenderID: odd, Event: odd, Size: size, State: store.Pending}
+		sibling := job
+		sibling.ID.Destination = "\xff\r\n :*{é}"
+		addition := additionOf(store.NewJob{Job: job, MaxSize: roomy}, store.NewJob{Job: sibling, MaxSize: roomy})
+		check(t, subject.Add(t.Context(), addition))
+		clear(addition.Message) // the store must have its own copy
+		job.Due, job.Attempts, job.URL = now.Add(time.Hour+time.Nanosecond), 7, odd
+		job.Retries = store.Retries{Since: now.Add(-time.Nanosecond), Backoffs: 3, NotEarly: true}
+		job.History = []store.Attempt{{Number: 6, At: now, Took: 1, Error: odd}, {Number: 7, At: now, Status: http.StatusConflict, Reply: odd}}
+		_, err := subject.Update(t.Context(), []store.JobID{job.ID}, func(stored *store.Job) bool {
+			*stored = job
 			return true
 		})
 		check(t, err)
-		want = append(want, d)
+		want = append(want, job, sibling)
 	}
 	subject.Disturb(true)
-	for _, d := range want {
-		got, request, err := subject.Get(t.Context(), d.ID)
-		if err != nil || show(got) != show(d) || !bytes.Equal(request, requestOf(d.ID, d.Size)) {
-			t.Errorf("got %d bytes, error %v and\n%swant\n%s", len(request), err, show(got), show(d))
+	for _, job := range want {
+		got, encoded, err := subject.Get(t.Context(), job.ID)
+		if err != nil || show(got) != show(job) || !bytes.Equal(encoded, messageOf(job)) {
+			t.Errorf("got %d bytes, error %v and\n%swant\n%s", len(encoded), err, show(got), show(job))
 		}
-		clear(request) // and so must the caller
+		clear(encoded) // and so must the caller
 	}
 }
 
-// runQueueConcurrent races senders for the last room, and workers for each delivery.
+// runQueueConcurrent races senders for the last room in one of two queues, and workers for each job.
 func runQueueConcurrent(t *testing.T, subject QueueSubject) {
 	const racers, each, size, room = 16, 10, 100, 120
 	now := subject.Now()
+	queues := [...]store.Queue{{Endpoint: "orders"}, {Endpoint: "orders", Destination: audit}}
 	var added atomic.Int64
-	var leases [racers * each]atomic.Int32
 	race(racers, func(racer int) {
 		for n := racer * each; n < (racer+1)*each; n++ {
-			d := queue.Delivery{ID: nthID(now, n), Endpoint: "orders", Size: size, State: queue.Pending, Attempts: n}
+			job := store.Job{ID: store.JobID{Message: nthID(now, n)}, Endpoint: "orders", Size: size, State: store.Pending}
 			known := dedupe.Delivery{ID: mark(dedupe.IDKind, fmt.Sprint(n), time.Hour)}
-			err, want := subject.Add(t.Context(), claim(t, subject, known).Claim, d, requestOf(d.ID, size), room*size), dedupe.InProgress
-			if !errors.Is(err, queue.ErrFull) {
+			first, second := store.NewJob{Job: job, Claim: claim(t, subject, known).Claim, MaxSize: roomy}, store.NewJob{Job: job, MaxSize: room * size}
+			second.ID.Destination = audit
+			err, want := subject.Add(t.Context(), additionOf(first, second)), dedupe.InProgress
+			if !errors.Is(err, store.FullError{Queue: queues[1]}) {
 				check(t, err)
 				added.Add(1)
 				want = dedupe.Duplicate
@@ -122,24 +149,27 @@ func runQueueConcurrent(t *testing.T, subject QueueSubject) {
 			subject.Disturb(false)
 		}
 	})
-	race(racers, func(int) {
+	var taken sync.Map
+	race(racers, func(racer int) {
 		for {
-			d, _, err := subject.Lease(t.Context(), "orders", queue.Fresh, queue.ID{})
-			if check(t, err); d == nil {
-				return
-			}
-			if leases[d.Attempts].Add(1) > 1 {
-				t.Errorf("delivery %d was leased twice", d.Attempts)
-				return
-			}
-			_, err = subject.Settle(t.Context(), d.ID, func(d *queue.Delivery) { d.State, d.Due = queue.Delivered, now.Add(time.Hour) })
+			leased, err := subject.Lease(t.Context(), store.LeaseRequest{Queue: queues[racer%2], Pick: store.New, Limit: 1 + racer%3})
 			check(t, err)
+			if len(leased.Jobs) == 0 {
+				return
+			}
+			for _, job := range leased.Jobs {
+				if _, twice := taken.LoadOrStore(job.ID, true); twice {
+					t.Errorf("job %v was leased twice", job.ID)
+					return
+				}
+				_, err = subject.Settle(t.Context(), job.ID, func(job *store.Job) { job.State, job.Due = store.Delivered, now.Add(time.Hour) })
+				check(t, err)
+			}
 		}
 	})
-	got, err := subject.Summaries(t.Context())
-	want := []queue.Summary{{Endpoint: "orders", Delivered: room, DeliveredBytes: room * size}}
-	if err != nil || added.Load() != room || !slices.Equal(got, want) {
-		t.Errorf("%d of %d were added, and the summaries are %+v, error %v", added.Load(), room, got, err)
+	want := []store.Counts{{Queue: queues[0], Delivered: room, DeliveredBytes: room * size}, {Queue: queues[1], Delivered: room, DeliveredBytes: room * size}}
+	if got := sortedCounts(t, subject); added.Load() != room || !slices.Equal(got, want) {
+		t.Errorf("%d of %d were added, and the counts are %+v", added.Load(), room, got)
 	}
 }
 

@@ -12,39 +12,43 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
 	queueModelSeeds = 2
-	queueModelSteps = 600
-	modelMaxSize    = 1500
+	queueModelSteps = 800
+	modelMaxSize    = 1200
 	never           = 1_000_000 * time.Hour
 )
 
-// One name starts the other, and the first sorts after it.
-var modelEndpoints = [...]string{"orders-eu", "orders"}
+var (
+	// One name starts the other, and the first sorts after it.
+	modelEndpoints = []string{"orders-eu", "orders"}
+	// Each set of destinations is sorted. The application alone is the usual one.
+	modelDestinations = [][]string{{store.App}, {store.App}, {audit}, {store.App, audit}}
+)
 
-// queueModel is the contract as one slice in order of acceptance. Each of its
+// queueModel is the contract as one slice of jobs, in the order of their ids. Each of its
 // steps does the same to a store, and compares the answers.
 type queueModel struct {
 	*testing.T
-	store  QueueSubject
-	random *rand.Rand
-	start  time.Time
-	now    time.Duration
-	step   int
+	subject QueueSubject
+	random  *rand.Rand
+	start   time.Time
+	now     time.Duration
+	step    int
 
 	rows     []*modelRow
-	ids      []queue.ID // of all that were ever offered
-	leased   []queue.ID
-	paused   map[string]bool
+	ids      []store.JobID // of every job that was ever passed to Add
+	leased   []store.JobID
+	paused   map[store.Queue]bool
 	receipts []*modelReceipt
 	met      map[string]bool
 }
 
 type modelRow struct {
-	queue.Delivery
+	store.Job
 	receipt *modelReceipt // the latest
 }
 
@@ -57,17 +61,17 @@ type modelReceipt struct {
 func runQueueModel(t *testing.T, open func(*testing.T) QueueSubject) {
 	for seed := range uint64(queueModelSeeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			m := &queueModel{T: t, store: open(t), random: rand.New(rand.NewPCG(seed, 0)), paused: map[string]bool{}, met: map[string]bool{}}
-			m.start = m.store.Now().Truncate(time.Second)
+			m := &queueModel{T: t, subject: open(t), random: rand.New(rand.NewPCG(seed, 0)), paused: map[store.Queue]bool{}, met: map[string]bool{}}
+			m.start = m.subject.Now().Truncate(time.Second)
 			steps := []func(){m.add, m.add, m.add, m.add, m.lease, m.lease, m.lease, m.settle, m.settle, m.update, m.list, m.advance, m.pause}
 			for ; m.step < queueModelSteps && !t.Failed(); m.step++ {
 				pick(m.random, steps...)()
 				m.compareContents()
 				if m.random.IntN(5) == 0 {
-					m.store.Disturb(len(m.leased) == 0)
+					m.subject.Disturb(len(m.leased) == 0)
 				}
 			}
-			const all = "[duplicate evicted expired full lane 0 lane 1 lane 2 lane 3 new replayed]"
+			const all = "[batch duplicate evicted expired full new partly full pick due pick early pick new replayed several jobs several messages]"
 			if got := fmt.Sprint(slices.Sorted(maps.Keys(m.met))); got != all {
 				t.Errorf("the run met only %s", got)
 			}
@@ -89,44 +93,54 @@ func (m *queueModel) span() time.Duration { return time.Duration(5+10*m.random.I
 
 func (m *queueModel) at(offset time.Duration) time.Time { return m.start.Add(m.now + offset) }
 
-func (m *queueModel) recentID() queue.ID {
+func (m *queueModel) recentID() store.JobID {
 	if len(m.ids) == 0 {
-		return queue.ID{}
+		return store.JobID{}
 	}
 	return pick(m.random, m.ids[max(0, len(m.ids)-15):]...)
 }
 
-func (m *queueModel) row(id queue.ID) *modelRow {
+func (m *queueModel) randomQueue() store.Queue {
+	return store.Queue{Endpoint: pick(m.random, modelEndpoints...), Destination: pick(m.random, store.App, store.App, audit)}
+}
+
+func (m *queueModel) row(id store.JobID) *modelRow {
 	if i := slices.IndexFunc(m.rows, func(r *modelRow) bool { return r.ID == id }); i >= 0 {
 		return m.rows[i]
 	}
 	return nil
 }
 
+// note records that the run has met a case.
+func (m *queueModel) note(what string, met bool) {
+	if met {
+		m.met[what] = true
+	}
+}
+
 func (m *queueModel) remove(why string, gone func(*modelRow) bool) {
 	before := len(m.rows)
-	if m.rows = slices.DeleteFunc(m.rows, gone); len(m.rows) < before {
-		m.met[why] = true
-	}
+	m.rows = slices.DeleteFunc(m.rows, gone)
+	m.note(why, len(m.rows) < before)
 }
 
 func (m *queueModel) advance() {
 	by := time.Duration(m.random.IntN(4)) * 10 * time.Second
 	m.now += by
-	m.store.Advance(by)
-	m.store.Expire()
-	m.remove("expired", func(r *modelRow) bool { return r.State != queue.Pending && r.Due.Before(m.at(0)) })
+	m.subject.Advance(by)
+	m.subject.Expire()
+	m.remove("expired", func(r *modelRow) bool { return r.State != store.Pending && r.Due.Before(m.at(0)) })
 }
 
 func (m *queueModel) pause() {
-	endpoint := pick(m.random, modelEndpoints[:]...)
-	m.paused[endpoint] = m.random.IntN(5) == 0
-	check(m.T, m.store.SetPaused(m.Context(), endpoint, m.paused[endpoint]))
+	queue := m.randomQueue()
+	m.paused[queue] = m.random.IntN(5) == 0
+	check(m.T, m.subject.SetPaused(m.Context(), queue, m.paused[queue]))
 }
 
-// claim returns nil unless the delivery is new.
-func (m *queueModel) claim() (dedupe.Delivery, dedupe.Claim) {
-	name := func() string { return fmt.Sprint(m.random.IntN(40)) }
+// claim claims random marks, which meet only those of the same scope. The claim is nil unless they are new.
+func (m *queueModel) claim(scope string) (dedupe.Delivery, dedupe.Claim) {
+	name := func() string { return fmt.Sprint(scope, m.random.IntN(40)) }
 	ttl := m.span()
 	known := dedupe.Delivery{
 		ID:    mark(dedupe.IDKind, name(), ttl),
@@ -144,47 +158,98 @@ func (m *queueModel) claim() (dedupe.Delivery, dedupe.Claim) {
 			want = max(want, dedupe.Duplicate)
 		}
 	}
-	found := claim(m.T, m.store, known)
+	found := claim(m.T, m.subject, known)
 	m.met[stateNames[want]] = true
 	m.expect("Claim", stateNames[found.State], stateNames[want], nil)
 	return known, found.Claim
 }
 
+// add adds one or two messages at once, each with one or two jobs.
 func (m *queueModel) add() {
-	var known dedupe.Delivery
-	var taken dedupe.Claim
-	if m.random.IntN(5) > 0 {
-		if known, taken = m.claim(); taken == nil {
-			return
+	endpoint := pick(m.random, modelEndpoints...)
+	var additions []store.Addition
+	var all []store.NewJob
+	marks := map[store.JobID]dedupe.Delivery{}
+	for n := range pick(m.random, 1, 1, 1, 2) {
+		job := store.Job{
+			ID: store.JobID{Message: nthID(m.at(0), 2*m.step+n)}, Endpoint: endpoint, State: store.Pending,
+			SenderID: pick(m.random, "", "a", "ab", "dead"), Event: pick(m.random, "", "a", "orders"), Size: int64(100 + m.random.IntN(100)),
+		}
+		var jobs []store.NewJob
+		for _, destination := range pick(m.random, modelDestinations...) {
+			added := store.NewJob{Job: job, MaxSize: modelMaxSize}
+			added.ID.Destination = destination
+			if m.random.IntN(5) > 0 {
+				marks[added.ID], added.Claim = m.claim(fmt.Sprint(n, destination, "/"))
+				if added.Claim == nil {
+					continue
+				}
+			}
+			jobs, m.ids = append(jobs, added), append(m.ids, added.ID)
+		}
+		if len(jobs) > 0 {
+			additions, all = append(additions, additionOf(jobs...)), append(all, jobs...)
 		}
 	}
-	r := &modelRow{Delivery: queue.Delivery{
-		ID: nthID(m.at(0), m.step), Endpoint: pick(m.random, modelEndpoints[:]...), State: queue.Pending,
-		SenderID: pick(m.random, "", "a", "ab", "dead"), Event: pick(m.random, "", "a", "orders"), Size: int64(100 + m.random.IntN(100)),
-	}}
-	m.ids = append(m.ids, r.ID)
-	err := m.store.Add(m.Context(), taken, r.Delivery, requestOf(r.ID, r.Size), modelMaxSize)
-	s := m.summary(r.Endpoint)
-	if s.Bytes+r.Size > modelMaxSize {
-		m.met["full"] = true
-		m.expect("Add to a full queue", fmt.Sprint(errors.Is(err, queue.ErrFull)), "true", nil)
-		if taken != nil {
-			check(m.T, taken.Release(m.Context()))
-		}
+	if len(all) == 0 {
+		return
+	}
+	err := m.subject.Add(m.Context(), additions...)
+	if full := m.fullQueues(all); len(full) > 0 {
+		m.expectRefusal(err, full, all)
 		return
 	}
 	check(m.T, err)
-	excess := s.Bytes + s.DeliveredBytes + r.Size - modelMaxSize
+	m.note("several messages", len(additions) > 1)
+	m.note("several jobs", len(all) > len(additions))
+	for _, job := range all {
+		m.makeRoom(job.Job)
+		r := &modelRow{Job: job.Job}
+		m.rows = append(m.rows, r)
+		if known := marks[job.ID]; job.Claim != nil {
+			m.hold(r, &modelReceipt{known: known, guard: m.now + known.Guard.TTL, nonce: m.now + known.Nonce.TTL})
+		}
+	}
+}
+
+// fullQueues returns the queue of each job that does not fit, if those before it are added.
+func (m *queueModel) fullQueues(jobs []store.NewJob) (full []store.Queue) {
+	added := map[store.Queue]int64{}
+	for _, job := range jobs {
+		queue := job.Queue()
+		added[queue] += job.Size
+		if m.counts(queue).Bytes+added[queue] > modelMaxSize {
+			full = append(full, queue)
+		}
+	}
+	return full
+}
+
+// expectRefusal checks that Add named one of the full queues, and releases the claims.
+func (m *queueModel) expectRefusal(err error, full []store.Queue, jobs []store.NewJob) {
+	m.note("full", true)
+	m.note("partly full", len(full) < len(jobs))
+	if refusal := new(store.FullError); !errors.As(err, refusal) || !slices.Contains(full, refusal.Queue) {
+		m.Errorf("step %d: Add gave %#v, though %v are full", m.step, err, full)
+	}
+	for _, job := range jobs {
+		if job.Claim != nil {
+			check(m.T, job.Claim.Release(m.Context()))
+		}
+	}
+}
+
+// makeRoom removes the oldest delivered jobs of a new job's queue, until that fits.
+func (m *queueModel) makeRoom(job store.Job) {
+	counts := m.counts(job.Queue())
+	excess := counts.Bytes + counts.DeliveredBytes + job.Size - modelMaxSize
 	m.remove("evicted", func(old *modelRow) bool {
-		evicted := excess > 0 && old.Endpoint == r.Endpoint && old.State == queue.Delivered
+		evicted := excess > 0 && old.Queue() == job.Queue() && old.State == store.Delivered
 		if evicted {
 			excess -= old.Size
 		}
 		return evicted
 	})
-	if m.rows = append(m.rows, r); taken != nil {
-		m.hold(r, &modelReceipt{known: known, guard: m.now + known.Guard.TTL, nonce: m.now + known.Nonce.TTL})
-	}
 }
 
 func (m *queueModel) hold(r *modelRow, receipt *modelReceipt) {
@@ -195,54 +260,61 @@ func (m *queueModel) hold(r *modelRow, receipt *modelReceipt) {
 }
 
 func (m *queueModel) lease() {
-	endpoint, after := pick(m.random, modelEndpoints[:]...), pick(m.random, queue.ID{}, m.recentID())
-	lane := pick(m.random, queue.Fresh, queue.Due, queue.Waiting, queue.Suspects)
+	name := pick(m.random, "new", "due", "early")
+	request := store.LeaseRequest{
+		Queue: m.randomQueue(), Pick: picks[name], After: pick(m.random, store.JobID{}, m.recentID()), Limit: pick(m.random, 1, 1, 3),
+	}
 	free := slices.DeleteFunc(slices.Clone(m.rows), func(r *modelRow) bool {
-		early := !r.Due.IsZero() && !r.Retries.Firm && r.ID.Compare(after) > 0
-		inLane := [...]bool{
-			queue.Fresh: r.Due.IsZero(), queue.Due: !r.Due.IsZero(),
-			queue.Waiting: early && !r.Retries.Suspect, queue.Suspects: early && r.Retries.Suspect,
-		}[lane]
-		return !inLane || r.Endpoint != endpoint || r.State != queue.Pending || m.paused[endpoint] || slices.Contains(m.leased, r.ID)
+		picked := [...]bool{
+			store.New: r.Due.IsZero(), store.Due: !r.Due.IsZero(),
+			store.Early: !r.Due.IsZero() && !r.Retries.NotEarly && r.ID.Compare(request.After) > 0,
+		}[request.Pick]
+		return !picked || r.Queue() != request.Queue || r.State != store.Pending || m.paused[request.Queue] || slices.Contains(m.leased, r.ID)
 	})
-	if lane == queue.Due {
+	if request.Pick == store.Due {
 		slices.SortStableFunc(free, func(a, b *modelRow) int { return a.Due.Compare(b.Due) })
 	}
-	var want *queue.Delivery
-	var wantNext time.Time
-	if len(free) > 0 && lane == queue.Due && free[0].Due.After(m.at(0)) {
-		wantNext = free[0].Due
-	} else if len(free) > 0 {
-		want, m.leased = &free[0].Delivery, append(m.leased, free[0].ID)
-		m.met[fmt.Sprint("lane ", lane)] = true
+	var want store.Leased
+	for _, r := range free[:min(request.Limit, len(free))] {
+		if request.Pick == store.Due && r.Due.After(m.at(0)) {
+			want.NextDue = r.Due
+			break
+		}
+		want.Jobs, m.leased = append(want.Jobs, r.Job), append(m.leased, r.ID)
 	}
-	got, next, err := m.store.Lease(m.Context(), endpoint, lane, after)
-	m.expect(fmt.Sprint("Lease of lane ", lane), fmt.Sprint(showOne(got), next.UTC()), fmt.Sprint(showOne(want), wantNext.UTC()), err)
+	m.note("pick "+name, len(want.Jobs) > 0)
+	m.note("batch", len(want.Jobs) > 1)
+	got, err := m.subject.Lease(m.Context(), request)
+	what := fmt.Sprintf("Lease of %+v", request)
+	m.expect(what, show(got.Jobs...), show(want.Jobs...), err)
+	if len(want.Jobs) == 0 {
+		m.expect(what, fmt.Sprint(got.NextDue.UTC(), got.Busy), fmt.Sprint(want.NextDue.UTC(), want.Busy), nil)
+	}
 }
 
-func (m *queueModel) randomChange() func(*queue.Delivery) {
-	state := pick(m.random, queue.Pending, queue.Pending, queue.Pending, queue.Delivered, queue.Delivered, queue.Dead, queue.Dropped)
-	due, endpoint := m.at(m.span()), pick(m.random, "", "", "", pick(m.random, modelEndpoints[:]...))
-	if state == queue.Pending && m.random.IntN(5) == 0 {
+func (m *queueModel) randomChange() func(*store.Job) {
+	state := pick(m.random, store.Pending, store.Pending, store.Pending, store.Delivered, store.Delivered, store.Dead, store.Dropped)
+	due, endpoint := m.at(m.span()), pick(m.random, "", "", "", pick(m.random, modelEndpoints...))
+	if state == store.Pending && m.random.IntN(5) == 0 {
 		due = time.Time{}
 	}
-	retries := queue.Retries{Firm: m.random.IntN(4) == 0, Suspect: m.random.IntN(2) == 0}
-	return func(d *queue.Delivery) {
-		d.State, d.Due, d.Retries, d.Endpoint = state, due, retries, cmp.Or(endpoint, d.Endpoint)
-		d.Attempts++
+	retries := store.Retries{NotEarly: m.random.IntN(4) == 0}
+	return func(job *store.Job) {
+		job.State, job.Due, job.Retries, job.Endpoint = state, due, retries, cmp.Or(endpoint, job.Endpoint)
+		job.Attempts++
 	}
 }
 
-// apply changes a row, whose receipt follows.
-func (m *queueModel) apply(r *modelRow, change func(*queue.Delivery)) {
-	wasPending, receipt := r.State == queue.Pending, r.receipt
-	change(&r.Delivery)
-	m.rows = slices.DeleteFunc(m.rows, func(r *modelRow) bool { return r.State == queue.Dropped })
+// apply changes a job, and then its receipt to match.
+func (m *queueModel) apply(r *modelRow, change func(*store.Job)) {
+	wasPending, receipt := r.State == store.Pending, r.receipt
+	change(&r.Job)
+	m.rows = slices.DeleteFunc(m.rows, func(r *modelRow) bool { return r.State == store.Dropped })
 	switch {
-	case receipt == nil || wasPending == (r.State == queue.Pending):
+	case receipt == nil || wasPending == (r.State == store.Pending):
 	case !wasPending:
 		m.hold(r, &modelReceipt{known: receipt.known})
-	case r.State != queue.Delivered:
+	case r.State != store.Delivered:
 		receipt.id, receipt.guard = 0, 0
 	default:
 		if receipt.id = m.now + receipt.known.ID.TTL; receipt.guard == never {
@@ -258,65 +330,66 @@ func (m *queueModel) settle() {
 	i, change := m.random.IntN(len(m.leased)), m.randomChange()
 	id := m.leased[i]
 	m.leased = slices.Delete(m.leased, i, i+1)
-	var want *queue.Delivery
+	var want *store.Job
 	r := m.row(id)
 	if r != nil {
-		want = &r.Delivery
+		want = &r.Job
 	}
 	if m.random.IntN(6) == 0 {
-		got, err := m.store.Release(m.Context(), id)
-		m.expect("Release", showOne(got), showOne(want), err)
+		got, err := m.subject.Settle(m.Context(), id, nil)
+		m.expect("Settle without a change", showOne(got), showOne(want), err)
 		return
 	}
 	if r != nil {
 		m.apply(r, change)
 	}
-	got, err := m.store.Settle(m.Context(), id, change)
+	got, err := m.subject.Settle(m.Context(), id, change)
 	m.expect("Settle", showOne(got), showOne(want), err)
 }
 
 func (m *queueModel) update() {
-	ids := []queue.ID{m.recentID(), m.recentID(), m.recentID()}
+	ids := []store.JobID{m.recentID(), m.recentID(), m.recentID()}
 	if len(m.rows) > 0 {
 		ids = append(ids, pick(m.random, m.rows...).ID)
 	}
-	slices.SortFunc(ids, queue.ID.Compare)
+	slices.SortFunc(ids, store.JobID.Compare)
 	ids = slices.Compact(ids)
 	change, refused := m.randomChange(), pick(m.random, ids...)
-	var want []queue.Delivery
+	var want []store.Job
 	for _, id := range ids {
 		if r := m.row(id); r != nil && id != refused {
 			m.apply(r, change)
-			want = append(want, r.Delivery)
+			want = append(want, r.Job)
 		}
 	}
-	got, err := m.store.Update(m.Context(), ids, func(d *queue.Delivery) bool {
-		change(d)
-		return d.ID != refused
+	got, err := m.subject.Update(m.Context(), ids, func(job *store.Job) bool {
+		change(job)
+		return job.ID != refused
 	})
 	m.expect("Update", show(got...), show(want...), err)
 }
 
-// list reads page after page.
+// list reads what a random filter matches, page after page.
 func (m *queueModel) list() {
 	moment := func() time.Time {
-		return pick(m.random, time.Time{}, time.Time{}, m.recentID().Timestamp().Add(pick(m.random, -1, 0, time.Nanosecond)))
+		return pick(m.random, time.Time{}, time.Time{}, m.recentID().Message.Timestamp().Add(pick(m.random, -1, 0, time.Nanosecond)))
 	}
-	filter := queue.Filter{
+	filter := store.Filter{
 		Endpoint: pick(m.random, "", "", "orders"), SenderID: pick(m.random, "", "", "", "a"), Event: pick(m.random, "", "", "", "a"),
-		State: pick(m.random, "", "", queue.Pending, queue.Dead), Since: moment(), Until: moment(), NewestFirst: m.random.IntN(2) == 0,
+		State: pick(m.random, "", "", store.Pending, store.Dead), Undelivered: m.random.IntN(5) == 0,
+		Since: moment(), Until: moment(), NewestFirst: m.random.IntN(2) == 0,
 	}
-	var got, want []queue.Delivery
+	var got, want []store.Job
 	for _, r := range m.rows {
-		if filter.Matches(&r.Delivery) {
-			want = append(want, r.Delivery)
+		if filter.Matches(&r.Job) {
+			want = append(want, r.Job)
 		}
 	}
 	if filter.NewestFirst {
 		slices.Reverse(want)
 	}
 	for limit := 1 + m.random.IntN(5); len(got) <= len(want); filter.After = got[len(got)-1].ID {
-		page, err := m.store.List(m.Context(), filter, limit)
+		page, err := m.subject.List(m.Context(), filter, limit)
 		m.expect("the length of a page", fmt.Sprint(len(page)), fmt.Sprint(min(limit, len(want)-len(got))), err)
 		if got = append(got, page...); len(page) == 0 {
 			break
@@ -325,14 +398,14 @@ func (m *queueModel) list() {
 	m.expect(fmt.Sprintf("List of %+v", filter), show(got...), show(want...), nil)
 }
 
-func (m *queueModel) summary(endpoint string) queue.Summary {
-	s := queue.Summary{Endpoint: endpoint, Paused: m.paused[endpoint]}
+func (m *queueModel) counts(queue store.Queue) store.Counts {
+	s := store.Counts{Queue: queue, Paused: m.paused[queue]}
 	for _, r := range slices.Backward(m.rows) {
 		switch {
-		case r.Endpoint != endpoint:
-		case r.State == queue.Delivered:
+		case r.Queue() != queue:
+		case r.State == store.Delivered:
 			s.Delivered, s.DeliveredBytes = s.Delivered+1, s.DeliveredBytes+r.Size
-		case r.State == queue.Dead:
+		case r.State == store.Dead:
 			s.Dead, s.Bytes = s.Dead+1, s.Bytes+r.Size
 		default:
 			s.Pending, s.Bytes, s.Oldest = s.Pending+1, s.Bytes+r.Size, r.Accepted().UTC()
@@ -342,23 +415,19 @@ func (m *queueModel) summary(endpoint string) queue.Summary {
 }
 
 func (m *queueModel) compareContents() {
-	var want []queue.Summary
-	for _, endpoint := range slices.Backward(modelEndpoints[:]) {
-		if s := m.summary(endpoint); s != (queue.Summary{Endpoint: endpoint}) {
-			want = append(want, s)
+	var want []store.Counts
+	for _, key := range []string{"orders", "orders-eu", "orders-eu/" + audit, "orders/" + audit} {
+		if counts := m.counts(store.QueueOf(key)); counts != (store.Counts{Queue: counts.Queue}) {
+			want = append(want, counts)
 		}
 	}
-	got, err := m.store.Summaries(m.Context())
-	for i := range got {
-		got[i].Oldest = got[i].Oldest.UTC()
-	}
-	m.expect("Summaries", fmt.Sprintf("%+v", got), fmt.Sprintf("%+v", want), err)
+	m.expect("Counts", fmt.Sprintf("%+v", sortedCounts(m.T, m.subject)), fmt.Sprintf("%+v", want), nil)
 
 	id := m.recentID()
-	d, request, err := m.store.Get(m.Context(), id)
+	job, encoded, err := m.subject.Get(m.Context(), id)
 	if r := m.row(id); r == nil {
-		m.expect("Get of one that is gone", fmt.Sprint(errors.Is(err, queue.ErrNotFound)), "true", nil)
+		m.expect("Get of one that is gone", fmt.Sprint(errors.Is(err, store.ErrNoJob)), "true", nil)
 	} else {
-		m.expect("Get", fmt.Sprint(show(d), bytes.Equal(request, requestOf(id, r.Size))), fmt.Sprint(show(r.Delivery), true), err)
+		m.expect("Get", fmt.Sprint(show(job), bytes.Equal(encoded, messageOf(r.Job))), fmt.Sprint(show(r.Job), true), err)
 	}
 }

@@ -10,33 +10,36 @@ import (
 	"testing"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // A script in testdata/queue has these steps too:
 //
-//	add <name> [endpoint=] [size=] [max=] [event=] -> added|full
-//	lease fresh|due|waiting|suspects [endpoint=] [after=<name>] -> <name>|none [until <time>]
-//	settle <name> [state=] [due=<time>] [endpoint=] [firm] [suspect] -> <state>|gone
-//	update <name> <as for settle> [refuse] -> <state>|gone
-//	get <name> -> <state>|gone
-//	list oldest|newest [endpoint=] [state=] [sender=] [event=] [since=<time>] [until=<time>] [after=<name>] [limit=] -> <name>...
-//	summary <endpoint> -> <counts>|none
-//	pause|resume <endpoint>
+//	add <message>,... [endpoint=] [to=<destination>,...] [size=] [max=] [event=] -> added|full <queue>
+//	lease new|due|early [queue=] [after=<job>] [limit=] -> <job>...|none [until <time>]
+//	settle <job> [state=] [due=<time>] [endpoint=] [not_early] [unchanged] -> <state>|gone
+//	update <job> [state=] [due=<time>] [endpoint=] [not_early] [refuse] -> <state>|gone
+//	get <job> -> <state>|gone
+//	list oldest|newest [endpoint=] [state=] [sender=] [event=] [since=<time>] [until=<time>] [after=<job>] [limit=] -> <job>...
+//	counts <queue> -> <counts>|none
+//	pause|resume <queue>
 //
-// Add uses the claim of the same name, if one is held. A time is a duration from
-// the script's start. The endpoint is orders and the size 100, unless given.
+// A job is <message>[/<destination>] and a queue <endpoint>[/<destination>]; in to=, the
+// application is app. Add uses the claim that has a job's name, if one is held. A time is
+// a duration from the script's start. The endpoint is orders and the size 100, unless given.
 func runQueueScripts(t *testing.T, open func(*testing.T) QueueSubject) {
 	playScripts(t, "testdata/queue/*.txt", func(t *testing.T) step {
-		store := open(t)
+		subject := open(t)
 		p := &queuePlayer{
-			player: player{t, store, map[string]dedupe.Claim{}}, store: store,
-			start: store.Now().Truncate(time.Second), ids: map[string]queue.ID{}, leased: map[string]bool{},
+			player: player{t, subject, map[string]dedupe.Claim{}}, subject: subject,
+			start: subject.Now().Truncate(time.Second), messages: map[string]ulid.ULID{}, leased: map[store.JobID]bool{},
 		}
 		return func(words []string) (string, error) {
 			result, err := p.play(words)
-			store.Disturb(len(p.claims)+len(p.leased) == 0)
+			subject.Disturb(len(p.claims)+len(p.leased) == 0)
 			return result, err
 		}
 	})
@@ -44,21 +47,46 @@ func runQueueScripts(t *testing.T, open func(*testing.T) QueueSubject) {
 
 type queuePlayer struct {
 	player
-	store   QueueSubject
-	start   time.Time
-	elapsed time.Duration
-	ids     map[string]queue.ID
-	leased  map[string]bool
+	subject  QueueSubject
+	start    time.Time
+	elapsed  time.Duration
+	messages map[string]ulid.ULID
+	leased   map[store.JobID]bool
 	// fields are those of the current step that it has not read yet.
 	fields map[string]string
+}
+
+var picks = map[string]store.Pick{"new": store.New, "due": store.Due, "early": store.Early}
+
+// nameOf returns a job's name in a script.
+func nameOf(job store.Job) string {
+	return strings.TrimSuffix(job.SenderID+"/"+job.ID.Destination, "/")
+}
+
+func namesOf(jobs []store.Job) string {
+	var names []string
+	for _, job := range jobs {
+		names = append(names, nameOf(job))
+	}
+	return cmp.Or(strings.Join(names, " "), "none")
+}
+
+// id is the reverse of nameOf.
+func (p *queuePlayer) id(name string) store.JobID {
+	message, destination, _ := strings.Cut(name, "/")
+	return store.JobID{Message: p.messages[message], Destination: destination}
 }
 
 func (p *queuePlayer) play(words []string) (string, error) {
 	verb := map[string]func(string) (string, error){
 		"add": p.add, "lease": p.lease, "settle": p.settle, "update": p.update, "get": p.get, "list": p.list,
-		"summary": p.summary, "advance": p.advance,
-		"pause":  func(endpoint string) (string, error) { return "", p.store.SetPaused(p.t.Context(), endpoint, true) },
-		"resume": func(endpoint string) (string, error) { return "", p.store.SetPaused(p.t.Context(), endpoint, false) },
+		"counts": p.counts, "advance": p.advance,
+		"pause": func(queue string) (string, error) {
+			return "", p.subject.SetPaused(p.t.Context(), store.QueueOf(queue), true)
+		},
+		"resume": func(queue string) (string, error) {
+			return "", p.subject.SetPaused(p.t.Context(), store.QueueOf(queue), false)
+		},
 	}[words[0]]
 	if verb == nil || len(words) < 2 {
 		return p.player.play(words)
@@ -99,62 +127,81 @@ func (p *queuePlayer) time(name string) time.Time {
 func (p *queuePlayer) advance(text string) (string, error) {
 	by, err := time.ParseDuration(text)
 	p.elapsed += by
-	p.store.Advance(by)
-	p.store.Expire()
+	p.subject.Advance(by)
+	p.subject.Expire()
 	return "", err
 }
 
-func (p *queuePlayer) add(name string) (string, error) {
-	p.ids[name] = nthID(p.start.Add(p.elapsed), len(p.ids))
-	d := queue.Delivery{
-		ID: p.ids[name], Endpoint: cmp.Or(p.field("endpoint"), "orders"), SenderID: name, Event: p.field("event"),
-		Size: p.number("size", 100), State: queue.Pending,
+func (p *queuePlayer) add(names string) (string, error) {
+	job := store.Job{Endpoint: cmp.Or(p.field("endpoint"), "orders"), Event: p.field("event"), Size: p.number("size", 100), State: store.Pending}
+	destinations, maxSize := strings.Split(p.field("to"), ","), p.number("max", roomy)
+	var additions []store.Addition
+	var claimed []string
+	for name := range strings.SplitSeq(names, ",") {
+		if _, known := p.messages[name]; !known {
+			p.messages[name] = nthID(p.start.Add(p.elapsed), len(p.messages))
+		}
+		var jobs []store.NewJob
+		for _, destination := range destinations {
+			if destination == "app" {
+				destination = store.App
+			}
+			job.ID, job.SenderID = store.JobID{Message: p.messages[name], Destination: destination}, name
+			jobs, claimed = append(jobs, store.NewJob{Job: job, Claim: p.claims[nameOf(job)], MaxSize: maxSize}), append(claimed, nameOf(job))
+		}
+		additions = append(additions, additionOf(jobs...))
 	}
-	err := p.store.Add(p.t.Context(), p.claims[name], d, requestOf(d.ID, d.Size), p.number("max", roomy))
-	if errors.Is(err, queue.ErrFull) {
-		return "full", nil
+	err := p.subject.Add(p.t.Context(), additions...)
+	if full := new(store.FullError); errors.As(err, full) {
+		return "full " + full.Queue.Key(), nil
 	}
-	delete(p.claims, name)
+	for _, name := range claimed {
+		delete(p.claims, name)
+	}
 	return "added", err
 }
 
 func (p *queuePlayer) lease(name string) (string, error) {
-	lane, known := map[string]queue.Lane{"fresh": queue.Fresh, "due": queue.Due, "waiting": queue.Waiting, "suspects": queue.Suspects}[name]
+	pick, known := picks[name]
 	if !known {
-		return "", errors.New("unknown lane")
+		return "", errors.New("unknown pick")
 	}
-	d, next, err := p.store.Lease(p.t.Context(), cmp.Or(p.field("endpoint"), "orders"), lane, p.ids[p.field("after")])
-	switch {
-	case d != nil:
-		p.leased[d.SenderID] = true
-		return d.SenderID, err
-	case next.IsZero():
-		return "none", err
+	leased, err := p.subject.Lease(p.t.Context(), store.LeaseRequest{
+		Queue: store.QueueOf(cmp.Or(p.field("queue"), "orders")), Pick: pick, After: p.id(p.field("after")), Limit: int(p.number("limit", 1)),
+	})
+	for _, job := range leased.Jobs {
+		p.leased[job.ID] = true
 	}
-	return fmt.Sprint("none until ", next.Sub(p.start)), err
+	if len(leased.Jobs) == 0 && !leased.NextDue.IsZero() {
+		return fmt.Sprint("none until ", leased.NextDue.Sub(p.start)), err
+	}
+	return namesOf(leased.Jobs), err
 }
 
-func (p *queuePlayer) change() func(*queue.Delivery) {
-	state, endpoint, due := queue.State(cmp.Or(p.field("state"), "pending")), p.field("endpoint"), p.time("due")
-	retries := queue.Retries{Firm: p.field("firm") != "", Suspect: p.field("suspect") != ""}
-	return func(d *queue.Delivery) {
-		d.State, d.Endpoint, d.Due, d.Retries = state, cmp.Or(endpoint, d.Endpoint), due, retries
+func (p *queuePlayer) change() func(*store.Job) {
+	if p.field("unchanged") != "" {
+		return nil
+	}
+	state, endpoint, due := store.State(cmp.Or(p.field("state"), "pending")), p.field("endpoint"), p.time("due")
+	retries := store.Retries{NotEarly: p.field("not_early") != ""}
+	return func(job *store.Job) {
+		job.State, job.Endpoint, job.Due, job.Retries = state, cmp.Or(endpoint, job.Endpoint), due, retries
 	}
 }
 
 func (p *queuePlayer) settle(name string) (string, error) {
-	delete(p.leased, name)
-	d, err := p.store.Settle(p.t.Context(), p.ids[name], p.change())
-	if d == nil {
+	delete(p.leased, p.id(name))
+	job, err := p.subject.Settle(p.t.Context(), p.id(name), p.change())
+	if job == nil {
 		return "gone", err
 	}
-	return string(d.State), err
+	return string(job.State), err
 }
 
 func (p *queuePlayer) update(name string) (string, error) {
 	change, wanted := p.change(), p.field("refuse") == ""
-	changed, err := p.store.Update(p.t.Context(), []queue.ID{p.ids[name]}, func(d *queue.Delivery) bool {
-		change(d)
+	changed, err := p.subject.Update(p.t.Context(), []store.JobID{p.id(name)}, func(job *store.Job) bool {
+		change(job)
 		return wanted
 	})
 	if len(changed) == 0 {
@@ -164,32 +211,28 @@ func (p *queuePlayer) update(name string) (string, error) {
 }
 
 func (p *queuePlayer) get(name string) (string, error) {
-	d, request, err := p.store.Get(p.t.Context(), p.ids[name])
-	if errors.Is(err, queue.ErrNotFound) {
+	job, encoded, err := p.subject.Get(p.t.Context(), p.id(name))
+	if errors.Is(err, store.ErrNoJob) {
 		return "gone", nil
 	}
-	if err == nil && !bytes.Equal(request, requestOf(p.ids[name], d.Size)) {
-		err = errors.New("the request has changed")
+	if err == nil && !bytes.Equal(encoded, messageOf(job)) {
+		err = errors.New("the message has changed")
 	}
-	return string(d.State), err
+	return string(job.State), err
 }
 
 func (p *queuePlayer) list(order string) (string, error) {
-	found, err := p.store.List(p.t.Context(), queue.Filter{
-		Endpoint: p.field("endpoint"), SenderID: p.field("sender"), Event: p.field("event"), State: queue.State(p.field("state")),
-		Since: p.time("since"), Until: p.time("until"), NewestFirst: order == "newest", After: p.ids[p.field("after")],
+	found, err := p.subject.List(p.t.Context(), store.Filter{
+		Endpoint: p.field("endpoint"), SenderID: p.field("sender"), Event: p.field("event"), State: store.State(p.field("state")),
+		Since: p.time("since"), Until: p.time("until"), NewestFirst: order == "newest", After: p.id(p.field("after")),
 	}, int(p.number("limit", 100)))
-	var names []string
-	for _, d := range found {
-		names = append(names, d.SenderID)
-	}
-	return cmp.Or(strings.Join(names, " "), "none"), err
+	return namesOf(found), err
 }
 
-func (p *queuePlayer) summary(endpoint string) (string, error) {
-	all, err := p.store.Summaries(p.t.Context())
+func (p *queuePlayer) counts(queue string) (string, error) {
+	all, err := p.subject.Counts(p.t.Context())
 	for _, s := range all {
-		if s.Endpoint != endpoint {
+		if s.Queue != store.QueueOf(queue) {
 			continue
 		}
 		text := fmt.Sprintf("pending=%d dead=%d bytes=%d delivered=%d/%d", s.Pending, s.Dead, s.Bytes, s.Delivered, s.DeliveredBytes)

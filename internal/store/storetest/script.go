@@ -5,6 +5,7 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
+	"net/http"
 	"path"
 	"strconv"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // A script has one step on each line, and comments that start with #:
@@ -19,7 +21,7 @@ import (
 //	claim <name> [id|guard|nonce|token|note=<value>[/<ttl>]]... [body=<text>] [per_body] [by_path]
 //		[variant=] [path=] [name=] [at=<seconds>] [for_id=] [for_guard=] [seek_id|seek_guard|seek_once|seek_note=] -> <result>
 //	keep <name> [<status> <content type> <content encoding> <body>]
-//	release <name>
+//	release|refund <name>
 //	forget <id> -> <receipts>
 //	advance <duration>
 //
@@ -29,6 +31,9 @@ import (
 //
 //go:embed testdata
 var scripts embed.FS
+
+// notKept is a header of every scripted reply. No store may give it to another sender.
+const notKept = "Set-Cookie"
 
 // A step plays one line of a script.
 type step func(words []string) (result string, err error)
@@ -94,6 +99,8 @@ func (p player) play(words []string) (result string, err error) {
 			p.claims[name] = found.Claim
 		}
 		return describe(found), err
+	case verb == "refund" && held != nil:
+		return "", held.Refund(p.t.Context())
 	case verb == "release" && held != nil:
 		delete(p.claims, name)
 		return "", held.Release(p.t.Context())
@@ -102,7 +109,9 @@ func (p player) play(words []string) (result string, err error) {
 		reply, err := parseReply(words[2:])
 		check(p.t, held.Keep(p.t.Context(), reply))
 		if reply != nil {
-			clear(reply.Body) // the store must have its own copy
+			// The store must have its own copy.
+			clear(reply.Body)
+			clear(reply.Header)
 		}
 		return "", err
 	}
@@ -160,7 +169,7 @@ func parseDelivery(words []string) (d dedupe.Delivery, err error) {
 	return d, nil
 }
 
-func parseReply(words []string) (*dedupe.Reply, error) {
+func parseReply(words []string) (*message.Reply, error) {
 	if len(words) == 0 {
 		return nil, nil
 	}
@@ -174,7 +183,8 @@ func parseReply(words []string) (*dedupe.Reply, error) {
 	}
 	status, statusErr := strconv.Atoi(words[0])
 	body, bodyErr := strconv.Unquote(`"` + words[3] + `"`)
-	return &dedupe.Reply{Status: status, ContentType: words[1], ContentEncoding: words[2], Body: []byte(body)}, cmp.Or(statusErr, bodyErr)
+	header := http.Header{"Content-Type": {words[1]}, "Content-Encoding": {words[2]}, notKept: {"session=1"}}
+	return &message.Reply{Status: status, Header: header, Body: []byte(body)}, cmp.Or(statusErr, bodyErr)
 }
 
 func describe(found dedupe.Result) string {
@@ -186,6 +196,6 @@ func describe(found dedupe.Result) string {
 		return text
 	}
 	body := strconv.Quote(string(reply.Body))
-	return fmt.Sprintf("%s %d %s %s %s", text, reply.Status,
-		cmp.Or(reply.ContentType, "-"), cmp.Or(reply.ContentEncoding, "-"), cmp.Or(body[1:len(body)-1], "-"))
+	return fmt.Sprintf("%s %d %s %s %s%s", text, reply.Status, cmp.Or(reply.Header.Get("Content-Type"), "-"),
+		cmp.Or(reply.Header.Get("Content-Encoding"), "-"), cmp.Or(body[1:len(body)-1], "-"), reply.Header.Get(notKept))
 }

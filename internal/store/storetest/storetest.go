@@ -1,4 +1,4 @@
-// Package storetest holds the suites that every dedupe.Store, queue.Store and endpoints.Store must pass.
+// Package storetest holds the suites that every store must pass: for receipts, queues and managed endpoints.
 package storetest
 
 import (
@@ -22,7 +22,7 @@ type Subject interface {
 	Disturb(idle bool)
 }
 
-// Run runs the suite. It calls open once for each case.
+// Run runs the suite for dedupe.Store. It calls open once for each case.
 func Run(t *testing.T, open func(*testing.T) Subject) {
 	t.Run("scripts", func(t *testing.T) { runScripts(t, open) })
 	t.Run("model", func(t *testing.T) { runModel(t, open) })
@@ -47,10 +47,10 @@ func mark(kind dedupe.Kind, value string, ttl time.Duration) dedupe.Mark {
 
 func digest(body string) [sha256.Size]byte { return sha256.Sum256([]byte(body)) }
 
-// claim also checks the shape of the result. It may be called from any goroutine.
-func claim(t *testing.T, store dedupe.Store, d dedupe.Delivery) dedupe.Result {
+// claim claims a delivery, and checks the shape of the result. It may be called from any goroutine.
+func claim(t *testing.T, receipts dedupe.Store, d dedupe.Delivery) dedupe.Result {
 	t.Helper()
-	result, err := store.Claim(t.Context(), d)
+	result, err := receipts.Claim(t.Context(), d)
 	if err != nil {
 		t.Errorf("Claim: %v", err)
 	} else if (result.State == dedupe.New) != (result.Claim != nil) {

@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // bodySize is how much of a body's SHA-256 is kept.
@@ -20,9 +22,12 @@ var errSuperseded = errors.New("the claim lapsed while this instance was stalled
 type claim struct {
 	store *Store
 	shard int
-	// args are the marks and the token, as the scripts read them.
-	args  []string
-	since time.Time
+	// marks are as the scripts read them, and token tells this claim from others.
+	marks []string
+	token string
+	// budget is the one that it has spent, if any.
+	budget dedupe.Budget
+	since  time.Time
 
 	// mu keeps a renewal from following the claim's end.
 	mu    sync.Mutex
@@ -55,7 +60,7 @@ func keyArg(key dedupe.Key) string {
 }
 
 // shardOfDelivery goes by any key that is used, since all of an endpoint's are in one shard.
-func shardOfDelivery(d *dedupe.Delivery, endpoint string) int {
+func shardOfDelivery(d *dedupe.Delivery) int {
 	for _, mark := range [...]dedupe.Mark{d.ID, d.Guard, d.Nonce, d.Token, d.Note.Mark} {
 		if mark.TTL > 0 {
 			return shardOfKey(mark.Key)
@@ -64,62 +69,64 @@ func shardOfDelivery(d *dedupe.Delivery, endpoint string) int {
 	if d.Seek != (dedupe.Seek{}) {
 		return shardOfKey(cmp.Or(d.Seek.ID, d.Seek.Guard, d.Seek.Once, d.Seek.Note))
 	}
-	return shardOf(endpoint)
+	return shardOf(d.Budget.Endpoint)
 }
 
-// Claim implements dedupe.Store.
+// Claim implements dedupe.Store. It spends the budget in the same step.
 func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, error) {
-	result, _, err := s.ClaimWithin(ctx, d, "", 0)
-	return result, err
-}
-
-// ClaimWithin is Claim, and in the same step spends the endpoint's budget on a
-// new delivery. If none is left it stores nothing, and returns only the wait.
-func (s *Store) ClaimWithin(ctx context.Context, d dedupe.Delivery, endpoint string, perMinute int) (dedupe.Result, time.Duration, error) {
-	conn, err := s.connection(ctx)
-	if err != nil {
-		return dedupe.Result{}, 0, err
-	}
-	c := &claim{store: s, shard: shardOfDelivery(&d, endpoint), args: append(markArgs(&d), newToken()), since: time.Now()}
+	c := &claim{store: s, shard: shardOfDelivery(&d), marks: markArgs(&d), token: newToken(), budget: d.Budget, since: time.Now()}
 	// A token and a note are stored at once, and leave nothing to settle.
 	c.ended = max(d.ID.TTL, d.Guard.TTL, d.Nonce.TTL) <= 0
-
+	if c.ended && max(d.Token.TTL, d.Note.TTL) <= 0 && d.Seek == (dedupe.Seek{}) && d.Budget.PerMinute <= 0 {
+		return dedupe.Result{Claim: c}, nil
+	}
+	conn, err := s.connection(ctx)
+	if err != nil {
+		return dedupe.Result{}, err
+	}
 	for barrier := false; ; barrier = true {
 		r, err := conn.run(ctx, call{script: claimScript, shard: c.shard, durable: barrier, args: c.argsAnd(
 			millis(leaseFor), string(d.Token.Key[:]), millis(d.Token.TTL),
 			keyArg(d.Note.Key), millis(d.Note.TTL), keyArg(d.Note.For),
 			keyArg(d.Seek.ID), keyArg(d.Seek.Guard), keyArg(d.Seek.Once), keyArg(d.Seek.Note),
-			endpoint, number(perMinute), flag(barrier),
+			d.Budget.Endpoint, number(d.Budget.PerMinute), flag(barrier),
 		)})
-		if s.claiming.note(err); err != nil {
+		s.claiming.note(err)
+		if err != nil {
 			// The server may have taken it all the same.
 			c.ending = []string{"release"}
 			c.track()
-			return dedupe.Result{}, 0, err
+			return dedupe.Result{}, err
 		}
-		result, wait := dedupe.Result{State: dedupe.State(r.number())}, time.Duration(r.number())*time.Millisecond
+		result := dedupe.Result{State: dedupe.State(r.number()), Wait: time.Duration(r.number()) * time.Millisecond}
 		// "Duplicate" acknowledges a queued delivery too, and its first sender may
 		// have got 503 because it is not safe yet. So this one waits as well.
-		if queued := r.number() == 1; queued && conn.waits() && !barrier {
+		queued := r.number() == 1
+		if queued && conn.waits() && !barrier {
 			continue
 		}
-		if result.State == dedupe.New && wait == 0 {
+		if result.State == dedupe.New && result.Wait == 0 {
 			result.Claim = c
 			c.track()
 		}
 		result.Reply, err = decodeReply(r.text())
 		result.By, result.First = dedupe.By(r.number()), r.facts()
-		return result, wait, err
+		return result, err
 	}
 }
 
-// Refund undoes the spending of ClaimWithin.
-func (s *Store) Refund(ctx context.Context, endpoint string) error {
-	_, err := s.run(ctx, call{script: refundScript, shard: shardOf(endpoint), args: []string{endpoint}})
+// Refund implements dedupe.Claim.
+func (c *claim) Refund(ctx context.Context) error {
+	if c.budget.PerMinute <= 0 {
+		return nil
+	}
+	_, err := c.store.run(ctx, call{script: refundScript, shard: c.shard, args: []string{c.budget.Endpoint}})
 	return err
 }
 
-func (c *claim) argsAnd(more ...string) []string { return slices.Concat(c.args, more) }
+func (c *claim) argsAnd(more ...string) []string {
+	return slices.Concat(c.marks, []string{c.token}, more)
+}
 
 func (c *claim) track() {
 	if !c.ended {
@@ -137,7 +144,7 @@ func (c *claim) endLocked() {
 }
 
 // Keep implements dedupe.Claim. If the server fails, the receipt follows when it is back.
-func (c *claim) Keep(ctx context.Context, kept *dedupe.Reply) error {
+func (c *claim) Keep(ctx context.Context, kept *message.Reply) error {
 	return c.settle(ctx, "keep", encodeReply(kept))
 }
 
@@ -150,7 +157,8 @@ func (c *claim) Release(ctx context.Context) error {
 func (c *claim) settle(ctx context.Context, ending ...string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.ending = ending; c.troubled && ending[0] == "release" {
+	c.ending = ending
+	if c.troubled && ending[0] == "release" {
 		go func() { _ = c.finish(context.WithoutCancel(ctx)) }()
 		return nil
 	}
@@ -161,7 +169,7 @@ func (c *claim) settle(ctx context.Context, ending ...string) error {
 func (c *claim) finish(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// What supersedes it may be its own first try.
+	// Only a receipt that is still missing is a failure. One that is superseded may have been stored by the first try.
 	if err := c.finishLocked(ctx); !errors.Is(err, errSuperseded) && len(c.ending) > 1 {
 		return err
 	}
@@ -180,7 +188,8 @@ func (c *claim) finishLocked(ctx context.Context) error {
 		}
 		return err
 	}
-	if c.endLocked(); r.number() == 0 {
+	c.endLocked()
+	if r.number() == 0 {
 		return errSuperseded
 	}
 	return nil
@@ -197,7 +206,7 @@ func (c *claim) renew(ctx context.Context, age time.Duration) error {
 	return err
 }
 
-// storedReply is the storage format of a dedupe.Reply.
+// storedReply is the storage format of a kept reply.
 type storedReply struct {
 	Status          int    `cbor:"1,keyasint"`
 	ContentType     string `cbor:"2,keyasint,omitempty"`
@@ -205,15 +214,16 @@ type storedReply struct {
 	Body            []byte `cbor:"4,keyasint,omitempty"`
 }
 
-func encodeReply(kept *dedupe.Reply) string {
+func encodeReply(kept *message.Reply) string {
 	if kept == nil {
 		return ""
 	}
-	raw, _ := codec.Encoding.Marshal(storedReply(*kept)) // these types always encode
+	stored := storedReply{kept.Status, kept.Header.Get("Content-Type"), kept.Header.Get("Content-Encoding"), kept.Body}
+	raw, _ := codec.Encoding.Marshal(stored) // these types always encode
 	return string(raw)
 }
 
-func decodeReply(raw string) (*dedupe.Reply, error) {
+func decodeReply(raw string) (*message.Reply, error) {
 	if raw == "" {
 		return nil, nil
 	}
@@ -221,7 +231,14 @@ func decodeReply(raw string) (*dedupe.Reply, error) {
 	if codec.Decoding.Unmarshal([]byte(raw), &stored) != nil {
 		return nil, damaged("reply of", "a receipt")
 	}
-	return new(dedupe.Reply(stored)), nil
+	kept := &message.Reply{Status: stored.Status, Header: http.Header{}, Body: stored.Body}
+	if stored.ContentType != "" {
+		kept.Header.Set("Content-Type", stored.ContentType)
+	}
+	if stored.ContentEncoding != "" {
+		kept.Header.Set("Content-Encoding", stored.ContentEncoding)
+	}
+	return kept, nil
 }
 
 // Forget implements store.Store.
@@ -232,5 +249,3 @@ func (s *Store) Forget(ctx context.Context, id dedupe.Key) (int, error) {
 	}
 	return int(r.number()), nil
 }
-
-var _ dedupe.Store = (*Store)(nil)

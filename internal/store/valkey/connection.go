@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,7 +21,7 @@ const (
 	largeRequest      = 256 << 10
 	slowestBytesPerMs = 2 << 10
 
-	formatVersion = 1
+	formatVersion = 2
 )
 
 // shardTags are hash tags whose slots lie evenly across a Cluster. Other servers use only the first.
@@ -134,7 +133,7 @@ type call struct {
 	args  []string
 	// durable has the call wait as the Config asks.
 	durable bool
-	// bulk is the size of the request that goes or comes with it.
+	// bulk is the size of the messages that go or come with it.
 	bulk int64
 }
 
@@ -229,7 +228,5 @@ func (t *target) explain(err error) error {
 	return fmt.Errorf("%s: %w", t.location, err)
 }
 
-// format is stored. The number of shards is part of it, since that decides where keys are.
-func (c *connection) format() string {
-	return strconv.Itoa(formatVersion) + "/" + strconv.Itoa(len(c.shards))
-}
+// format is how a version is stored. The number of shards is part of it, since that decides where keys are.
+func (c *connection) format(version int) string { return number(version) + "/" + number(len(c.shards)) }

@@ -21,6 +21,7 @@ type fixture struct {
 	*Store
 	t       *testing.T
 	config  Config
+	options Options
 	elapsed *atomic.Int64
 }
 
@@ -38,7 +39,8 @@ func (f fixture) another() *fixture {
 
 func (f *fixture) open() {
 	var err error
-	f.Store, err = Open(f.config, Options{clock: f.Now})
+	f.options.clock = f.Now
+	f.Store, err = Open(f.config, f.options)
 	must(f.t, err)
 	must(f.t, f.Health(f.t.Context()))
 }

@@ -6,11 +6,13 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// Receipts implements store.Store.
-func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedupe.Reply) error) error {
+// Receipts shows each receipt, bound token and note, some perhaps twice, with the
+// time that its marks have left. It leaves out the marks that a pending job holds.
+func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *message.Reply) error) error {
 	c, err := s.connection(ctx)
 	if err != nil {
 		return err
@@ -23,7 +25,7 @@ func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedup
 			}
 			for cursor = r.text(); r.more() && err == nil; {
 				d := r.marks()
-				var kept *dedupe.Reply
+				var kept *message.Reply
 				if kept, err = decodeReply(r.text()); err == nil {
 					err = visit(d, kept)
 				}
@@ -36,13 +38,26 @@ func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *dedup
 	return nil
 }
 
-// MarksOf implements store.Store.
-func (s *Store) MarksOf(ctx context.Context, id queue.ID) (dedupe.Delivery, error) {
+// MarksOf returns the marks of the receipt that follows a job's state.
+func (s *Store) MarksOf(ctx context.Context, id store.JobID) (dedupe.Delivery, error) {
 	shard, _, err := s.locate(ctx, id)
 	if err != nil {
 		return dedupe.Delivery{}, err
 	}
-	r, err := s.run(ctx, call{script: marksOfScript, shard: shard, args: []string{string(id[:])}})
+	marks, err := s.readMarks(ctx, shard, id)
+	// A guard that is shorter than the id has only what is left of its time. After a replay it may be in another shard.
+	if guard := &marks.Guard; err == nil && 0 < guard.TTL && guard.TTL < marks.ID.TTL {
+		r, err := s.run(ctx, call{script: guardLeftScript, shard: shardOfKey(guard.Key), args: []string{string(guard.Key[:])}})
+		if err != nil {
+			return marks, err
+		}
+		guard.TTL = max(0, min(guard.TTL, time.Duration(r.number())*time.Millisecond))
+	}
+	return marks, err
+}
+
+func (s *Store) readMarks(ctx context.Context, shard int, id store.JobID) (dedupe.Delivery, error) {
+	r, err := s.run(ctx, call{script: marksOfScript, shard: shard, args: []string{id.Key()}})
 	if err != nil {
 		return dedupe.Delivery{}, err
 	}
@@ -74,10 +89,11 @@ func (s *Store) AwaitIdle(ctx context.Context) error {
 	c, err := s.connection(ctx)
 	for deadline := time.Now().Add(servingFor + time.Second); err == nil; {
 		var r *reply
-		if r, err = c.run(ctx, c.watchCall(false, "")); err != nil {
+		if r, err = c.run(ctx, c.watchCall(false, false, "")); err != nil {
 			break
 		}
-		if r.text(); r.number() == 0 {
+		_ = r.text() // the format
+		if r.number() == 0 {
 			return nil
 		} else if time.Now().After(deadline) || !pause(ctx, pollEvery) {
 			return fmt.Errorf("%s is in use with the prefix %s: stop every Caddy that uses it first", c.location, c.Prefix)

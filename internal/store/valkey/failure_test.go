@@ -13,7 +13,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
@@ -36,7 +36,7 @@ func wantError(t *testing.T, err error, phrase string) {
 
 // visit returns what a store makes of a server at first sight.
 func visit(t *testing.T, config Config) (risks string, health error) {
-	s, err := Open(config, Options{OnRisk: func(risk string) { risks += risk + "\n" }})
+	s, err := Open(config, Options{Reports: store.Reports{Risk: func(risk string) { risks += risk + "\n" }}})
 	must(t, err)
 	<-s.tried
 	health = s.Health(t.Context())
@@ -95,15 +95,15 @@ func TestFullServerTakesNothingNewButDrains(t *testing.T) {
 	wantError(t, err, "OOM")
 	wantError(t, f.Health(t.Context()), "OOM")
 	must(t, held.Keep(t.Context(), nil))
-	f.expectLease(queue.Policy{}, "leased")
-	if !f.settle(id, queue.Delivered) {
+	f.expectLease(limits{}, "leased")
+	if !f.settle(id, store.Delivered) {
 		t.Error("the attempt's result was not stored")
 	}
 
 	server.Do(t, "CONFIG", "SET", "maxmemory", "0")
 	f.expect("1", dedupe.Duplicate)
 	f.expect("2", dedupe.New)
-	f.expectLease(queue.Policy{}, "none")
+	f.expectLease(limits{}, "none")
 	f.enqueue(1)
 	must(t, f.Health(t.Context()))
 }
@@ -210,10 +210,10 @@ func TestRisksAreFound(t *testing.T) {
 func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	t.Parallel()
 	server := valkeytest.Start(t)
-	server.Do(t, "SET", "hookwall:{6u}format", "2/1")
+	server.Do(t, "SET", "hookwall:{6u}format", "3/1")
 	_, err := visit(t, Config{URL: server.URL()})
 	wantError(t, err, "left untouched")
-	if keys, format := server.Do(t, "DBSIZE"), server.Do(t, "GET", "hookwall:{6u}format"); keys != "1" || format != "2/1" {
+	if keys, format := server.Do(t, "DBSIZE"), server.Do(t, "GET", "hookwall:{6u}format"); keys != "1" || format != "3/1" {
 		t.Errorf("the server has %s keys, and the format %s", keys, format)
 	}
 }
@@ -228,14 +228,14 @@ func TestKeysArePinnedAndNoneIsLeftBehind(t *testing.T) {
 	key := delivery("1").ID.Key
 	expectKeys := func(want string) {
 		t.Helper()
-		listed := strings.NewReplacer(f.config.Prefix+":{6u}", "", string(id[:]), "<id>", string(key[:]), "<key>").Replace(server.Do(t, "KEYS", "*"))
+		listed := strings.NewReplacer(f.config.Prefix+":{6u}", "", id.Key(), "<id>", string(key[:]), "<key>").Replace(server.Do(t, "KEYS", "*"))
 		if got := fmt.Sprint(slices.Sorted(strings.FieldsSeq(listed[1 : len(listed)-1]))); got != want {
 			t.Errorf("the keys are %s, want %s", got, want)
 		}
 	}
-	expectKeys("[I<key> bytes deliveries format fresh:orders pending:orders queues ready request:<id> row:<id> serving]")
-	f.expectLease(queue.Policy{}, "leased")
-	f.settle(id, queue.Delivered)
+	expectKeys("[I<key> bytes deliveries due:orders format pending:orders queues ready request:<id> row:<id> serving]")
+	f.expectLease(limits{}, "leased")
+	f.settle(id, store.Delivered)
 	f.Advance(2 * time.Hour)
 	f.Expire()
 	expectKeys("[I<key> format serving]")
@@ -298,7 +298,7 @@ func TestClusterMovesASlot(t *testing.T) {
 	_, err := f.add(f.expect("1", dedupe.New), 0)
 	must(t, err)
 	c := f.current.Load()
-	slot := nodes[0].Do(t, "CLUSTER", "KEYSLOT", c.shards[c.shardOf("orders")][0])
+	slot := nodes[0].Do(t, "CLUSTER", "KEYSLOT", c.shards[shardOf("orders")%len(c.shards)][0])
 	owner := slices.IndexFunc(nodes, func(n *valkeytest.Server) bool { return n.Do(t, "CLUSTER", "COUNTKEYSINSLOT", slot) != "0" })
 	from, to := nodes[owner], nodes[(owner+1)%len(nodes)]
 	to.Do(t, "CLUSTER", "SETSLOT", slot, "IMPORTING", from.Do(t, "CLUSTER", "MYID"))
@@ -317,7 +317,7 @@ func TestClusterMovesASlot(t *testing.T) {
 		node.Do(t, "CLUSTER", "SETSLOT", slot, "NODE", to.Do(t, "CLUSTER", "MYID"))
 	}
 	f.expect("1", dedupe.Duplicate)
-	f.expectLease(queue.Policy{}, "leased")
+	f.expectLease(limits{}, "leased")
 }
 
 func TestServerThatQuotesACommandDoesNotShowThePassword(t *testing.T) {
@@ -347,13 +347,13 @@ func TestLargeDeliveryMakesRoomInSteps(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, Config{URL: valkeytest.Start(t).URL()})
 	const small = 1500
-	add := func(state queue.State, size int64) error {
-		d := queue.Delivery{ID: ulid.Make(), Endpoint: "orders", State: state, Due: f.Now().Add(time.Hour), Size: size}
-		return f.Add(t.Context(), nil, d, []byte("r"), small)
+	add := func(state store.State, size int64) error {
+		job := store.Job{ID: store.JobID{Message: ulid.Make()}, Endpoint: "orders", State: state, Due: f.Now().Add(time.Hour), Size: size}
+		return f.Add(t.Context(), store.Addition{Message: []byte("r"), Jobs: []store.NewJob{{Job: job, MaxSize: small}}})
 	}
-	must(t, each(make([]int, small), func(int) error { return add(queue.Delivered, 1) }))
-	must(t, add(queue.Pending, small))
-	if found, err := f.Summaries(t.Context()); err != nil || found[0].Pending != 1 || found[0].Delivered != small-1000 {
+	must(t, each(make([]int, small), func(int) error { return add(store.Delivered, 1) }))
+	must(t, add(store.Pending, small))
+	if found, err := f.Counts(t.Context()); err != nil || found[0].Pending != 1 || found[0].Delivered != small-1000 {
 		t.Errorf("one script left %+v, error %v", found, err)
 	}
 }
@@ -386,4 +386,15 @@ func TestSilentClusterNodeHoldsUpNeitherCallsNorRenewals(t *testing.T) {
 	})
 	wantInTime("a round of renewals", func() { f.renew(t.Context(), 0) })
 	nodes[owner].Kill()
+}
+
+func TestDeliveryWithNothingToStoreNeedsNoServer(t *testing.T) {
+	t.Parallel()
+	server := valkeytest.Start(t)
+	f := newFixture(t, Config{URL: server.URL()})
+	server.Kill()
+	found, err := f.Claim(t.Context(), dedupe.Delivery{})
+	must(t, err)
+	must(t, found.Claim.Refund(t.Context()))
+	must(t, found.Claim.Keep(t.Context(), nil))
 }

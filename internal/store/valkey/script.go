@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/valkey-io/valkey-go"
-
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 )
 
 //go:embed lua
@@ -31,6 +29,8 @@ var (
 	forgetScript        = newScript(settles, "marks", "forget")
 	addScript           = newScript(grows, "marks", "receipts", "rows", "add")
 	changeScript        = newScript(settles, "marks", "receipts", "rows", "change")
+	moveScript          = newScript(settles, "marks", "receipts", "rows", "move")
+	followScript        = newScript(settles, "marks", "receipts", "follow")
 	leaseScript         = newScript(settles, "rows", "lease")
 	renewLeasesScript   = newScript(settles, "rows", "renew_leases")
 	releaseScript       = newScript(settles, "rows", "release")
@@ -38,13 +38,15 @@ var (
 	pauseScript         = newScript(settles, "rows", "pause")
 	readScript          = newScript(reads, "rows", "read")
 	listScript          = newScript(reads, "rows", "list")
-	summariesScript     = newScript(reads, "rows", "summaries")
+	countsScript        = newScript(reads, "rows", "counts")
 	saveEndpointScript  = newScript(settles, "save_endpoint")
 	readEndpointsScript = newScript(reads, "read_endpoints")
 	scanReceiptsScript  = newScript(reads, "marks", "scan_receipts")
 	marksOfScript       = newScript(reads, "rows", "marks_of")
+	guardLeftScript     = newScript(reads, "guard_left")
 	barrierScript       = newScript(settles, "barrier")
 	watchScript         = newScript(settles, "watch")
+	upgradeScript       = newScript(settles, "rows", "upgrade")
 )
 
 type script struct{ source, sha1 string }
@@ -102,9 +104,4 @@ func (r *reply) number() (n int64) {
 		r.values = r.values[1:]
 	}
 	return n
-}
-
-func (r *reply) id() (id queue.ID) {
-	copy(id[:], r.text())
-	return id
 }

@@ -2,7 +2,7 @@
 // one server, behind Sentinel or as a Cluster.
 //
 // Each step is one Lua script on one shard. An endpoint's receipts, budget and
-// queue share a shard, so they change together. docs/architecture.md lists the keys.
+// queues share a shard, so they change together. docs/architecture.md lists the keys.
 package valkey
 
 import (
@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
@@ -33,18 +34,15 @@ var errClosed = errors.New("the store is closed")
 
 // Options are a store's surroundings.
 type Options struct {
-	// OnHealth hears of each failure, and with nil of the recovery from it.
-	OnHealth func(error)
-	// OnRisk hears once of each setting of the server that could lose acknowledged deliveries.
-	OnRisk func(string)
-	// Visiting leaves the upkeep to others, and does not count as an instance at work.
+	Reports store.Reports
+	// Visiting leaves the upkeep and any upgrade to others, and does not count as an instance at work.
 	Visiting bool
 
 	// clock replaces both the server's and this process's.
 	clock func() time.Time
 }
 
-// Store implements dedupe.Store, queue.Shared and endpoints.Store.
+// Store implements store.Store.
 //
 // Invariants:
 //   - The server alone decides who holds a claim or a lease, and when that
@@ -61,12 +59,13 @@ type Store struct {
 	workers  sync.WaitGroup
 
 	current              atomic.Pointer[connection]
-	onReady, onEndpoint  atomic.Pointer[func(string)]
+	watcher              atomic.Pointer[store.Watcher]
 	latestEndpointChange string          // belongs to whoever polls the first shard
 	risks                map[string]bool // belongs to supervise
 	clusterNodes         []string        // as the last connection knew them; belongs to supervise
 
 	claiming, adding refusals
+	upgrade          upgrade
 
 	// upkeep is held for reading by each poll, so that a test can move the clock between two.
 	upkeep sync.RWMutex
@@ -74,9 +73,7 @@ type Store struct {
 	mu      sync.Mutex
 	failure error
 	claims  map[*claim]struct{}
-	leases  map[queue.ID]*lease
-	// guests holds when an endpoint was last seen to have deliveries in a shard not its own.
-	guests map[string]map[int]time.Time
+	leases  map[store.JobID]*lease
 }
 
 // Open connects in the background, and again whenever it has to. It fails only for a mistake in the Config.
@@ -87,8 +84,10 @@ func Open(config Config, options Options) (*Store, error) {
 	}
 	s := &Store{
 		target: t, options: options, instance: newToken(), tried: make(chan struct{}), risks: map[string]bool{},
-		claims: map[*claim]struct{}{}, leases: map[queue.ID]*lease{}, guests: map[string]map[int]time.Time{},
+		claims: map[*claim]struct{}{}, leases: map[store.JobID]*lease{},
 	}
+	s.watcher.Store(new(store.Watcher))
+	s.upgrade.report = options.Reports.Upgrade
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.workers.Go(func() { s.supervise(ctx) })
@@ -107,7 +106,7 @@ func (s *Store) Flush() error {
 	defer cancel()
 	claims, leases := s.held()
 	_ = each(leases, func(l *lease) error { // they lapse in any case
-		_, err := s.Release(ctx, l.id)
+		_, err := s.Settle(ctx, l.id, nil)
 		return err
 	})
 	return each(claims, func(c *claim) error { return c.finish(ctx) })
@@ -120,6 +119,12 @@ func (s *Store) Close() error {
 	s.workers.Wait()
 	return err
 }
+
+// Watch implements store.Store.
+func (s *Store) Watch(w store.Watcher) { s.watcher.Store(&w) }
+
+// Snapshot implements store.Store. The server's own tools back it up.
+func (*Store) Snapshot(context.Context, func(int64) io.Writer) error { return store.ErrNoSnapshots }
 
 // Health returns why the store refuses some or all deliveries, or nil.
 func (s *Store) Health(ctx context.Context) error {
@@ -140,8 +145,8 @@ func (s *Store) setHealth(failure error) {
 	changed := (failure == nil) != (s.failure == nil)
 	s.failure = failure
 	s.mu.Unlock()
-	if changed && s.options.OnHealth != nil {
-		s.options.OnHealth(failure)
+	if changed && s.options.Reports.Health != nil {
+		s.options.Reports.Health(failure)
 	}
 }
 
@@ -191,7 +196,8 @@ func shardOf(endpoint string) int { return shardOfKey(dedupe.NewKey(dedupe.IDKin
 
 func shardOfKey(key dedupe.Key) int { return int(key[len(key)-1]) }
 
-func (c *connection) shardOf(endpoint string) int { return shardOf(endpoint) % len(c.shards) }
+// same reports whether two numbers name the same shard. Outside a Cluster all do.
+func (c *connection) same(a, b int) bool { return a%len(c.shards) == b%len(c.shards) }
 
 func (s *Store) now() time.Time {
 	if s.options.clock != nil {
@@ -207,9 +213,11 @@ func newToken() string {
 }
 
 // each works on many items at once, which the client sends together, and returns the first error.
-func each[T any](items []T, work func(T) error) error {
+func each[T any](items []T, work func(T) error) error { return eachWithin(256, items, work) }
+
+func eachWithin[T any](limit int, items []T, work func(T) error) error {
 	var group errgroup.Group
-	group.SetLimit(256)
+	group.SetLimit(limit)
 	for _, item := range items {
 		group.Go(func() error { return work(item) })
 	}
@@ -227,3 +235,5 @@ func pause(ctx context.Context, d time.Duration) bool {
 }
 
 func damaged(what, name string) error { return fmt.Errorf("the stored %s %s is damaged", what, name) }
+
+var _ store.Store = (*Store)(nil)

@@ -10,14 +10,12 @@ import (
 	"time"
 
 	"github.com/valkey-io/valkey-go"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-const (
-	// guestFor outlasts a poll that was under way when a delivery was moved.
-	guestFor = 10 * time.Second
-	// servingFor is how long an instance counts as at work after its last poll.
-	servingFor = 4 * time.Second
-)
+// servingFor is how long an instance counts as at work after its last poll.
+const servingFor = 4 * time.Second
 
 // supervise keeps a connection. Each is a new client, which resolves names and asks Sentinel afresh.
 func (s *Store) supervise(ctx context.Context) {
@@ -80,8 +78,8 @@ func (s *Store) establish(ctx context.Context) (*connection, error) {
 		return nil, err
 	}
 	for _, risk := range risks {
-		if !s.risks[risk] && s.options.OnRisk != nil {
-			s.options.OnRisk(risk)
+		if !s.risks[risk] && s.options.Reports.Risk != nil {
+			s.options.Reports.Risk(risk)
 		}
 		s.risks[risk] = true
 	}
@@ -98,7 +96,8 @@ func (s *Store) serve(c *connection) {
 			for from := new(int64); pause(c.life, pollEvery); {
 				err := s.poll(c, shard, from)
 				mu.Lock()
-				if failures[shard] = err; err == nil {
+				failures[shard] = err
+				if err == nil {
 					delete(failures, shard)
 				}
 				if c.life.Err() == nil && (err != nil || len(failures) == 0) {
@@ -110,6 +109,9 @@ func (s *Store) serve(c *connection) {
 				mu.Unlock()
 			}
 		})
+	}
+	if !s.options.Visiting {
+		pollers.Go(func() { s.keepUpgrading(c) })
 	}
 	<-c.life.Done()
 	s.current.Store(nil)
@@ -132,27 +134,32 @@ func (e formatError) Error() string {
 		"or use another prefix; between one server and a Cluster, data moves with `caddy hookwall migrate`", e.location, e.stored, e.own)
 }
 
-// watch checks the format, and passes on the changes to endpoints.
+// watch checks the format, and passes on the changes to endpoints. An instance that is not visiting upgrades the previous format.
 func (s *Store) watch(c *connection) error {
-	r, err := c.run(c.life, c.watchCall(!s.options.Visiting, s.latestEndpointChange))
+	serving := !s.options.Visiting
+	r, err := c.run(c.life, c.watchCall(serving, serving, s.latestEndpointChange))
 	if err != nil {
 		return err
 	}
-	if stored := r.text(); stored != c.format() {
-		return formatError{c.location, stored, c.format()}
+	if stored := r.text(); stored == c.format(previousFormat) {
+		s.upgrade.found.Store(true)
+	} else if stored != c.format(formatVersion) {
+		return formatError{c.location, stored, c.format(formatVersion)}
 	}
 	_, s.latestEndpointChange = r.number(), r.text()
-	for changed := s.onEndpoint.Load(); changed != nil && r.more(); {
-		(*changed)(r.text())
+	for changed := s.watcher.Load().EndpointChanged; changed != nil && r.more(); {
+		changed(r.text())
 	}
 	return nil
 }
 
-func (c *connection) watchCall(serving bool, seen string) call {
-	return call{script: watchScript, args: []string{c.format(), flag(serving), millis(servingFor), seen}}
+func (c *connection) watchCall(upgrade, serving bool, seen string) call {
+	return call{script: watchScript, args: []string{
+		c.format(formatVersion), c.format(previousFormat), flag(upgrade), flag(serving), millis(servingFor), seen,
+	}}
 }
 
-// tend runs a shard's upkeep, and tells the queue where there is work. From is where the last look ended.
+// tend runs a shard's upkeep, and reports the queues that have a job to lease. From is where the last look ended.
 func (s *Store) tend(c *connection, shard int, from *int64) error {
 	if s.options.Visiting {
 		return nil
@@ -166,41 +173,15 @@ func (s *Store) tend(c *connection, shard int, from *int64) error {
 			return err
 		}
 		unfinished := r.number() == 1
-		for *from = r.number(); r.more(); {
-			if kind, endpoint := r.text(), r.text(); kind == "guest" {
-				s.noteGuest(endpoint, shard)
-			} else if ready := s.onReady.Load(); ready != nil {
-				(*ready)(endpoint)
-			}
+		*from = r.number()
+		for ready := s.watcher.Load().Ready; ready != nil && r.more(); {
+			ready(store.QueueOf(r.text()))
 		}
 		if !unfinished && *from == 0 {
 			break
 		}
 	}
 	return nil
-}
-
-// A delivery stays for life in the shard of its receipt. If a replay gives it to
-// an endpoint of another shard, that endpoint is a guest in this one.
-func (s *Store) noteGuest(endpoint string, shard int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.guests[endpoint] == nil {
-		s.guests[endpoint] = map[int]time.Time{}
-	}
-	s.guests[endpoint][shard] = time.Now()
-}
-
-// shardsOf lists where an endpoint has deliveries, with its own shard first.
-func (s *Store) shardsOf(c *connection, endpoint string) []int {
-	own := []int{c.shardOf(endpoint)}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	visited := s.guests[endpoint]
-	if maps.DeleteFunc(visited, func(_ int, seen time.Time) bool { return time.Since(seen) > guestFor }); len(visited) == 0 {
-		delete(s.guests, endpoint)
-	}
-	return slices.AppendSeq(own, maps.Keys(visited))
 }
 
 func (s *Store) held() ([]*claim, []*lease) {
@@ -248,7 +229,7 @@ func (s *Store) renewLeases(ctx context.Context, c *connection, age time.Duratio
 	byShard := map[int][]string{}
 	for _, l := range leases {
 		if time.Since(l.since) >= age {
-			byShard[l.shard] = append(byShard[l.shard], string(l.id[:]))
+			byShard[l.shard] = append(byShard[l.shard], l.id.Key())
 		}
 	}
 	_ = each(slices.Collect(maps.Keys(byShard)), func(shard int) error { // the next turn tries again

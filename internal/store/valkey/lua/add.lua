@@ -1,28 +1,41 @@
--- Stores a pending delivery, and turns its claim into its receipt.
-local id, row = text(), readRow({})
-local d, token = readMarks(), text()
-local maxSize, instance, awaitedFor, request = number(), text(), number(), text()
-if loadRow(id) then return emit('added') end
-local marks = openMarks(d, token)
-if superseded(d, marks) then return emit('superseded') end
-
-local room = maxSize - row.size - bytesOf(row.endpoint, 'bytes')
-if room < 0 then return emit('full') end
--- A lowered max_size is reached step by step, so that no sender waits for it. So is
--- the room for a large delivery among many small ones, since the server does nothing else meanwhile.
-local kept = bytesOf(row.endpoint, 'delivered_bytes')
-local goal = math.max(room, kept - 16 * row.size)
-for _ = 1, 1000 do
-  if kept <= goal then break end
-  local oldest = call('ZPOPMIN', of(row.endpoint, 'delivered'))[1]
-  if not oldest then break end
-  remove(oldest, loadRow(oldest))
-  kept = bytesOf(row.endpoint, 'delivered_bytes')
+-- Stores messages with their jobs, and turns each claim into its job's receipt: all or nothing.
+-- A job without a token has no claim in this shard. Returns an outcome, and the queue that is full.
+local instance = text()
+local jobs, queues = {}, {}
+while more() do
+  local message = text()
+  for _ = 1, number() do
+    local id, row = text(), readRow()
+    local d, token, maxSize, reservedFor = readMarks(), text(), number(), number()
+    if not loadRow(id) then
+      if token ~= '' and superseded(d, openMarks(d, token)) then return emit('superseded') end
+      local queue = queues[row.queue] or {added = 0}
+      queue.added = queue.added + row.size
+      queue.room = maxSize - queue.added - bytesOf(row.queue, 'bytes')
+      if queue.room < 0 then return emit('full', row.queue) end
+      queues[row.queue], row.marks = queue, rowMarks(d)
+      if reservedFor > 0 then row.awaitedBy, row.awaitedUntil = instance, now + reservedFor end
+      jobs[#jobs + 1] = {id = id, row = row, d = d, token = token, message = message}
+    end
+  end
 end
 
-row.marks = following(d)
-if awaitedFor > 0 then row.awaitedBy, row.awaitedUntil = instance, now + awaitedFor end
-insert(id, row, request)
-local guardHeld = d.idFor > 0 and d.guardFor >= d.idFor
-write(d, marks, RECEIPT, id, '', HELD, guardHeld and HELD or now + d.guardFor, now + d.nonceFor)
+-- Delivered jobs make way. A lowered max_size is reached step by step, so that no sender waits for it.
+-- So is the room for a large message among many small ones, since the server does nothing else meanwhile.
+local removals = 0
+for name, queue in pairs(queues) do
+  local goal = math.max(queue.room, bytesOf(name, 'delivered_bytes') - 16 * queue.added)
+  while removals < 1000 and bytesOf(name, 'delivered_bytes') > goal do
+    local oldest = call('ZPOPMIN', of(name, 'delivered'))[1]
+    if not oldest then break end
+    remove(oldest, loadRow(oldest))
+    removals = removals + 1
+  end
+end
+
+for _, job in ipairs(jobs) do
+  call('SET', messageKey(job.id), job.message, 'NX')
+  insert(job.id, job.row)
+  if job.token ~= '' then accept(job.id, job.d, job.token) end
+end
 return emit('added')

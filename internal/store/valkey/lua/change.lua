@@ -1,6 +1,6 @@
--- Replaces deliveries that are still as the caller read them. With an instance,
--- it also ends that one's leases. Returns an outcome and the stored record for each.
-local instance = text()
+-- Replaces jobs that are still as the caller read them. With an instance, it also ends that one's leases. Without
+-- withReceipts, the caller sees to those. Returns an outcome for each job, and for a stale one the stored record.
+local instance, withReceipts = text(), flag()
 
 local function change(id, expected, row, changed)
   local heldBy = instance ~= '' and holder(id)
@@ -10,28 +10,28 @@ local function change(id, expected, row, changed)
   end
   -- The fence: a lease that has lapsed still counts if nobody came since.
   if instance ~= '' and heldBy ~= instance and (heldBy or row.record ~= expected) then return 'superseded' end
-  if row.record ~= expected then return 'stale', row.record end
-  if heldBy then endLease(id) end
+  -- The state moved ends a move to another shard: see move.lua.
+  local moved = changed.state == 'moved'
+  if row.record ~= expected or moved and not row.leaving then return 'stale', row.record end
+  if heldBy or moved then endLease(id) end
 
   changed.marks = row.marks
-  if row.marks and row.state == 'pending' and changed.state ~= 'pending' then
-    letGo(id, row.marks, changed.state == 'delivered')
-  elseif row.marks and row.state ~= 'pending' and changed.state == 'pending' then
-    hold(id, row.marks)
+  if withReceipts and row.marks and (row.state == 'pending') ~= (changed.state == 'pending') then
+    follow(id, row.marks, changed.state)
   end
-  if changed.state == 'dropped' then
+  if changed.state == 'dropped' or moved then
     remove(id, row)
   else
     unlist(id, row)
     store(id, changed)
-    if changed.endpoint ~= row.endpoint then tidy(row.endpoint) end
+    if changed.queue ~= row.queue then tidy(row.queue) end
   end
   return 'changed'
 end
 
 while more() do
   local id, expected = text(), text()
-  local outcome, record = change(id, expected, loadRow(id), readRow({}))
+  local outcome, record = change(id, expected, loadRow(id), readRow())
   emit(outcome, record or '')
 end
 return out

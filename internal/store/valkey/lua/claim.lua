@@ -1,6 +1,6 @@
 -- Claims a delivery, and spends its endpoint's budget if it is new.
 -- Returns the state, the budget's wait, and of a receipt that stops it: whether that is
--- a pending delivery's, its reply, which key found it, and its facts.
+-- a pending job's, its reply, which key found it, and its facts.
 local d, token, leaseFor = readMarks(), text(), number()
 local signedToken, signedFor = text(), number()
 local note, noteLife, noteFor = text(), number(), text()

@@ -1,12 +1,12 @@
 -- A mark's key holds a MessagePack list of entries, and lasts as long as the last of them.
--- OWNER is the claim's token, or the ID of a pending delivery. An id's entry names
+-- OWNER is the claim's token, or the id of a pending job. An id's entry names
 -- its GUARD, so that both can be forgotten. AT orders receipts.
 local KIND, EXPIRES, AT, BODY, OWNER, GUARD, GUARD_EXPIRES, REPLY = 1, 2, 3, 4, 5, 6, 7, 8
 -- The facts come last. An entry that lacks them is whole, and a release that does not know them passes them on.
 local ARRIVED, PATH, VARIANT, NAME = 9, 10, 11, 12
 -- A COMPANION is the receipt of a guard that an id's entry names.
 local CLAIM, RECEIPT, COMPANION = 0, 1, 2
--- HELD is the expiry of a pending delivery's receipt.
+-- HELD is the expiry of a pending job's receipt.
 local HELD = 2 ^ 47
 local NEW, IN_PROGRESS, CHANGED, DUPLICATE, NOTED, REPLAYED = 0, 1, 2, 3, 4, 5
 local BY_ID, BY_SOUGHT_ID, BY_GUARD, BY_ONCE = 0, 1, 2, 3

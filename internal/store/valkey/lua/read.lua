@@ -1,8 +1,11 @@
--- Returns the ID, the record and, if asked, the request of each delivery that is here.
-local withRequest = flag()
+-- Returns the row and, if asked, the message of each job that is here.
+local withMessage = flag()
 while more() do
   local id = text()
   local row = loadRow(id)
-  if row then emit(id, row.record, withRequest and call('GET', base .. 'request:' .. id) or '') end
+  if row then
+    emitRow(id, row)
+    emit(withMessage and call('GET', messageKey(id)) or '')
+  end
 end
 return out

@@ -1,14 +1,19 @@
--- A queued delivery's receipt follows its state. It needs marks.lua.
+-- A job's receipt follows its state. This needs marks.lua.
 
--- hold makes the receipt of a delivery that is pending again. A guard that is
--- shorter than the id has had its time.
+-- accept turns a claim into a job's receipt.
+local function accept(id, d, token)
+  local guardHeld = d.idFor > 0 and d.guardFor >= d.idFor
+  write(d, openMarks(d, token), RECEIPT, id, '', HELD, guardHeld and HELD or now + d.guardFor, now + d.nonceFor)
+end
+
+-- hold makes the receipt of a job that is pending again. A guard that is shorter than the id has had its time.
 local function hold(id, d)
   local marks = openMarks(d)
   marks.nonce, marks.guard = nil, d.guardFor >= d.idFor and marks.guard or nil
   write(d, marks, RECEIPT, id, '', HELD, HELD)
 end
 
--- letGo starts the time of a delivered one's receipt, and ends any other's.
+-- letGo starts the time of a delivered job's receipt, and ends any other's.
 local function letGo(id, d, delivered)
   local function expiry(old, life) return not delivered and 0 or old == HELD and now + life or old end
   local marks = openMarks(d)
@@ -23,8 +28,13 @@ local function letGo(id, d, delivered)
   end
 end
 
--- following is what a row keeps of its marks.
-local function following(d)
+-- follow is for a job that has become pending, or has ceased to be.
+local function follow(id, d, state)
+  if state == 'pending' then hold(id, d) else letGo(id, d, state == 'delivered') end
+end
+
+-- rowMarks returns what a row keeps of its marks.
+local function rowMarks(d)
   if d.idFor == 0 then return nil end
   return {
     id = d.id, idFor = d.idFor, guard = d.guard, guardFor = d.guardFor, nonceFor = 0, body = d.body, perBody = d.perBody,

@@ -3,6 +3,6 @@ local instance, id = text(), text()
 local row = loadRow(id)
 if holder(id) == instance then
   endLease(id)
-  if row then offer(id, row) end
+  schedule(id, row)
 end
-return emit(row and row.record or '')
+return row and emit(row.record) or out

@@ -1,88 +1,74 @@
--- A row is a MessagePack map: the delivery's record, which only Go reads, the
--- fields that list it, and the marks of its receipt. A due time of 0 is "at once".
+-- A row is a job: its record, which only Go reads, the fields that list it, and the marks of its
+-- receipt. A new job's due time is 0. It is stored as a MessagePack map, under format 1's names.
 local function loadRow(id)
   local raw = call('GET', base .. 'row:' .. id)
-  return raw and cmsgpack.unpack(raw)
-end
-
--- readRow returns the row, with the fields that can change replaced.
-local function readRow(row)
-  row.record, row.endpoint = text(), text()
-  row.guest, row.state = flag(), text()
-  row.lane, row.due = text(), number()
-  row.size = number()
+  if not raw then return nil end
+  local row = cmsgpack.unpack(raw)
+  row.queue, row.early = row.endpoint, row.due > 0 and row.lane ~= 'firm'
   return row
 end
 
-local function of(endpoint, name) return base .. name .. ':' .. endpoint end
+-- saveRow names in lane the set that lists the job. An instance of format 1 may run
+-- a script just after the upgrade, and would lose sight of a job that lacked it.
+local function saveRow(id, row)
+  call('SET', base .. 'row:' .. id, cmsgpack.pack({
+    record = row.record, endpoint = row.queue, state = row.state, due = row.due, size = row.size, marks = row.marks,
+    lane = row.due == 0 and 'due' or row.early and 'waiting' or 'firm',
+    awaitedBy = row.awaitedBy, awaitedUntil = row.awaitedUntil, leaving = row.leaving,
+  }))
+end
 
-local function bytesOf(endpoint, tally) return tonumber(call('HGET', base .. tally, endpoint)) or 0 end
+-- readRow reads the fields that can change from the arguments.
+local function readRow()
+  local row = {}
+  row.record, row.queue, row.state = text(), text(), text()
+  row.due, row.early, row.size = number(), flag(), number()
+  return row
+end
+
+-- emitRow returns a job's id, its record, and its receipt's key if it has one.
+local function emitRow(id, row) return emit(id, row.record, row.marks and row.marks.id or '') end
+
+local function of(queue, name) return base .. name .. ':' .. queue end
+
+-- A job's id starts with its message's.
+local function messageOf(id) return string.sub(id, 1, 16) end
+local function messageKey(id) return base .. 'request:' .. messageOf(id) end
+
+local function bytesOf(queue, sum) return tonumber(call('HGET', base .. sum, queue)) or 0 end
 
 local function count(row, bytes)
-  local tally = base .. (row.state == 'delivered' and 'delivered_bytes' or 'bytes')
-  if call('HINCRBY', tally, row.endpoint, bytes) == 0 then call('HDEL', tally, row.endpoint) end
+  local sum = base .. (row.state == 'delivered' and 'delivered_bytes' or 'bytes')
+  if call('HINCRBY', sum, row.queue, bytes) == 0 then call('HDEL', sum, row.queue) end
 end
 
--- The lanes hold the pending deliveries that are not leased. An endpoint's score
--- in ready is never later than its first delivery can be leased.
-local function offer(id, row)
-  if row.state ~= 'pending' or call('HEXISTS', base .. 'holders', id) == 1 then return end
-  if row.lane ~= 'firm' then call('ZADD', of(row.endpoint, row.lane), 0, id) end
-  if row.due > 0 then call('ZADD', of(row.endpoint, 'due'), row.due, id) end
-  call('ZADD', base .. 'ready', 'LT', row.due, row.endpoint)
-end
-
-local function withdraw(id, row)
-  if row.state ~= 'pending' then return end
-  call('ZREM', of(row.endpoint, row.lane), id)
-  if row.due > 0 then call('ZREM', of(row.endpoint, 'due'), id) end
-end
-
-local function store(id, row)
-  call('SET', base .. 'row:' .. id, cmsgpack.pack(row))
-  call('ZADD', of(row.endpoint, row.state), 0, id)
-  count(row, row.size)
-  if row.state ~= 'pending' then call('ZADD', base .. 'expiry', row.due, id) end
-  call('ZADD', base .. 'queues', 0, row.endpoint)
-  if row.guest then call('SADD', base .. 'guests', row.endpoint) end
-  offer(id, row)
-end
-
-local function insert(id, row, request)
-  call('SET', base .. 'request:' .. id, request)
-  call('ZADD', base .. 'deliveries', 0, id)
-  store(id, row)
-end
-
-local function unlist(id, row)
-  withdraw(id, row)
-  call('ZREM', of(row.endpoint, row.state), id)
-  count(row, 0 - row.size)
-  if row.state ~= 'pending' then call('ZREM', base .. 'expiry', id) end
-end
-
--- tidy forgets an endpoint that has nothing left.
-local function tidy(endpoint)
-  if call('EXISTS', of(endpoint, 'pending'), of(endpoint, 'delivered'), of(endpoint, 'dead')) == 0 then
-    call('SREM', base .. 'guests', endpoint)
-    if call('SISMEMBER', base .. 'paused', endpoint) == 0 then call('ZREM', base .. 'queues', endpoint) end
-  end
-end
-
--- remove takes a nil row for one that the server has evicted.
-local function remove(id, row)
-  call('UNLINK', base .. 'row:' .. id, base .. 'request:' .. id)
-  call('ZREM', base .. 'deliveries', id)
-  if row then
-    unlist(id, row)
-    tidy(row.endpoint)
-  end
-end
-
--- A lease is an expiry in leases, and in holders 16 bytes of instance and the endpoint that it counts for.
+-- A lease is an expiry in leases, and in holders 16 bytes of instance and the queue that it counts for.
 local function holder(id)
   local held = call('HGET', base .. 'holders', id)
   return held and string.sub(held, 1, 16)
+end
+
+local function leasable(id, row) return row and row.state == 'pending' and not holder(id) end
+
+-- schedule lists a job that can be leased: in due by its time, and in waiting by age if it may be
+-- tried early. A queue's score in ready is never later than its first job can be leased.
+local function schedule(id, row)
+  if not leasable(id, row) then return end
+  call('ZADD', of(row.queue, 'due'), row.due, id)
+  if row.early then call('ZADD', of(row.queue, 'waiting'), 0, id) end
+  call('ZADD', base .. 'ready', 'LT', row.due, row.queue)
+end
+
+-- unschedule also looks where the row says that it is, since the upgrade may not have reached it.
+local function unschedule(id, row)
+  if row.state ~= 'pending' then return end
+  for _, set in ipairs({'due', 'waiting', row.lane}) do call('ZREM', of(row.queue, set), id) end
+end
+
+local function startLease(id, row, instance, leaseFor)
+  call('ZADD', base .. 'leases', now + leaseFor, id)
+  call('HSET', base .. 'holders', id, instance .. row.queue)
+  call('SADD', of(row.queue, 'leased'), id)
 end
 
 local function endLease(id)
@@ -91,5 +77,47 @@ local function endLease(id)
   if held then
     call('HDEL', base .. 'holders', id)
     call('SREM', of(string.sub(held, 17), 'leased'), id)
+  end
+end
+
+local function store(id, row)
+  saveRow(id, row)
+  call('ZADD', of(row.queue, row.state), 0, id)
+  count(row, row.size)
+  if row.state ~= 'pending' then call('ZADD', base .. 'expiry', row.due, id) end
+  call('ZADD', base .. 'queues', 0, row.queue)
+  schedule(id, row)
+end
+
+-- insert stores a new job. Its message is the caller's to store.
+local function insert(id, row)
+  call('ZADD', base .. 'deliveries', 0, id)
+  store(id, row)
+end
+
+local function unlist(id, row)
+  unschedule(id, row)
+  call('ZREM', of(row.queue, row.state), id)
+  count(row, 0 - row.size)
+  if row.state ~= 'pending' then call('ZREM', base .. 'expiry', id) end
+end
+
+-- tidy forgets a queue that has no jobs and is not paused.
+local function tidy(queue)
+  if call('EXISTS', of(queue, 'pending'), of(queue, 'delivered'), of(queue, 'dead')) == 0 and
+    call('SISMEMBER', base .. 'paused', queue) == 0 then
+    call('ZREM', base .. 'queues', queue)
+  end
+end
+
+-- remove deletes a job, and its message if no other job has that. The row is nil if the server has evicted it.
+local function remove(id, row)
+  call('UNLINK', base .. 'row:' .. id)
+  call('ZREM', base .. 'deliveries', id)
+  local other = call('ZRANGE', base .. 'deliveries', '[' .. messageOf(id), '+', 'BYLEX', 'LIMIT', 0, 1)[1]
+  if not other or messageOf(other) ~= messageOf(id) then call('UNLINK', messageKey(id)) end
+  if row then
+    unlist(id, row)
+    tidy(row.queue)
   end
 end

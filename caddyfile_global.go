@@ -1,0 +1,108 @@
+package hookwall
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/caddyconfig"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
+	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/block"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
+)
+
+// parseGlobalOption reads:
+//
+//	hookwall {
+//		store embedded [<directory>] | valkey <url>
+//		body_memory <size>
+//		encryption_key <secret> [<older secret>...]
+//		notify <url> [<secret>]
+//	}
+func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
+	d.Next()
+	if earlier != nil {
+		return nil, d.Err("the hookwall option is given twice: merge the two blocks")
+	}
+	if d.NextArg() {
+		return nil, d.Err("the global hookwall option takes only a block: endpoints belong in a site block")
+	}
+	app := new(App)
+	err := block.Block{Options: block.Options{
+		"store":       app.storeOption(),
+		"body_memory": block.Size(&app.BodyMemory),
+		"encryption_key": {Syntax: "<secret> [<older secret>...]", Parse: func(args []string) bool {
+			app.EncryptionKeys = args
+			return len(args) > 0
+		}},
+		"notify": app.notifyOption(),
+	}}.Parse(d)
+	return httpcaddyfile.App{Name: moduleName, Value: caddyconfig.JSON(app, nil)}, err
+}
+
+// storeOption reads:
+//
+//	store embedded [<directory>]
+//	store valkey <url> {
+//		prefix <text>
+//		sentinel <primary's name>
+//		sentinel_auth [<user>] <password>
+//		tls_ca <file>
+//		tls_client_auth <certificate file> <key file>
+//		wait_replicas <number>
+//		wait_aof
+//	}
+func (a *App) storeOption() block.Option {
+	s := new(engine.Config)
+	valkeyOptions := block.Block{Options: block.Options{
+		"prefix":   block.Text("<text>", &s.Prefix),
+		"sentinel": block.Text("<primary's name>", &s.Sentinel),
+		"sentinel_auth": {Syntax: "[<user>] <password>", Parse: func(args []string) bool {
+			if len(args) == 2 {
+				s.SentinelUser, args = args[0], args[1:]
+			}
+			return block.Text("", &s.SentinelPassword).Parse(args)
+		}},
+		"tls_ca": block.Text("<file>", &s.TLSCA),
+		"tls_client_auth": {Syntax: "<certificate file> <key file>", Parse: func(args []string) bool {
+			return len(args) == 2 && block.Text("", &s.TLSClientCertificate).Parse(args[:1]) && block.Text("", &s.TLSClientKey).Parse(args[1:])
+		}},
+		"wait_replicas": block.Count("<number>", &s.WaitReplicas),
+		"wait_aof":      block.Flag(&s.WaitAOF),
+	}}
+	return block.Option{
+		Syntax: "embedded [<directory>] | valkey <url>",
+		Parse: func(args []string) bool {
+			if len(args) == 0 {
+				return false
+			}
+			a.Store, s.Type = s, option.Fold(args[0])
+			if s.Type == engine.Valkey || s.Type == "redis" {
+				s.Type = engine.Valkey
+				return block.Text("", &s.URL).Parse(args[1:])
+			}
+			s.Directory = strings.Join(args[1:], "")
+			return s.Type == engine.Embedded && len(args) <= 2
+		},
+		Nested: func(d *caddyfile.Dispenser) error {
+			if s.Type == engine.Valkey {
+				return valkeyOptions.Parse(d)
+			} else if d.NextBlock(d.Nesting()) {
+				return d.Err("store embedded takes no block")
+			}
+			return nil
+		},
+	}
+}
+
+func (a *App) notifyOption() block.Option {
+	return block.Option{Syntax: "<url> [<secret>]", Parse: func(args []string) bool {
+		if len(args) == 0 || len(args) > 2 {
+			return false
+		}
+		a.Notify = &Notify{URL: args[0], Secret: strings.Join(args[1:], "")}
+		return !slices.Contains(args, "")
+	}}
+}

@@ -1,0 +1,55 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/sample"
+	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+)
+
+// SendTest has the server sign a small event with an endpoint's own secret, and
+// take it through its routes.
+var SendTest = Operation[TestRequest, TestResult]{http.MethodPost, Prefix + "test", http.StatusOK}
+
+// A TestRequest has no body to send, so that the API is no way to forge a payment.
+type TestRequest struct {
+	Endpoint string `json:"endpoint"`
+	Event    string `json:"event,omitempty"`
+}
+
+// A TestResult is how a test delivery ended.
+type TestResult struct {
+	Endpoint string `json:"endpoint"`
+	Outcome  string `json:"outcome"`
+	Status   int    `json:"status"`
+	Code     string `json:"code,omitempty"`
+	Cause    string `json:"cause,omitempty"`
+	SenderID string `json:"sender_id,omitempty"`
+	Delivery string `json:"delivery,omitempty"`
+	// Reply is the start of what a sender would have got.
+	Reply string `json:"reply,omitempty"`
+	// Open says why a forgery would have got in as well, if it would.
+	Open string `json:"open,omitempty"`
+}
+
+func (s *Server) sendTest(ctx context.Context, request TestRequest) (TestResult, error) {
+	endpoint, err := s.findEndpoint(ctx, "endpoint", request.Endpoint)
+	if err != nil {
+		return TestResult{}, err
+	}
+	event := cmp.Or(strings.TrimSpace(request.Event), sample.DefaultType)
+	if sender.HeaderSafe(event) != event {
+		return TestResult{}, invalid("event", "must be printable text of up to 255 bytes")
+	}
+	o, err := s.Gateway.SendTest(ctx, endpoint, event)
+	if err != nil {
+		return TestResult{}, &Problem{Status: http.StatusConflict, Code: "cannot_test", Detail: err.Error()}
+	}
+	return TestResult{
+		Endpoint: endpoint, Outcome: string(o.Result), Status: o.Status, Code: o.Code, Cause: o.Cause,
+		SenderID: cmp.Or(o.SenderID, o.ID), Delivery: o.Delivery, Reply: o.Reply, Open: o.Open,
+	}, nil
+}

@@ -1,0 +1,82 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// destination implements queue.Destinations. Disabling or deleting an endpoint holds back nothing that has been acknowledged.
+func (r *Running) destination(ctx context.Context, q store.Queue) (*queue.Destination, error) {
+	e, err := r.Catalog.Find(ctx, q.Endpoint)
+	switch {
+	case errors.Is(err, ErrNoEndpoint):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case !e.Configured() || q.Destination != store.App:
+		return nil, nil
+	case e.problem != nil:
+		return nil, e.problem
+	}
+	return &queue.Destination{Options: e.options, Share: e.share, Courier: application{e}}, nil
+}
+
+// application is the courier that takes an endpoint's jobs to the application behind it.
+type application struct{ *Endpoint }
+
+// Deliver implements queue.Courier. It signs the message afresh, and sends it by the route that accepted it.
+func (a application) Deliver(ctx context.Context, d *queue.Delivery, reply *forward.Recorder) error {
+	m := d.Message
+	via, err := a.aim(m, d.Job.URL)
+	if err != nil {
+		return err
+	}
+	m.Slot = a.slotNow(m.Slot, d.Job.Accepted())
+	m.Owner, m.Handler = a.owner, a.handler
+	reply.Hide(via.urlKey)
+	r, err := forward.NewRequest(ctx, m)
+	if err != nil {
+		return err
+	}
+	if err := via.checks.Signer().Sign(r, m, reply); err != nil {
+		return err
+	}
+	forward.SetBody(r, m.Body)
+	// The body's memory goes back as the application reads it.
+	if d.Memory != nil && len(m.Body) > 0 {
+		r.Body, m.Body = d.Memory.LendInstead(m.Body), nil
+	}
+	attempt := site.Attempt{Message: m, Reply: reply, Timeout: via.checks.BackendTimeout()}
+	return attempt.Send(r, &via.Directive.Directive, via.own)
+}
+
+// aim picks a message's route, and gives the message the URL by which it will travel:
+// that of a replay if there is one, and otherwise its own, unless the route's path has changed.
+func (a application) aim(m *message.Message, replayURL string) (*route, error) {
+	if replayURL != "" {
+		if err := forward.Redirect(m, replayURL); err != nil {
+			return nil, err
+		}
+		m.Route = ""
+	}
+	via := a.routes[0]
+	if len(a.routes) > 1 {
+		via = slices.MaxFunc(a.routes, func(x, y *route) int { return cmp.Compare(x.Fit(m), y.Fit(m)) })
+	}
+	if via.urlKey != "" {
+		forward.ReplaceInURL(m, message.KeyNotStored, via.urlKey)
+	}
+	if replayURL == "" && (!via.GuardsPath(m.Path) || !strings.Contains(m.Path, via.urlKey)) {
+		forward.Move(m, via.path)
+	}
+	return via, nil
+}

@@ -1,0 +1,162 @@
+package gateway
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
+)
+
+// A Directive is what both kinds of directive have.
+type Directive struct {
+	site.Directive
+	// Checks configure the endpoint. For managed ones they are the defaults, without a scheme or keys.
+	Checks pipeline.Config
+	// Queue is nil if deliveries are inline.
+	Queue *queue.Options
+
+	// sampleKey follows the path in a made-up URL, if the directive's URLs have keys.
+	sampleKey string
+}
+
+// Directives are one configuration's. They are added while it loads, and only read afterwards.
+type Directives struct {
+	gateway *Gateway
+	all     []*Directive
+	// static holds the endpoints of the hookwall directives by name, and peers their checks.
+	static map[string]*Endpoint
+	peers  []*pipeline.Endpoint
+	// handlers holds, by a handler's name, the hookwall_managed that has it: one copy for each listener of its site.
+	handlers map[string][]*Managed
+
+	credentials *credentials
+	// secretUsers holds the endpoint that has a secret, by its digest.
+	secretUsers map[[sha256.Size]byte]string
+	metrics     []func()
+}
+
+func newDirectives(g *Gateway) *Directives {
+	return &Directives{
+		gateway: g, static: map[string]*Endpoint{}, handlers: map[string][]*Managed{},
+		credentials: newCredentials(g), secretUsers: map[[sha256.Size]byte]string{},
+	}
+}
+
+// All returns the directives in the order of their loading.
+func (all *Directives) All() []*Directive { return all.all }
+
+// add completes a directive's configuration, and has its requests received at the route that find returns.
+func (all *Directives) add(d *Directive, find routeFinder) {
+	g := all.gateway
+	d.Checks.Directive, d.Checks.Queued, d.Checks.BodyMemory = d.Name, d.Queue != nil, g.config.BodyMemory
+	d.Observes, d.Take = d.Checks.Observe, receiver{g, d, find}.receive
+	all.all, all.metrics = append(all.all, d), append(all.metrics, Metrics.Hold(d.Name, d.Queue != nil))
+}
+
+func (all *Directives) releaseMetrics() {
+	for _, release := range all.metrics {
+		release()
+	}
+	all.metrics = nil
+}
+
+// queueOptions fills in a directive's defaults. One without a queue gets those alone, to work off what it queued before.
+func (all *Directives) queueOptions(d *Directive) queue.Options {
+	return cmp.Or(d.Queue, &queue.Options{}).WithDefaults(all.gateway.config.Place.Retention())
+}
+
+// AddStatic adds a hookwall directive. Deliver is nil if its deliveries take the site's own routes.
+func (all *Directives) AddStatic(d *Directive, deliver *caddyhttp.Subroute) (err error) {
+	r := &route{Directive: d, own: deliver, path: (&url.URL{Path: strings.TrimSuffix(d.Path, "*")}).EscapedPath()}
+	e := cmp.Or(all.static[d.Name], &Endpoint{Name: d.Name, queued: d.Queue != nil, options: all.queueOptions(d)})
+	all.add(d, func(_ *Running, _ *http.Request, arrival routing.Arrival) (found, *rejection) {
+		return found{endpoint: e, route: r, below: arrival.Below}, nil
+	})
+	d.Checks.Name, d.Checks.Peers = d.Name, func(*schemes.Request) []*pipeline.Endpoint { return all.peers }
+	if r.checks, err = pipeline.New(d.Checks); err != nil {
+		return err
+	}
+	for _, other := range e.routes {
+		if !e.options.Equal(all.queueOptions(d)) || e.queued != (d.Queue != nil) || (other.own == nil) != (deliver == nil) {
+			return fmt.Errorf("the endpoint at %s has this name too, but another queue: give both the same `queue`, "+
+				"or each its own `name`", cmp.Or(other.Source, "another route"))
+		}
+	}
+	d.Scheme, d.Reads = d.Checks.SchemeName, r.checks.Reads
+	if deliver != nil {
+		d.Routes = []*caddyhttp.Subroute{deliver}
+	}
+	e.routes, all.static[d.Name], all.peers = append(e.routes, r), e, append(all.peers, r.checks)
+	all.warnOfSharedSecrets(d.Name, d.Checks.Keys)
+	all.HideCredentials(d.Checks.Scheme, d.Checks.Keys...)
+	return nil
+}
+
+func (all *Directives) warnOfSharedSecrets(endpoint string, keys []schemes.Key) {
+	for _, key := range keys {
+		sum := sha256.Sum256([]byte(strings.TrimSpace(key.Secret + key.PublicKey)))
+		if other, seen := all.secretUsers[sum]; seen && other != endpoint {
+			all.gateway.config.Logger.Warn("two endpoints share a secret, so a request captured for one passes at the other: "+
+				"give each its own secret, or both one name",
+				zap.String("endpoint", endpoint), zap.String("other_endpoint", other))
+		}
+		all.secretUsers[sum] = endpoint
+	}
+}
+
+// AddManaged adds a hookwall_managed directive.
+func (all *Directives) AddManaged(m *Managed) error {
+	if all.gateway.config.Place.Shared() && !all.gateway.config.Vault.HasConfiguredKey() {
+		return errors.New("with `store valkey`, every instance must open the endpoints' secrets: " +
+			"add encryption_key to the global hookwall option, with one value from `caddy hookwall keygen` for all of them")
+	}
+	all.add(&m.Directive, m.find)
+	m.Reads, m.sampleKey = endsInKey, strings.Repeat("x", endpoints.KeyLength)
+	for _, name := range slices.Sorted(maps.Keys(m.Handlers)) {
+		if others := all.handlers[name]; others != nil && others[0].Name != m.Name {
+			return fmt.Errorf("hookwall_managed %q has a handler named %s too: rename one, or give both directives one `name` "+
+				"if they serve the same endpoints", others[0].Name, name)
+		}
+		all.handlers[name], m.Routes = append(all.handlers[name], m), append(m.Routes, m.Handlers[name])
+	}
+	all.credentials.addDirective(m)
+	return nil
+}
+
+// HideCredentials keeps a scheme's credentials, and keys that the configuration gives for it, out of the logs.
+func (all *Directives) HideCredentials(scheme schemes.Scheme, keys ...schemes.Key) {
+	all.credentials.add(scheme, keys...)
+}
+
+// A Handler is where managed endpoints deliver, as the API shows it.
+type Handler struct {
+	Name string `json:"name"`
+	// Directive is the name that stands for all of its directive's endpoints.
+	Directive string `json:"directive"`
+	Queued    bool   `json:"queued"`
+}
+
+// Handlers returns those of every hookwall_managed, by name.
+func (all *Directives) Handlers() []Handler {
+	handlers := []Handler{}
+	for _, name := range slices.Sorted(maps.Keys(all.handlers)) {
+		m := all.handlers[name][0]
+		handlers = append(handlers, Handler{name, m.Name, m.Queue != nil})
+	}
+	return handlers
+}

@@ -1,0 +1,147 @@
+// Package gateway ties Hookwall's parts together for one configuration: it finds
+// each request's endpoint in the [Catalog], has package pipeline receive the
+// request, and delivers the jobs of package queue.
+//
+// To follow a delivery, read receive.go, and for a queued one deliver.go after it.
+package gateway
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
+	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
+)
+
+// Config is what all endpoints of a configuration share.
+type Config struct {
+	Place engine.Place
+	// BodyMemory bounds the memory of bodies, in bytes.
+	BodyMemory int64
+	Vault      *endpoints.Vault
+	// Notify is nil if incidents are posted nowhere.
+	Notify *notify.Receiver
+	// Mask stands before Caddy's logs, and is told of each credential.
+	Mask   *logmask.Mask
+	Logger *zap.Logger
+}
+
+// A Gateway is one configuration. Its directives are added to Directives while that loads.
+type Gateway struct {
+	Directives *Directives
+	// Requests is the logger for what happens with each request, and is sampled.
+	Requests *zap.Logger
+
+	config Config
+	// held is the configuration's own hold on the store, from Open to Close.
+	held *Running
+	// stop undoes Start.
+	stop []func()
+}
+
+// New returns a gateway without endpoints. It touches no store.
+func New(config Config) *Gateway {
+	g := &Gateway{config: config, Requests: observe.Sampled(config.Logger)}
+	g.Directives = newDirectives(g)
+	return g
+}
+
+// Open opens the store, or shares it with the configuration before this one. It may be called again.
+func (g *Gateway) Open() (err error) {
+	if g.held == nil {
+		g.held, err = g.Hold()
+	}
+	return err
+}
+
+// Start makes this the configuration by which jobs are delivered and reported. The sites' routes must be serving.
+func (g *Gateway) Start(events *observe.Listener) {
+	r := g.held
+	if r == nil || g.stop != nil {
+		return
+	}
+	r.current.Store(r)
+	ctx, cancel := context.WithCancel(context.Background())
+	g.stop = []func(){r.events.Use(events), r.Workers.Use(r.destination), cancel}
+	if g.config.Notify != nil {
+		go g.notify(ctx, r.watcher)
+	}
+	if len(g.Directives.handlers) > 0 {
+		go g.warnOfLostKey()
+	}
+}
+
+// Stop undoes Start. Requests may still be draining, so the store stays open.
+func (g *Gateway) Stop() {
+	for _, undo := range g.stop {
+		undo()
+	}
+	g.stop = nil
+}
+
+// Close gives up the configuration's hold on the store and the metrics. It may follow a failed load, and be called again.
+func (g *Gateway) Close() {
+	g.Stop()
+	g.Directives.releaseMetrics()
+	if g.held != nil {
+		g.held.Release()
+		g.held = nil
+	}
+}
+
+// CheckEncryptionKey fails a reload that would lock away secrets that open now.
+// At a first start there is nothing better to keep running, so Start only logs it.
+func (g *Gateway) CheckEncryptionKey(ctx context.Context) error {
+	if g.held == nil {
+		return nil
+	}
+	err := g.held.Catalog.Manager().CheckKey(ctx)
+	if old := g.held.current.Load(); errors.Is(err, endpoints.ErrSealed) && old != nil && old.Catalog.Manager().CheckKey(ctx) == nil {
+		return err
+	}
+	return nil
+}
+
+func (g *Gateway) warnOfLostKey() {
+	r, err := g.Hold()
+	if err != nil {
+		return
+	}
+	defer r.Release()
+	if err := r.Catalog.Manager().CheckKey(context.Background()); errors.Is(err, endpoints.ErrSealed) {
+		g.config.Logger.Error("managed endpoints answer 503", zap.Error(err))
+	}
+}
+
+// Running is a configuration with a hold on its open store.
+type Running struct {
+	*runtime
+	Catalog *Catalog
+	Place   engine.Place
+
+	gateway *Gateway
+}
+
+// Hold keeps the store open until Release. Requests and calls to the API each take
+// a hold of their own, since they can arrive before Open and still be running after Close.
+func (g *Gateway) Hold() (*Running, error) {
+	shared, err := holdRuntime(g.config.Place)
+	if err != nil {
+		return nil, err
+	}
+	return &Running{runtime: shared, Catalog: &Catalog{g.Directives, shared}, Place: g.config.Place, gateway: g}, nil
+}
+
+// observer returns where outcomes are reported. Without a hold on the store, that is the log and the metrics.
+func (g *Gateway) observer(r *Running) observe.Observer {
+	o := observe.Observer{Log: g.Requests, Metrics: Metrics}
+	if r != nil {
+		o.Activity, o.Events = &r.activity, r.events
+	}
+	return o
+}

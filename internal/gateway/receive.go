@@ -1,0 +1,165 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
+	"go.uber.org/zap"
+
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
+	"github.com/caddyhookwall/caddy-hookwall/internal/site"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+)
+
+// The codes that a request can end with before it has an endpoint. A sender
+// never sees endpointDisabled.
+const (
+	notFound         = "not_found"
+	unavailable      = "unavailable"
+	unknownScheme    = "unknown_scheme"
+	endpointDisabled = "endpoint_disabled"
+)
+
+// A routeFinder returns the endpoint that a directive's request is for. Running is nil if the request has no hold on the store.
+type routeFinder func(*Running, *http.Request, routing.Arrival) (found, *rejection)
+
+// found is a request's endpoint, and its way in.
+type found struct {
+	endpoint *Endpoint
+	route    *route
+	// below is the part of the request's path below the endpoint's own, and urlKey the part that is a secret.
+	below, urlKey string
+	// verified, if set, is told which slot's secret a sender has used.
+	verified func(slot string)
+}
+
+// A rejection is why a request reaches no endpoint.
+type rejection struct {
+	code, cause string
+	// facts are the endpoint's, if there is one to name.
+	facts message.Facts
+}
+
+// A receiver serves the requests that one directive takes.
+type receiver struct {
+	gateway   *Gateway
+	directive *Directive
+	find      routeFinder
+}
+
+// receive implements routing.Directive.Take. It finds the request's endpoint, and has it checked and delivered or queued.
+func (v receiver) receive(w http.ResponseWriter, r *http.Request, next caddyhttp.Handler, arrival routing.Arrival) error {
+	attempt, test := site.AttemptOf(r), testOf(r)
+	running := v.gateway.holdForRequest(attempt)
+	defer running.endRequest()
+	to, rejected := v.find(running, r, arrival)
+	if rejected != nil {
+		v.reject(w, r, running, rejected)
+		return nil
+	}
+	// An endpoint that observes leaves Hookwall's own requests to the one that they are for.
+	if v.directive.Observes && (attempt != nil && attempt.Message.Endpoint != to.endpoint.Name || test != nil && test.endpoint != to.endpoint.Name) {
+		return next.ServeHTTP(w, r)
+	}
+	application := next
+	if to.route.own != nil {
+		application = site.OwnRoutes(to.route.own, r, arrival.URL)
+	}
+	if attempt != nil {
+		attempt.Arrive(w, r, to.endpoint.Name, application)
+		return nil
+	}
+	call := pipeline.Call{
+		Client: site.ClientAddress(r), Target: site.OriginalTarget(r), Path: arrival.URL.EscapedPath(), Below: to.below,
+		Disguised: arrival.Disguised, Credential: to.urlKey, Next: site.Application(application),
+	}
+	if arrival.MayBeRefused {
+		call.Rehearse = site.Rehearsal(application)
+	}
+	return v.check(w, r, running, to, call)
+}
+
+// check takes a request through its endpoint's checks, and reports how it ended.
+func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running, to found, call pipeline.Call) error {
+	outcome := new(message.Outcome)
+	if test := testOf(r); test != nil && !test.arrive(r, to.route.checks, &call, outcome) {
+		return nil
+	}
+	if running != nil {
+		call.State, call.Enqueue = running.state, to.enqueue(running.Workers)
+		running.requests.allow(to.route.checks.BackendTimeout())
+	}
+	site.SetPlaceholders(r, outcome)
+	defer v.gateway.observer(running).Request(outcome)
+	err := to.route.checks.Serve(w, r, call, outcome)
+	if outcome.OfferedSecret != "" {
+		v.gateway.saveOfferedSecret(outcome)
+	}
+	if to.verified != nil && !outcome.Test && (outcome.Signed != "" || outcome.Slot != "") {
+		to.verified(outcome.Slot)
+	}
+	return err
+}
+
+// enqueue returns the pipeline's way to queue a message, which notes the route that has accepted it.
+func (f found) enqueue(workers *queue.Workers) func(context.Context, *message.Message, dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
+	return func(ctx context.Context, m *message.Message, claim dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
+		m.Route = f.route.ID()
+		ticket, err := workers.Add(ctx, m, claim, f.endpoint.options)
+		if _, full := errors.AsType[store.FullError](err); full {
+			return "", nil, pipeline.ErrQueueFull
+		} else if err != nil {
+			return "", nil, err
+		}
+		return ticket.ID.String(), ticket.Wait, nil
+	}
+}
+
+// reject answers a request that reaches no endpoint. A disabled one answers like an unknown one, so that its URL cannot be confirmed.
+func (v receiver) reject(w http.ResponseWriter, r *http.Request, running *Running, why *rejection) {
+	shown := why.code
+	if shown == endpointDisabled {
+		shown = notFound
+	}
+	outcome := &message.Outcome{
+		Facts: why.facts, Directive: v.directive.Name, Client: site.ClientAddress(r), Arrived: time.Now(),
+		Result: message.Refused, Status: pipeline.Refuse(w, r, shown), Code: why.code, Cause: why.cause,
+	}
+	outcome.Endpoint = cmp.Or(outcome.Endpoint, v.directive.Name)
+	if test := testOf(r); test != nil {
+		outcome.Test, test.outcome = true, outcome
+	}
+	site.SetPlaceholders(r, outcome)
+	v.gateway.observer(running).Request(outcome)
+}
+
+// holdForRequest takes a hold that an exit waits for. It returns nil if the store cannot be opened,
+// and for an attempt, which must not keep open the store whose closing waits for it.
+func (g *Gateway) holdForRequest(attempt *site.Attempt) *Running {
+	if attempt != nil {
+		return nil
+	}
+	running, err := g.Hold()
+	if err != nil {
+		g.Requests.Error("the store cannot be opened", zap.Error(err))
+		return nil
+	}
+	running.requests.count.Add(1)
+	return running
+}
+
+// endRequest ends a request's hold, if it has one. The count comes last, since the last hold closes the store.
+func (r *Running) endRequest() {
+	if r != nil {
+		r.Release()
+		r.requests.count.Add(-1)
+	}
+}

@@ -1,0 +1,88 @@
+package gateway
+
+import (
+	"context"
+	"os"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
+	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
+)
+
+// storeLogger returns the store's logger of the moment, since a runtime outlives any one configuration's.
+func storeLogger() *zap.Logger { return caddy.Log().Named("hookwall.store") }
+
+// storeReports logs what a store has to tell.
+func storeReports(place engine.Place) store.Reports {
+	return store.Reports{
+		Health: func(failure error) {
+			if failure == nil {
+				storeLogger().Info("the store works again")
+			} else {
+				storeLogger().Error("the store has failed, and new deliveries get 503 until it recovers: "+place.Advice(), zap.Error(failure))
+			}
+		},
+		Risk: func(risk string) { storeLogger().Warn(risk, zap.String("store", place.Location())) },
+		Upgrade: func(jobs int64, done bool) {
+			if done {
+				storeLogger().Info("the store is upgraded", zap.Int64("deliveries", jobs))
+			} else {
+				storeLogger().Info("upgrading the store, which takes deliveries meanwhile", zap.Int64("deliveries", jobs))
+			}
+		},
+	}
+}
+
+func logSpoolFailure(err error) {
+	storeLogger().Warn("large bodies cannot wait on disk, so they must fit in body_memory: "+
+		"make the store's directory writable, or free its disk", zap.Error(err))
+}
+
+// workerReports passes what the workers do to the configuration in force, since an attempt can outlast its own.
+func workerReports(r *runtime) queue.Reports {
+	log := func() *zap.Logger {
+		if current := r.current.Load(); current != nil {
+			return current.gateway.Requests
+		}
+		return zap.NewNop()
+	}
+	return queue.Reports{
+		Attempted: func(job *store.Job) {
+			current := r.current.Load()
+			current.gateway.observer(current).Attempt(current.Catalog.Label(context.Background(), job.Endpoint), job)
+			if job.State == store.Dead {
+				r.watcher.Nudge()
+			}
+		},
+		Stranded: func(c store.Counts) {
+			log().Warn("an endpoint that is not in the configuration has undelivered deliveries, which are kept: "+
+				r.current.Load().Catalog.HowToRestore(c.Queue.Endpoint),
+				zap.String("endpoint", c.Queue.Endpoint), zap.Int64("pending", c.Pending), zap.Int64("dead", c.Dead))
+		},
+		Postponed: func(q store.Queue, cause error) {
+			log().Error("an endpoint's deliveries cannot be sent, and wait without using up attempts", zap.String("endpoint", q.Endpoint), zap.Error(cause))
+		},
+		StoreFailed: func(err error) { log().Error("the queue's workers are waiting for the store", zap.Error(err)) },
+	}
+}
+
+// notify posts incidents until ctx ends.
+func (g *Gateway) notify(ctx context.Context, watcher *notify.Watcher) {
+	host, _ := os.Hostname() // a message can do without
+	watcher.Run(ctx, notify.Watch{
+		To: g.config.Notify, Host: host, Survey: g.Survey,
+		Failed: func(kind, endpoint string, last bool, err error) {
+			Metrics.NotifyFailed()
+			fields := []zap.Field{zap.String("type", kind), zap.String("endpoint", endpoint), zap.Error(err)}
+			if last {
+				g.config.Logger.Error("gave up on a notification: check the notify URL, then run `caddy reload --force`", fields...)
+			} else {
+				g.config.Logger.Warn("a notification failed, and will be repeated", fields...)
+			}
+		},
+	})
+}

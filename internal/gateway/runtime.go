@@ -1,0 +1,111 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyserver/caddy/v2"
+	"go.uber.org/zap"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+)
+
+// runtimes are pooled by store, so that a reload resets nothing.
+var runtimes = caddy.NewUsagePool()
+
+// A runtime is an open store, with all that outlives a configuration.
+type runtime struct {
+	Store   store.Store
+	Workers *queue.Workers
+
+	key      string
+	state    *pipeline.State
+	bodies   *spool.Spool
+	registry *endpoints.Registry
+	activity observe.Activity
+	events   *observe.Bus
+	watcher  *notify.Watcher
+	// current is the latest configuration to have started, by which the workers report.
+	current atomic.Pointer[Running]
+
+	requests runningRequests
+	// closing lets an exit flush the store while a last request may be closing it.
+	closing sync.Mutex
+	closed  bool
+}
+
+// holdRuntime returns the runtime of a store, which it opens if nobody holds it. Release must follow.
+func holdRuntime(place engine.Place) (*runtime, error) {
+	held, _, err := runtimes.LoadOrNew(place.Key(), func() (caddy.Destructor, error) { return openRuntime(place) })
+	if err != nil {
+		return nil, err
+	}
+	return held.(*runtime), nil
+}
+
+func openRuntime(place engine.Place) (_ *runtime, err error) {
+	r := &runtime{key: place.Key(), bodies: spool.New(place.Directory, logSpoolFailure), watcher: notify.NewWatcher()}
+	if r.Store, err = place.Open(storeReports(place)); err != nil {
+		return nil, err
+	}
+	if r.state, err = pipeline.NewState(r.Store, r.bodies); err != nil {
+		return nil, errors.Join(err, r.Store.Close())
+	}
+	if r.registry, err = endpoints.NewRegistry(r.Store, time.Now); err != nil {
+		r.state.Close()
+		return nil, errors.Join(err, r.Store.Close())
+	}
+	r.events = observe.NewBus(Metrics)
+	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
+		return r.bodies.Admit(ctx, size, r.current.Load().gateway.config.BodyMemory)
+	}})
+	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.registry.Changed})
+	atExit.add(r)
+	return r, nil
+}
+
+// Activity returns the recent requests.
+func (r *runtime) Activity() *observe.Activity { return &r.activity }
+
+// Release ends a hold. The last one closes the store.
+func (r *runtime) Release() {
+	if _, err := runtimes.Delete(r.key); err != nil {
+		storeLogger().Error("closing the store failed: its last receipts may be lost", zap.Error(err))
+	}
+}
+
+// Destruct implements caddy.Destructor. Attempts take no hold: the workers end before the store does.
+func (r *runtime) Destruct() error {
+	r.closing.Lock()
+	defer r.closing.Unlock()
+	defer atExit.remove(r)
+	r.closed = true
+	r.Workers.Close()
+	r.registry.Close()
+	r.events.Close()
+	r.state.Close()
+	return r.Store.Close()
+}
+
+// flush ends the workers and stores the last receipts, for an exit that cannot wait for Destruct.
+func (r *runtime) flush() error {
+	r.closing.Lock()
+	defer r.closing.Unlock()
+	if r.closed {
+		return nil
+	}
+	r.Workers.Close()
+	return r.Store.Flush()
+}
+
+var _ caddy.Destructor = (*runtime)(nil)

@@ -1,0 +1,48 @@
+package gateway
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// surveyTimeout is below Prometheus's default for a scrape.
+const surveyTimeout = 5 * time.Second
+
+// Metrics outlive configurations, each of which has a new registry.
+var Metrics = observe.NewMetrics()
+
+// Survey looks up the queues and the keys, for the metrics and for notify.
+func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
+	s := &observe.Survey{Slots: map[string][]observe.Slot{}}
+	for name, e := range g.Directives.static {
+		s.Slots[name] = e.staticSlots()
+	}
+	if r, err := g.Hold(); err == nil {
+		defer r.Release()
+		ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
+		defer cancel()
+		s.Queues = r.queuesByLabel(ctx)
+		s.StoreUp = s.Queues != nil && r.Store.Health(ctx) == nil
+	}
+	s.Now = time.Now()
+	return s
+}
+
+// queuesByLabel returns the queues that have something to show, or nil if the store cannot be read.
+func (r *Running) queuesByLabel(ctx context.Context) map[string][]store.Counts {
+	all, err := r.Store.Counts(ctx)
+	if err != nil {
+		return nil
+	}
+	queues := map[string][]store.Counts{}
+	for _, c := range all {
+		if c.Undelivered() > 0 || c.Paused {
+			label := r.Catalog.Label(ctx, c.Queue.Endpoint)
+			queues[label] = append(queues[label], c)
+		}
+	}
+	return queues
+}

@@ -1,0 +1,60 @@
+// Package message holds the values that pass between Hookwall's parts: a
+// verified request, the reply to one, and how a request ended. It imports nothing of Hookwall's.
+package message
+
+import "net/http"
+
+// These stand for credentials in a stored message, until an attempt puts them back. They are part of the storage format.
+const (
+	// TokenNotStored is the value of a header that held a token.
+	TokenNotStored = "not-stored"
+	// KeyNotStored takes the place of a managed endpoint's URL key.
+	KeyNotStored = "url-key-not-stored"
+)
+
+// A Message is a verified request, as its endpoint accepted it. Once stored it never
+// changes. Here and in Facts, the field numbers are the storage format: add new ones, and never reuse one.
+type Message struct {
+	Method string `cbor:"1,keyasint"`
+	Host   string `cbor:"2,keyasint"`
+	// Target is the path and query as they arrived. Path is the escaped path
+	// at the point where it was the guarded one, which may be after a rewrite.
+	Target     string      `cbor:"3,keyasint"`
+	Path       string      `cbor:"4,keyasint"`
+	TLS        bool        `cbor:"5,keyasint,omitempty"`
+	RemoteAddr string      `cbor:"6,keyasint,omitempty"`
+	LocalAddr  string      `cbor:"7,keyasint,omitempty"`
+	Header     http.Header `cbor:"8,keyasint,omitempty"`
+	Body       []byte      `cbor:"9,keyasint,omitempty"`
+	Facts
+	// Route names the directive that accepted it, among those of its endpoint. Format 1 has none.
+	Route string `cbor:"15,keyasint,omitempty"`
+}
+
+// Facts are what the application is told of a message, in the Hookwall-* headers.
+// Those without a field number come from the job or the endpoint at each attempt.
+type Facts struct {
+	Endpoint string `cbor:"-"`
+	Scheme   string `cbor:"10,keyasint,omitempty"`
+	// ID is the sender's own, if it gave one.
+	ID string `cbor:"11,keyasint,omitempty"`
+	// SenderID is what the duplicate check goes by: ID, or what stands in for it. It has no header.
+	SenderID  string `cbor:"-"`
+	Event     string `cbor:"-"`
+	Timestamp string `cbor:"12,keyasint,omitempty"`
+	Signed    string `cbor:"13,keyasint,omitempty"`
+	Slot      string `cbor:"14,keyasint,omitempty"`
+	// Delivery is a queued message's ULID, and Attempt the number of this attempt at it.
+	Delivery string `cbor:"-"`
+	Attempt  string `cbor:"-"`
+	// Owner and Handler are a managed endpoint's.
+	Owner   string `cbor:"-"`
+	Handler string `cbor:"-"`
+}
+
+// A Reply is an HTTP answer: the application's, or Hookwall's own.
+type Reply struct {
+	Status int
+	Header http.Header
+	Body   []byte
+}

@@ -1,0 +1,56 @@
+package message
+
+import (
+	"net/netip"
+	"time"
+)
+
+// A Result is how a request ended.
+type Result string
+
+// The results.
+const (
+	// Delivered means that the application answered 2xx.
+	Delivered Result = "delivered"
+	// Failed means that the application answered something else, or nothing.
+	Failed Result = "failed"
+	// Queued means that the message is stored, and the sender was told so.
+	Queued    Result = "queued"
+	Refused   Result = "refused"
+	Duplicate Result = "duplicate"
+	Ignored   Result = "ignored"
+	Handshake Result = "handshake"
+)
+
+// An Outcome is the one record of a request, which the log, the metrics, the events
+// and the recent activity all read. It holds no body, and no secret but OfferedSecret.
+type Outcome struct {
+	// Until a request is verified, its facts are only Endpoint, Scheme, Owner and Handler.
+	Facts
+	// Directive names the directive that served it. That is Endpoint too, unless the directive serves many.
+	Directive string
+	Client    netip.Addr
+	// Arrived is when the checks began, and Verifying how long that of the signature took, if it ran.
+	Arrived   time.Time
+	Verifying time.Duration
+
+	Result Result
+	// Status is what the sender was told, or in observe mode would have been.
+	Status int
+	// Code and Cause say why a request did not reach the application, or why
+	// that gave no answer. Cause gives the likely fix.
+	Code, Cause string
+	// RetryAfter is how long the limit that refused the request stays closed.
+	RetryAfter time.Duration
+
+	// Observed is set if the request went on only because of observe mode.
+	Observed bool
+	// Test is set for a delivery that an operator asked for.
+	Test bool
+	// Quiet is set if a closed rejection guard answered, which must cost no log line.
+	Quiet bool
+	// OfferedSecret is what a handshake brought to an endpoint whose secret is pending.
+	OfferedSecret string
+	// StoreError is a failure to settle the claim. The sender is not told.
+	StoreError error
+}

@@ -1,0 +1,116 @@
+package observe
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// The gauges, whose values come from a survey at each scrape.
+var (
+	queuePending = gauge("queue_pending", "Deliveries that wait for the application.", "endpoint")
+	queueDead    = gauge("queue_dead", "Dead letters in the store.", "endpoint")
+	queueBytes   = gauge("queue_bytes", "The size of the pending deliveries and dead letters.", "endpoint")
+	queueAge     = gauge("queue_oldest_age_seconds", "How long the oldest pending delivery has waited.", "endpoint")
+	queuePaused  = gauge("queue_paused", "Paused queues.", "endpoint")
+	secretUsed   = gauge("secret_last_used_timestamp_seconds", "When a key last matched, or 0 if not since the start.", "endpoint", "slot")
+	secretExpiry = gauge("secret_expiry_timestamp_seconds", "When a key stops being accepted.", "endpoint", "slot")
+	storeUp      = gauge("store_up", "Whether the store works.")
+)
+
+func gauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("hookwall_"+name, help, labels, nil)
+}
+
+// Collector shows the counters, and the gauges of a survey that it asks for at each scrape. While that is nil it shows nothing.
+func (m *Metrics) Collector(survey func() *Survey) prometheus.Collector {
+	c := &collector{metrics: m, survey: survey, counters: []prometheus.Collector{m.droppedEvents, m.notifyFailures}}
+	for _, vector := range m.vectors() {
+		c.counters = append(c.counters, vector)
+	}
+	return c
+}
+
+type collector struct {
+	metrics  *Metrics
+	survey   func() *Survey
+	counters []prometheus.Collector
+}
+
+// Describe implements prometheus.Collector.
+func (c *collector) Describe(out chan<- *prometheus.Desc) {
+	for _, counter := range c.counters {
+		counter.Describe(out)
+	}
+	for _, desc := range []*prometheus.Desc{queuePending, queueDead, queueBytes, queueAge, queuePaused, secretUsed, secretExpiry, storeUp} {
+		out <- desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	survey := c.survey()
+	if survey == nil {
+		return
+	}
+	for _, counter := range c.counters {
+		counter.Collect(out)
+	}
+	var up float64
+	if survey.StoreUp {
+		up = 1
+	}
+	put(out, storeUp, up)
+
+	queues, slots := c.metrics.gauged(survey)
+	for label, counts := range queues {
+		sum, paused := Sum(counts)
+		put(out, queuePending, float64(sum.Pending), label)
+		put(out, queueDead, float64(sum.Dead), label)
+		put(out, queueBytes, float64(sum.Bytes), label)
+		put(out, queuePaused, float64(paused), label)
+		put(out, queueAge, survey.Age(sum).Seconds(), label)
+	}
+	for label, all := range slots {
+		for _, slot := range FirstToExpire(all) {
+			put(out, secretUsed, float64(max(0, slot.LastUsed.Unix())), label, slot.Name)
+			if !slot.Until.IsZero() {
+				put(out, secretExpiry, float64(slot.Until.Unix()), label, slot.Name)
+			}
+		}
+	}
+}
+
+// gauged returns the queues and the slots that get gauges, by label. An empty queue gets them only under
+// a label that is held with a queue. A label whose keys are not in the configuration gets the slots that were used.
+func (m *Metrics) gauged(survey *Survey) (queues map[string][]store.Counts, slots map[string][]Slot) {
+	queues, slots = map[string][]store.Counts{}, map[string][]Slot{}
+	for label, counts := range survey.Queues {
+		if slices.ContainsFunc(counts, func(c store.Counts) bool { return c.Undelivered() > 0 || c.Paused }) {
+			queues[label] = counts
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for label, held := range m.labels {
+		if held.queued && survey.Queues != nil {
+			queues[label] = survey.Queues[label]
+		}
+		for name, at := range held.lastUse {
+			slots[label] = append(slots[label], Slot{Name: name, LastUsed: at})
+		}
+	}
+	maps.Copy(slots, survey.Slots)
+	return queues, slots
+}
+
+func put(out chan<- prometheus.Metric, desc *prometheus.Desc, value float64, labels ...string) {
+	metric, err := prometheus.NewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(desc, err)
+	}
+	out <- metric
+}

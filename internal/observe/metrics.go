@@ -1,0 +1,171 @@
+package observe
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// observed is the result label of a request that went on only because of observe mode.
+const observed message.Result = "observed"
+
+// startAtZero are the results and codes whose series exist before their first
+// request. Alerts depend on them, and Prometheus cannot see the first step of a new series.
+var startAtZero = map[message.Result][]string{
+	message.Delivered: {""},
+	message.Queued:    {""},
+	message.Failed:    {"", "backend_failed", "backend_timeout"},
+	message.Refused:   {"unavailable", "unknown_scheme", "sanitizer_failed", "invalid_signature", "stale_timestamp"},
+}
+
+// Metrics are the counters of one process, which outlive its configurations. Only
+// endpoint labels that are held have series. docs/monitoring.md lists the metrics for users.
+type Metrics struct {
+	requests, receiptFailures, attempts, deadLetters *prometheus.CounterVec
+	verifying                                        *prometheus.HistogramVec
+	droppedEvents, notifyFailures                    prometheus.Counter
+
+	// mu is also held while counting, so that a late request cannot bring back a released label's series.
+	mu     sync.Mutex
+	labels map[string]*heldLabel
+}
+
+// A heldLabel is the state of one value of the endpoint label.
+type heldLabel struct {
+	holds  int
+	queued bool
+	// lastUse is when each slot's key last matched.
+	lastUse map[string]time.Time
+}
+
+// NewMetrics returns metrics in which no label is held.
+func NewMetrics() *Metrics {
+	counters := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: "hookwall_" + name, Help: help}, labels)
+	}
+	return &Metrics{
+		requests:        counters("requests_total", "Requests, by how they ended.", "endpoint", "result", "code"),
+		receiptFailures: counters("receipt_failures_total", "Receipts that the store failed to keep after a 2xx.", "endpoint"),
+		attempts:        counters("queue_attempts_total", "Attempts at queued deliveries.", "endpoint", "result"),
+		deadLetters:     counters("queue_dead_letters_total", "Deliveries that became dead letters.", "endpoint"),
+		droppedEvents:   counters("events_dropped_total", "Caddy events dropped because their listeners were too slow.").WithLabelValues(),
+		notifyFailures:  counters("notify_failures_total", "Posts to the notify URL that failed.").WithLabelValues(),
+		verifying: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "hookwall_verification_duration_seconds", Help: "The time taken to check a signature.",
+			// The buckets range from an HMAC of a small body to fetching a key.
+			Buckets: []float64{1e-5, 5e-5, 2.5e-4, 1e-3, 5e-3, 0.025, 0.25, 1, 5},
+		}, []string{"endpoint"}),
+		labels: map[string]*heldLabel{},
+	}
+}
+
+// vectors returns the metrics that have the endpoint label.
+func (m *Metrics) vectors() []*prometheus.MetricVec {
+	return []*prometheus.MetricVec{
+		m.requests.MetricVec, m.receiptFailures.MetricVec, m.attempts.MetricVec, m.deadLetters.MetricVec, m.verifying.MetricVec,
+	}
+}
+
+// Hold makes a label's series exist, at zero, until its last hold is released. If
+// queued is set, so do those of its queue. A second call of release does nothing.
+func (m *Metrics) Hold(label string, queued bool) (release func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.labels[label] == nil {
+		m.labels[label] = &heldLabel{lastUse: map[string]time.Time{}}
+		for result, codes := range startAtZero {
+			for _, code := range codes {
+				m.requests.WithLabelValues(label, string(result), code)
+			}
+		}
+		m.receiptFailures.WithLabelValues(label)
+		m.verifying.WithLabelValues(label)
+	}
+	m.labels[label].holds++
+	if queued {
+		m.addQueueSeries(label)
+	}
+	return sync.OnceFunc(func() { m.release(label) })
+}
+
+func (m *Metrics) release(label string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.labels[label].holds--
+	if m.labels[label].holds > 0 {
+		return
+	}
+	delete(m.labels, label)
+	for _, vector := range m.vectors() {
+		vector.DeletePartialMatch(prometheus.Labels{"endpoint": label})
+	}
+}
+
+// addQueueSeries makes the series of a held label's queue exist. The caller has locked mu.
+func (m *Metrics) addQueueSeries(label string) {
+	m.labels[label].queued = true
+	m.attempts.WithLabelValues(label, string(message.Delivered))
+	m.attempts.WithLabelValues(label, string(message.Failed))
+	m.deadLetters.WithLabelValues(label)
+}
+
+func (m *Metrics) countRequest(o *message.Outcome) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	held := m.labels[o.Directive]
+	if held == nil {
+		return
+	}
+	// A request has no result if a check panicked.
+	result := cmp.Or(o.Result, message.Failed)
+	if o.Observed {
+		result = observed
+	}
+	m.requests.WithLabelValues(o.Directive, string(result), o.Code).Inc()
+	if result == message.Delivered && o.StoreError != nil {
+		m.receiptFailures.WithLabelValues(o.Directive).Inc()
+	}
+	if o.Verifying > 0 {
+		m.verifying.WithLabelValues(o.Directive).Observe(o.Verifying.Seconds())
+	}
+	if o.Slot != "" && !o.Test && o.Arrived.After(held.lastUse[o.Slot]) {
+		held.lastUse[o.Slot] = o.Arrived
+	}
+}
+
+// countAttempt counts an attempt that left its job in this state.
+func (m *Metrics) countAttempt(label string, state store.State) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.labels[label] == nil {
+		return
+	}
+	// An endpoint that has lost its queue block still delivers the jobs that it had.
+	m.addQueueSeries(label)
+	result := message.Failed
+	if state == store.Delivered {
+		result = message.Delivered
+	}
+	m.attempts.WithLabelValues(label, string(result)).Inc()
+	if state == store.Dead {
+		m.deadLetters.WithLabelValues(label).Inc()
+	}
+}
+
+// NotifyFailed counts a failed post to the notify URL.
+func (m *Metrics) NotifyFailed() { m.notifyFailures.Inc() }
+
+// LastUse returns when a slot's key last matched, to the second, or zero.
+func (m *Metrics) LastUse(label, slot string) time.Time {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if held := m.labels[label]; held != nil {
+		return held.lastUse[slot].Truncate(time.Second).UTC()
+	}
+	return time.Time{}
+}

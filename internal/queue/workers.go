@@ -1,0 +1,231 @@
+// Package queue keeps accepted messages in a store, and tries each job until
+// its destination answers 2xx. It knows nothing of Caddy.
+//
+// Start at Workers.Add. A queue's dispatcher then leases the job and starts an
+// attempt. After a failure, retry.go gives the job a due time, and the queue's
+// breaker decides whether it is tried before that.
+package queue
+
+import (
+	"context"
+	"crypto/rand"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+const (
+	// storeRetry paces calls to a store that has failed.
+	storeRetry = time.Second
+	// closeTimeout is how long Close lets running attempts finish.
+	closeTimeout = 5 * time.Second
+)
+
+// Config is what Workers need.
+type Config struct {
+	Store store.Queues
+	// Admit, which may be nil, waits until an attempt may read a message of this size into memory.
+	Admit   func(ctx context.Context, size int64) (*spool.Body, error)
+	Reports Reports
+}
+
+// Reports tell the operator what the workers do. They must not block. A nil function is skipped.
+type Reports struct {
+	// Attempted gets a job as an attempt left it. That attempt is the last of its History.
+	Attempted func(*store.Job)
+	// Stranded gets each queue that has undelivered jobs and no destination, when the destinations change.
+	Stranded func(store.Counts)
+	// Postponed gets the cause each time that a queue starts to wait because of a NotNow.
+	Postponed   func(store.Queue, error)
+	StoreFailed func(error)
+}
+
+// Workers accept messages and deliver their jobs. They outlive configurations.
+//
+// Invariants:
+//   - A job is in the store before Add returns, and leaves the pending state
+//     only when an attempt is settled, or by the operator's hand. So stopping
+//     anywhere can repeat a delivery but not lose one.
+//   - A queue has one dispatcher while there is work for it, and none otherwise.
+type Workers struct {
+	config Config
+	// closing stops new attempts, and aborted the running ones.
+	closing, aborted context.Context
+	close, abort     context.CancelFunc
+	goroutines       sync.WaitGroup
+	// entropy orders the IDs of one millisecond. A shared one starts afresh for each user with another clock.
+	entropy ulid.LockedMonotonicReader
+	tickets tickets
+	shares  shares
+
+	mu           sync.Mutex
+	destinations []*Destinations // the last is in force
+	dispatchers  map[store.Queue]*dispatcher
+}
+
+// New returns workers without destinations. They must be closed before their store.
+func New(config Config) *Workers {
+	w := &Workers{config: config, dispatchers: map[store.Queue]*dispatcher{}}
+	w.tickets.byID = map[store.JobID]*Ticket{}
+	w.shares.inUse = map[Share]*places{}
+	w.entropy.MonotonicReader = ulid.Monotonic(rand.Reader, 0)
+	w.aborted, w.abort = context.WithCancel(context.Background())
+	w.closing, w.close = context.WithCancel(w.aborted)
+	return w
+}
+
+// Close stops the workers. An attempt that it cuts short is made again after the next start.
+func (w *Workers) Close() {
+	w.mu.Lock()
+	closed := w.closing.Err() != nil
+	w.close()
+	w.mu.Unlock()
+	if closed {
+		return
+	}
+	w.notifyAll()
+	done := make(chan struct{})
+	go func() {
+		w.goroutines.Wait()
+		close(done)
+	}()
+	// Some handlers, such as FastCGI, take no notice of being cancelled.
+	select {
+	case <-done:
+	case <-time.After(closeTimeout):
+	}
+	w.abort()
+}
+
+// Use puts destinations in force until a later call, and again if that one is
+// withdrawn first, as a configuration that fails late in its start is.
+func (w *Workers) Use(destinations Destinations) (withdraw func()) {
+	w.changeDestinations(func() { w.destinations = append(w.destinations, &destinations) })
+	return sync.OnceFunc(func() {
+		w.changeDestinations(func() {
+			w.destinations = slices.DeleteFunc(w.destinations, func(other *Destinations) bool { return other == &destinations })
+		})
+	})
+}
+
+func (w *Workers) changeDestinations(change func()) {
+	defer w.notifyAll()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	before := w.inForce()
+	change()
+	if after := w.inForce(); after != nil && after != before && w.closing.Err() == nil {
+		w.goroutines.Go(w.resume)
+	}
+}
+
+func (w *Workers) inForce() *Destinations {
+	if len(w.destinations) == 0 {
+		return nil
+	}
+	return w.destinations[len(w.destinations)-1]
+}
+
+// destination returns where a queue's jobs go, or nil.
+func (w *Workers) destination(queue store.Queue) (*Destination, error) {
+	w.mu.Lock()
+	find := w.inForce()
+	w.mu.Unlock()
+	if find == nil {
+		return nil, nil
+	}
+	return (*find)(w.closing, queue)
+}
+
+// resume takes up the jobs that are in the store already.
+func (w *Workers) resume() {
+	var queues []store.Counts
+	w.persist(w.closing, func() (err error) {
+		queues, err = w.config.Store.Counts(w.closing)
+		return err
+	})
+	for _, counts := range queues {
+		if counts.Undelivered() == 0 {
+			continue
+		}
+		destination, err := w.destination(counts.Queue)
+		stranded := destination == nil && err == nil
+		if stranded && w.config.Reports.Stranded != nil {
+			w.config.Reports.Stranded(counts)
+		} else if !stranded && counts.Pending > 0 {
+			w.Wake(counts.Queue)
+		}
+	}
+}
+
+// Ready says that a queue has a job to lease. It serves store.Watcher, and brings no attempt forward.
+func (w *Workers) Ready(queue store.Queue) { w.notify(queue, jobsChanged) }
+
+// Wake says that a queue's destination has changed, so that a waiting job is tried at once.
+func (w *Workers) Wake(queue store.Queue) { w.notify(queue, destinationChanged) }
+
+// notify tells a queue's dispatcher of a change, and starts one if there is none.
+func (w *Workers) notify(queue store.Queue, c change) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.closing.Err() != nil {
+		return
+	}
+	if d := w.dispatchers[queue]; d != nil {
+		d.notify(c)
+		return
+	}
+	w.dispatchers[queue] = newDispatcher(w, queue)
+	w.goroutines.Go(w.dispatchers[queue].run)
+}
+
+// notifyAll has every dispatcher see whether it still has a destination, and work.
+func (w *Workers) notifyAll() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, d := range w.dispatchers {
+		d.notify(jobsChanged)
+	}
+}
+
+// retire removes an idle dispatcher, unless it has been notified meanwhile.
+func (w *Workers) retire(d *dispatcher) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if len(d.changed) > 0 {
+		return false
+	}
+	delete(w.dispatchers, d.queue)
+	return true
+}
+
+// persist repeats a call to the store until it works or ctx ends.
+func (w *Workers) persist(ctx context.Context, call func() error) (worked bool) {
+	for {
+		err := call()
+		if err == nil || ctx.Err() != nil {
+			return err == nil
+		}
+		w.awaitStore(ctx, err)
+	}
+}
+
+// awaitStore reports a failure of the store, and waits until that may be called again.
+func (w *Workers) awaitStore(ctx context.Context, failure error) {
+	w.storeFailed(failure)
+	select {
+	case <-time.After(storeRetry):
+	case <-ctx.Done():
+	}
+}
+
+func (w *Workers) storeFailed(err error) {
+	if w.config.Reports.StoreFailed != nil {
+		w.config.Reports.StoreFailed(err)
+	}
+}

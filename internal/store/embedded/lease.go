@@ -1,0 +1,112 @@
+package embedded
+
+import (
+	"context"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// Lease implements store.Queues. It ignores Concurrency and Spacing, which the
+// one process that has the file keeps to by itself.
+func (s *Store) Lease(ctx context.Context, request store.LeaseRequest) (leased store.Leased, err error) {
+	prefix, from := leaseRange(request)
+	// The lock comes before the snapshot, which so holds the result of every lease that has ended.
+	s.leasing.Lock()
+	defer s.leasing.Unlock()
+	err = s.read(ctx, func(t *tables) error {
+		if counts, err := t.counts(request.Queue); err != nil || counts.Paused {
+			return err
+		}
+		now := s.options.Now()
+		for key := range walk(t.jobIndex, prefix, from) {
+			if len(leased.Jobs) >= request.Limit {
+				break
+			}
+			if s.leases[jobOf(key)] {
+				continue
+			}
+			if request.Pick == store.Due && dueOf(key).After(now) {
+				if len(leased.Jobs) == 0 {
+					leased.NextDue = dueOf(key)
+				}
+				break
+			}
+			r, err := t.listedRow(key)
+			if err != nil {
+				return err
+			}
+			leased.Jobs = append(leased.Jobs, r.Job)
+		}
+		return nil
+	})
+	if err != nil {
+		return store.Leased{}, err
+	}
+	for _, job := range leased.Jobs {
+		s.leases[job.ID] = true
+	}
+	return leased, nil
+}
+
+// leaseRange returns the index keys that a request picks, as walk takes them.
+func leaseRange(request store.LeaseRequest) (prefix, from []byte) {
+	switch request.Pick {
+	case store.New:
+		return appendTime(indexPrefix(dueIndex, request.Queue), time.Time{}), nil
+	case store.Due:
+		return indexPrefix(dueIndex, request.Queue), appendTime(nil, time.UnixMilli(1))
+	default:
+		return indexPrefix(earlyIndex, request.Queue), []byte(request.After.Key() + "\x00")
+	}
+}
+
+// Settle implements store.Queues.
+func (s *Store) Settle(ctx context.Context, id store.JobID, edit func(*store.Job)) (*store.Job, error) {
+	if edit == nil {
+		return s.release(ctx, id)
+	}
+	var changed []store.Job
+	err := s.write(ctx, func(c *change) (err error) {
+		c.ended = append(c.ended, id)
+		changed, err = c.update([]store.JobID{id}, func(job *store.Job) bool {
+			edit(job)
+			return true
+		})
+		return err
+	})
+	if err != nil || len(changed) == 0 {
+		return nil, err
+	}
+	return &changed[0], nil
+}
+
+// release ends a lease without writing, and returns the job if it still exists.
+func (s *Store) release(ctx context.Context, id store.JobID) (job *store.Job, err error) {
+	// The lock comes first, so that the result holds every change that a Lease has passed over.
+	s.leasing.Lock()
+	defer s.leasing.Unlock()
+	err = s.read(ctx, func(t *tables) error {
+		r, err := t.row(id)
+		if r != nil {
+			job = &r.Job
+		}
+		return err
+	})
+	if err == nil {
+		delete(s.leases, id)
+	}
+	return job, err
+}
+
+// endLeases ends the leases of jobs whose changes are synced.
+func (s *Store) endLeases(ids []store.JobID) {
+	if len(ids) == 0 {
+		return // a commit that ends none does not wait for a Lease
+	}
+	s.leasing.Lock()
+	defer s.leasing.Unlock()
+	for _, id := range ids {
+		delete(s.leases, id)
+	}
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+)
+
+// A Filter picks jobs. A zero field picks all.
+type Filter struct {
+	Endpoint, SenderID, Event string
+	State                     State
+	// Undelivered picks the pending and the dead.
+	Undelivered bool
+	// Since and Until bound the time of acceptance. Until is exclusive.
+	Since, Until time.Time
+	// NewestFirst reverses the order. After is the last job of the page before.
+	NewestFirst bool
+	After       JobID
+}
+
+// Matches applies all but the order and After.
+func (f *Filter) Matches(j *Job) bool {
+	return (f.Endpoint == "" || f.Endpoint == j.Endpoint) && (f.SenderID == "" || f.SenderID == j.SenderID) &&
+		(f.Event == "" || f.Event == j.Event) && (f.State == "" || f.State == j.State) && (!f.Undelivered || j.State != Delivered) &&
+		!j.Accepted().Before(f.Since) && (f.Until.IsZero() || j.Accepted().Before(f.Until))
+}
+
+// Bounds returns the ids between which, exclusively, all jobs lie that match and follow After.
+func (f *Filter) Bounds() (low, high JobID) {
+	low, high = firstAt(f.Since), JobID{Message: ulid.ULID(bytes.Repeat([]byte{0xff}, len(ulid.ULID{})))}
+	if !f.Until.IsZero() {
+		high = firstAt(f.Until.Add(time.Millisecond))
+	}
+	if f.NewestFirst && f.After != (JobID{}) && f.After.Compare(high) < 0 {
+		high = f.After
+	} else if !f.NewestFirst && f.After.Compare(low) > 0 {
+		low = f.After
+	}
+	return low, high
+}
+
+// firstAt returns an id below those of all jobs of that time.
+func firstAt(at time.Time) (id JobID) {
+	_ = id.Message.SetTime(min(uint64(max(0, at.UnixMilli())), ulid.MaxTime())) // which is in range
+	return id
+}

@@ -1,0 +1,89 @@
+package store
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/oklog/ulid/v2"
+)
+
+// App names the destination that every endpoint has: its application.
+const App = ""
+
+// A Queue names the jobs of one endpoint for one destination. Neither name holds a slash or a NUL.
+type Queue struct{ Endpoint, Destination string }
+
+// A JobID names one message's job for one destination. A message's ULID holds the time of its acceptance.
+type JobID struct {
+	Message     ulid.ULID
+	Destination string
+}
+
+// Compare orders jobs by age.
+func (id JobID) Compare(other JobID) int {
+	return cmp.Or(id.Message.Compare(other.Message), cmp.Compare(id.Destination, other.Destination))
+}
+
+// A State is where a job is in its life.
+type State string
+
+// The states. A store removes a job that is changed to Dropped.
+const (
+	Pending   State = "pending"
+	Delivered State = "delivered"
+	Dead      State = "dead"
+	Dropped   State = "dropped"
+)
+
+// A Job is one message's progress to one destination. Here and below, the
+// field numbers are the storage format: add new ones, and never reuse one.
+type Job struct {
+	ID       JobID  `cbor:"-"`
+	Endpoint string `cbor:"1,keyasint"`
+	// SenderID and Event are the message's, kept here so that a search reads no message.
+	SenderID string `cbor:"2,keyasint,omitempty"`
+	Event    string `cbor:"3,keyasint,omitempty"`
+	// Size is that of the encoded message, in bytes.
+	Size  int64 `cbor:"4,keyasint"`
+	State State `cbor:"5,keyasint"`
+	// Due is when a pending job is tried again, or zero for a new one. In the
+	// other states it is when the job expires.
+	Due time.Time `cbor:"6,keyasint,omitzero"`
+	// Attempts counts all of them, and History holds the latest.
+	Attempts int       `cbor:"7,keyasint,omitempty"`
+	History  []Attempt `cbor:"8,keyasint,omitempty"`
+	Retries  Retries   `cbor:"9,keyasint,omitzero"`
+	// URL, if a replay set it, replaces the message's.
+	URL string `cbor:"10,keyasint,omitempty"`
+}
+
+// Queue returns the queue that the job is in.
+func (j *Job) Queue() Queue { return Queue{j.Endpoint, j.ID.Destination} }
+
+// Accepted returns when the sender was answered.
+func (j *Job) Accepted() time.Time { return j.ID.Message.Timestamp() }
+
+// Retries is the progress of a failing job. A replay resets it. Format 1 also used the numbers 3 and 5.
+type Retries struct {
+	// Since is the time from which retry_for counts.
+	Since time.Time `cbor:"1,keyasint,omitzero"`
+	// Backoffs counts the failures of attempts that were due.
+	Backoffs int `cbor:"2,keyasint,omitempty"`
+	// NotEarly forbids an attempt before Job.Due, as Retry-After does.
+	NotEarly bool `cbor:"4,keyasint,omitempty"`
+}
+
+// An Attempt is how one try to deliver a job ended.
+type Attempt struct {
+	Number int           `cbor:"1,keyasint"`
+	At     time.Time     `cbor:"2,keyasint"`
+	Took   time.Duration `cbor:"3,keyasint"`
+	// Status is zero if there was no answer, and Reply is the start of its body.
+	Status int    `cbor:"4,keyasint,omitempty"`
+	Reply  string `cbor:"5,keyasint,omitempty"`
+	// Error says why there was no answer, or why it does not count.
+	Error string `cbor:"6,keyasint,omitempty"`
+}
+
+// Succeeded reports whether the destination took the message.
+func (a *Attempt) Succeeded() bool { return a.Status/100 == 2 && a.Error == "" }

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+)
+
+// ErrNoJob means that a job does not exist, or no longer.
+var ErrNoJob = errors.New("there is no such delivery")
+
+// A FullError names a queue whose pending and dead jobs leave no room for a new one.
+type FullError struct{ Queue Queue }
+
+func (FullError) Error() string { return "the queue is at its max_size" }
+
+// Queues keep messages and their jobs. A change is durable when its call
+// returns. Delivered and dead jobs are removed once they are due, and a message with its last job.
+//
+// A job's receipt follows its state: it does not expire while the job is
+// pending, starts its time when that is delivered, and goes when that is dead or
+// dropped undelivered, so that the sender's resend is taken. A body guard that
+// is shorter than the id starts its time at once, and goes with it. A nonce stays.
+type Queues interface {
+	// Add stores messages of one endpoint with their jobs, and turns each claim
+	// into its job's receipt: all or nothing. After an error, such as a FullError,
+	// the claims are still the caller's. Delivered jobs make way, oldest first.
+	Add(context.Context, ...Addition) error
+
+	// Lease takes jobs that are not leased already, and none from a paused queue.
+	// A lease lasts until it is settled, or until its process dies.
+	Lease(context.Context, LeaseRequest) (Leased, error)
+	// Settle changes a leased job and ends the lease, unless it fails. It returns
+	// nil if the job is gone. Change may be called again. A nil change needs no space.
+	Settle(ctx context.Context, id JobID, change func(*Job)) (*Job, error)
+	// Update changes those of the jobs that exist and for which change returns
+	// true, and returns them as they then are. Change may be called again,
+	// and may give a job to another endpoint. Its receipt then stays that of the first.
+	Update(ctx context.Context, ids []JobID, change func(*Job) bool) ([]Job, error)
+
+	// Get returns a job and its encoded message, or ErrNoJob. A message that has
+	// lost a part is returned as it is, and so is shorter than Job.Size.
+	Get(context.Context, JobID) (Job, []byte, error)
+	// List returns up to limit jobs that match.
+	List(ctx context.Context, filter Filter, limit int) ([]Job, error)
+	// Counts describes each queue that has jobs or is paused.
+	Counts(context.Context) ([]Counts, error)
+	SetPaused(ctx context.Context, queue Queue, paused bool) error
+}
+
+// An Addition is an encoded message, with a job for each destination that is to get it.
+type Addition struct {
+	Message []byte
+	Jobs    []NewJob
+}
+
+// A NewJob is a job on its way into a queue.
+type NewJob struct {
+	Job
+	// Claim may be nil.
+	Claim dedupe.Claim
+	// MaxSize bounds the bytes of the job's queue.
+	MaxSize int64
+	// Reserved keeps other processes from leasing the job for so long, since only this one can relay its answer.
+	Reserved time.Duration
+}
+
+// A Pick says which of a queue's pending jobs to lease.
+type Pick int
+
+// The picks.
+const (
+	// New jobs have no due time. They come oldest first.
+	New Pick = iota
+	// Due jobs have one that has come. They come in its order, and then oldest first.
+	Due
+	// Early jobs have a due time, and are not NotEarly. They come oldest first, from LeaseRequest.After on.
+	Early
+)
+
+// A LeaseRequest asks for up to Limit jobs.
+type LeaseRequest struct {
+	Queue Queue
+	Pick  Pick
+	After JobID
+	Limit int
+	// Concurrency bounds the leases of the queue, and Spacing is the least time between two. The caller
+	// keeps to both by itself, so they matter only where several processes share a store. Zero is no limit.
+	Concurrency int
+	Spacing     time.Duration
+}
+
+// Leased is the answer to a LeaseRequest. Without jobs, it may say when to ask again.
+type Leased struct {
+	Jobs []Job
+	// NextDue is for the pick Due: when the first job will be, or zero if none waits.
+	NextDue time.Time
+	// Busy is how long to wait, if other processes have used up Concurrency or Spacing.
+	Busy time.Duration
+}
+
+// Counts describe a queue, or the sum of several. The field numbers are the storage format, and the JSON is the API's.
+type Counts struct {
+	Queue     Queue `cbor:"-" json:"-"`
+	Pending   int64 `cbor:"1,keyasint,omitempty" json:"pending"`
+	Delivered int64 `cbor:"2,keyasint,omitempty" json:"delivered"`
+	Dead      int64 `cbor:"3,keyasint,omitempty" json:"dead"`
+	// Bytes is the size of the pending and dead jobs, which max_size bounds.
+	Bytes          int64 `cbor:"4,keyasint,omitempty" json:"bytes"`
+	DeliveredBytes int64 `cbor:"5,keyasint,omitempty" json:"-"`
+	// Oldest is when the oldest pending job was accepted.
+	Oldest time.Time `cbor:"-" json:"oldest,omitzero"`
+	Paused bool      `cbor:"6,keyasint,omitempty" json:"paused"`
+}
+
+// Add counts another queue in. The sum is paused if any part is.
+func (c *Counts) Add(other Counts) {
+	c.Pending, c.Delivered, c.Dead = c.Pending+other.Pending, c.Delivered+other.Delivered, c.Dead+other.Dead
+	c.Bytes, c.DeliveredBytes, c.Paused = c.Bytes+other.Bytes, c.DeliveredBytes+other.DeliveredBytes, c.Paused || other.Paused
+	if !other.Oldest.IsZero() && (c.Oldest.IsZero() || other.Oldest.Before(c.Oldest)) {
+		c.Oldest = other.Oldest.UTC()
+	}
+}
+
+// Undelivered counts the pending and the dead jobs.
+func (c Counts) Undelivered() int64 { return c.Pending + c.Dead }

@@ -1,0 +1,22 @@
+-- The first two steps of a job's move to another shard. The third, in change.lua, removes the original if it is still
+-- leaving. A copy that arrives ends that, or else two opposite moves could each remove the other's copy.
+local step, id = text(), text()
+local row = loadRow(id)
+if step == 'leave' then
+  if not row then return out end
+  row.leaving = true
+  saveRow(id, row)
+  return emit(call('GET', messageKey(id)) or '')
+elseif row then
+  row.leaving = nil
+  saveRow(id, row)
+  return out
+end
+
+row = readRow()
+row.marks = rowMarks(readMarks())
+local instance, leaseFor, message = text(), number(), text()
+if instance ~= '' then startLease(id, row, instance, leaseFor) end
+call('SET', messageKey(id), message, 'NX')
+insert(id, row)
+return out

@@ -1,0 +1,174 @@
+package valkey
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// read returns those of the jobs that are in a shard. With a bulk, which
+// is the size to expect, it returns their messages too.
+func (s *Store) read(ctx context.Context, shard int, ids []store.JobID, bulk int64) (rows []row, messages []string, err error) {
+	args := []string{flag(bulk > 0)}
+	for _, id := range ids {
+		args = append(args, id.Key())
+	}
+	r, err := s.run(ctx, call{script: readScript, shard: shard, args: args, bulk: bulk})
+	for err == nil && r.more() {
+		rows, messages = append(rows, r.row(shard)), append(messages, r.text())
+	}
+	return rows, messages, err
+}
+
+// find returns the rows of each shard that has any of the jobs. With an error, it returns what the other shards have.
+func (s *Store) find(ctx context.Context, ids []store.JobID) ([][]row, error) {
+	return fromEachShard(ctx, s, func(shard int) ([][]row, error) {
+		rows, _, err := s.read(ctx, shard, ids, 0)
+		if len(rows) == 0 {
+			return nil, err
+		}
+		return [][]row{rows}, nil
+	})
+}
+
+// fromEachShard asks all shards at once, and joins their answers.
+func fromEachShard[T any](ctx context.Context, s *Store, ask func(shard int) ([]T, error)) (all []T, err error) {
+	var mu sync.Mutex
+	err = s.eachShard(ctx, func(shard int) error {
+		some, err := ask(shard)
+		mu.Lock()
+		defer mu.Unlock()
+		all = append(all, some...)
+		return err
+	})
+	return all, err
+}
+
+// Get implements store.Queues. A message that the server has evicted comes back empty.
+func (s *Store) Get(ctx context.Context, id store.JobID) (store.Job, []byte, error) {
+	shard, size, err := s.locate(ctx, id)
+	if err != nil {
+		return store.Job{}, nil, err
+	}
+	rows, messages, err := s.read(ctx, shard, []store.JobID{id}, max(size, 1))
+	if len(rows) == 0 {
+		return store.Job{}, nil, cmp.Or(err, store.ErrNoJob)
+	}
+	job, err := rows[0].decode()
+	if err != nil {
+		return store.Job{}, nil, err
+	}
+	return *job, []byte(messages[0]), nil
+}
+
+func (s *Store) locate(ctx context.Context, id store.JobID) (shard int, size int64, err error) {
+	if l := s.leaseOf(id); l != nil {
+		return l.shard, l.size, nil
+	}
+	found, err := s.find(ctx, []store.JobID{id})
+	if len(found) == 0 {
+		return 0, 0, cmp.Or(err, store.ErrNoJob)
+	}
+	job, err := found[0][0].decode()
+	if err != nil {
+		return 0, 0, err
+	}
+	return found[0][0].shard, job.Size, nil
+}
+
+// List implements store.Queues.
+func (s *Store) List(ctx context.Context, filter store.Filter, limit int) ([]store.Job, error) {
+	found, err := fromEachShard(ctx, s, func(shard int) ([]store.Job, error) { return s.listShard(ctx, shard, &filter, limit) })
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(found, func(a, b store.Job) int { return a.ID.Compare(b.ID) })
+	if filter.NewestFirst {
+		slices.Reverse(found)
+	}
+	return found[:min(limit, len(found))], nil
+}
+
+// listShard goes through the sets of an endpoint's queues if the filter names an endpoint and a state, and otherwise through all jobs.
+func (s *Store) listShard(ctx context.Context, shard int, filter *store.Filter, limit int) (found []store.Job, err error) {
+	if filter.Endpoint == "" || filter.State == "" {
+		return s.listSet(ctx, shard, "", filter, limit)
+	}
+	// The digit 0 follows the slash that starts a destination.
+	queues, err := s.counts(ctx, shard, "["+filter.Endpoint, "("+filter.Endpoint+"0")
+	for _, counts := range queues {
+		if counts.Queue.Endpoint == filter.Endpoint && err == nil {
+			var some []store.Job
+			some, err = s.listSet(ctx, shard, counts.Queue.Key(), filter, limit)
+			found = append(found, some...)
+		}
+	}
+	return found, err
+}
+
+func (s *Store) listSet(ctx context.Context, shard int, queue string, filter *store.Filter, limit int) (found []store.Job, err error) {
+	low, high := filter.Bounds()
+	from, to := low.Key(), high.Key()
+	if filter.NewestFirst {
+		from, to = to, from
+	}
+	for len(found) < limit && from != "" {
+		r, err := s.run(ctx, call{script: listScript, shard: shard, args: []string{
+			queue, filter.Endpoint, string(filter.State), from, to, flag(filter.NewestFirst), number(limit - len(found)),
+			filter.SenderID, filter.Event,
+		}})
+		if err != nil {
+			return nil, err
+		}
+		for from = r.text(); r.more(); {
+			listed := r.row(shard)
+			job, err := listed.decode()
+			if err != nil {
+				return nil, err
+			} else if filter.Matches(job) {
+				found = append(found, *job)
+			}
+		}
+	}
+	return found, nil
+}
+
+// counts describes the queues in one shard. It takes bounds on their keys, as ZRANGE does.
+func (s *Store) counts(ctx context.Context, shard int, from, to string) (found []store.Counts, err error) {
+	for before := -batchSize; len(found) == before+batchSize; {
+		r, err := s.run(ctx, call{script: countsScript, shard: shard, args: []string{from, to, number(batchSize)}})
+		if err != nil {
+			return nil, fmt.Errorf("counting deliveries: %w", err)
+		}
+		for before = len(found); r.more(); {
+			counts := store.Counts{
+				Queue: store.QueueOf(r.text()), Pending: r.number(), Delivered: r.number(), Dead: r.number(),
+				Bytes: r.number(), DeliveredBytes: r.number(), Paused: r.number() == 1,
+			}
+			if oldest := r.text(); oldest != "" {
+				counts.Oldest = store.JobIDOf(oldest).Message.Timestamp()
+			}
+			found, from = append(found, counts), "("+counts.Queue.Key()
+		}
+	}
+	return found, nil
+}
+
+// Counts implements store.Queues. It adds the shards up, since until an upgrade has ended a queue can have jobs in several.
+func (s *Store) Counts(ctx context.Context) ([]store.Counts, error) {
+	parts, err := fromEachShard(ctx, s, func(shard int) ([]store.Counts, error) { return s.counts(ctx, shard, "-", "+") })
+	if err != nil {
+		return nil, err
+	}
+	sums := map[store.Queue]store.Counts{}
+	for _, part := range parts {
+		part.Add(sums[part.Queue])
+		sums[part.Queue] = part
+	}
+	return slices.SortedFunc(maps.Values(sums), func(a, b store.Counts) int { return cmp.Compare(a.Queue.Key(), b.Queue.Key()) }), nil
+}

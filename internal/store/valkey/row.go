@@ -1,0 +1,49 @@
+package valkey
+
+import (
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// batchSize bounds the jobs in one script, during which the server does nothing else.
+const batchSize = 200
+
+// A row is a job as it was read. Its record must be unchanged for a change to apply.
+type row struct {
+	id     store.JobID
+	shard  int
+	record string
+	// receipt is the key of its receipt's id, or empty.
+	receipt string
+}
+
+// row reads what the scripts' emitRow returns.
+func (r *reply) row(shard int) row { return row{store.JobIDOf(r.text()), shard, r.text(), r.text()} }
+
+func (r *row) decode() (*store.Job, error) {
+	job := &store.Job{ID: r.id}
+	if codec.Decoding.Unmarshal([]byte(r.record), job) != nil {
+		return nil, damaged("delivery", r.id.Message.String())
+	}
+	return job, nil
+}
+
+// receiptShard returns where the job's receipt is, or the job's own shard if it has none.
+func (r *row) receiptShard() int {
+	if r.receipt == "" {
+		return r.shard
+	}
+	return int(r.receipt[len(r.receipt)-1])
+}
+
+// rowArgs is what the scripts' readRow reads. The record comes first.
+func rowArgs(job *store.Job) []string {
+	record, _ := codec.Encoding.Marshal(job) // these types always encode
+	var due int64
+	if !job.Due.IsZero() {
+		due = max(1, job.Due.Add(time.Millisecond-1).UnixMilli())
+	}
+	return []string{string(record), job.Queue().Key(), string(job.State), number(due), flag(due > 0 && !job.Retries.NotEarly), number(job.Size)}
+}

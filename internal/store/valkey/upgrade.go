@@ -1,0 +1,111 @@
+package valkey
+
+import (
+	"cmp"
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+const (
+	previousFormat = 1
+	// slowestPass is the longest wait between two looks for what format 1 has left.
+	slowestPass = time.Minute
+)
+
+// An upgrade is the progress of converting format 1.
+//
+// The first instance that finds format 1 records format 2 at once, and the old instances refuse from their
+// next poll on. Rows, messages and receipts are valid as they are, so the store works from the start. What
+// is left is to list some jobs anew and to move others, as upgrade.lua says. That consumes the old
+// keys, which are thus the only state: any number of instances can do it, and any can be killed.
+type upgrade struct {
+	// found says that a poll has seen format 1, and nothing has acted on that yet.
+	found atomic.Bool
+
+	// The rest belongs to keepUpgrading. The time of the last report is zero while no upgrade runs.
+	report   func(jobs int64, done bool)
+	jobs     int64
+	reported time.Time
+}
+
+// keepUpgrading converts what there is, and then looks again ever less often. It never
+// stops, since an old instance that was stalled or cut off can write at any later time.
+func (s *Store) keepUpgrading(c *connection) {
+	for wait := pollEvery; ; wait = min(2*wait, slowestPass) {
+		if s.upgrade.found.Swap(false) {
+			s.upgrade.advance(0)
+		}
+		// The polls report a failure, and the next pass goes on.
+		if s.upgradePass(c) == nil {
+			s.upgrade.end()
+		}
+		if !pause(c.life, wait) {
+			return
+		}
+	}
+}
+
+// upgradePass converts all shards that work, and returns the first failure.
+func (s *Store) upgradePass(c *connection) (failure error) {
+	for shard := range c.shards {
+		for from := "-"; from != ""; {
+			next, jobs, err := s.upgradeBatch(c.life, shard, from, batchSize)
+			if jobs > 0 {
+				s.upgrade.advance(jobs)
+			}
+			from, failure = next, cmp.Or(failure, err)
+		}
+	}
+	return failure
+}
+
+// upgradeBatch converts a batch of a shard's jobs. It returns where to go on, which is nowhere at the end or after an error.
+func (s *Store) upgradeBatch(ctx context.Context, shard int, from string, size int) (next string, jobs int64, err error) {
+	r, err := s.run(ctx, call{script: upgradeScript, shard: shard, args: []string{from, number(size)}})
+	if err != nil {
+		return "", 0, err
+	}
+	next, jobs = r.text(), r.number()
+	var misplaced []row
+	for r.more() {
+		misplaced = append(misplaced, r.row(shard))
+	}
+	// Any change takes a job to its endpoint's shard. Each goes alone, so that a damaged one holds up no other.
+	err = eachWithin(movesAtOnce, misplaced, func(r row) error {
+		_, err := s.change(ctx, "", []row{r}, func(*store.Job) bool { return true })
+		return err
+	})
+	if err != nil {
+		return "", jobs, err
+	}
+	return next, jobs + int64(len(misplaced)), nil
+}
+
+// markFormat records format 2 before a visitor adds a job to a store of format 1. One that only reads leaves the store as it was.
+func (s *Store) markFormat(ctx context.Context, c *connection) error {
+	if !s.options.Visiting || !s.upgrade.found.Load() {
+		return nil
+	}
+	_, err := c.run(ctx, c.watchCall(true, false, ""))
+	s.upgrade.found.Store(err != nil)
+	return err
+}
+
+// advance counts converted jobs, and reports the first and then once a second.
+func (u *upgrade) advance(jobs int64) {
+	u.jobs += jobs
+	if u.report != nil && time.Since(u.reported) >= time.Second {
+		u.report(u.jobs, false)
+		u.reported = time.Now()
+	}
+}
+
+func (u *upgrade) end() {
+	if !u.reported.IsZero() {
+		u.report(u.jobs, true)
+	}
+	u.jobs, u.reported = 0, time.Time{}
+}

@@ -1,0 +1,117 @@
+package pipeline_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+	"github.com/caddyhookwall/caddy-hookwall/schemes"
+)
+
+// A queue is what Call.Enqueue leads to.
+type queue struct {
+	stored []*message.Message
+	err    error
+	// wait, if set, runs while the sender waits, and gives the application's reply.
+	wait func() *message.Reply
+}
+
+func (q *queue) takes(_ *http.Request, call *pipeline.Call) {
+	call.Enqueue = func(ctx context.Context, m *message.Message, claim dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
+		if q.err != nil {
+			return "", nil, q.err
+		}
+		q.stored = append(q.stored, m)
+		return "01J", func(context.Context) *message.Reply {
+			if q.wait == nil {
+				return nil
+			}
+			return q.wait()
+		}, claim.Keep(ctx, nil)
+	}
+}
+
+func queued(c config) config {
+	c.Queued = true
+	return c
+}
+
+func TestAQueuedRequestIsAcknowledgedOnceItIsStored(t *testing.T) {
+	g, q := open(t, queued(config{})), &queue{err: fmt.Errorf("adding: %w", pipeline.ErrQueueFull)}
+	g.run(step{want: "503 unavailable", id: "a", change: q.takes, cause: "max_size"})
+	q.err = errDisk
+	g.run(step{want: "503 unavailable", id: "a", change: q.takes, cause: errDisk.Error()})
+	q.err = nil
+	res := g.send(step{id: "a", change: q.takes})
+	if o := res.Outcome; res.Body.String() != `{"status":"accepted","id":"01J"}` || o.Result != message.Queued || o.Status != 202 || o.Delivery != "01J" {
+		t.Errorf("got %s with the outcome %+v", res.Body, o)
+	}
+	g.run(step{want: duplicate, id: "a", change: q.takes})
+}
+
+func TestAMessageHoldsNoCredential(t *testing.T) {
+	const urlKey = "the-url-key"
+	g, q := open(t, queued(config{SchemeName: "gitlab", Keys: []schemes.Key{{Secret: "the-token"}}})), new(queue)
+	g.run(step{want: "202 accepted", id: "a", header: pairs{"Cookie": "the-cookie", "X-Forwarded-Uri": "/in/" + urlKey}, change: func(r *http.Request, call *pipeline.Call) {
+		q.takes(r, call)
+		call.Target, call.Path, call.Credential = "/in/"+urlKey+"?a=1", "/in/"+urlKey, urlKey
+	}})
+	m := q.stored[0]
+	if strings.Contains(fmt.Sprint(*m), "the-") || m.Target != "/in/"+message.KeyNotStored+"?a=1" ||
+		string(m.Body) != `{"n":1}` || m.Endpoint != "orders" || m.SenderID != "a" {
+		t.Errorf("stored %+v", *m)
+	}
+}
+
+func TestAWaitingSenderGetsTheReplyAndHoldsNoMemory(t *testing.T) {
+	g, large := open(t, queued(config{BodyMemory: 400 * kib})), sized(200*kib)
+	q := &queue{wait: func() *message.Reply {
+		// It would wait for ever if the first body were still loaded.
+		g.run(step{want: "202 accepted", body: large, change: new(queue).takes})
+		return &message.Reply{Status: 201, Header: http.Header{"Location": {"/1"}}, Body: []byte("made")}
+	}}
+	g.run(step{want: "201", body: large, change: q.takes, text: "made", reply: pairs{"Location": "/1"}})
+}
+
+func TestARequestWhoseReplyIsReadIsNotQueued(t *testing.T) {
+	habits := schemes.Habits{ReadsReply: true, IgnoresReply: func(r *schemes.Request) bool { return r.JSON("ask") == "" }}
+	open(t, queued(withHabits(habits))).run(
+		step{want: "202 accepted", id: "a", change: new(queue).takes},
+		step{want: delivered, id: "b", body: `{"ask":1}`},
+	)
+}
+
+func TestTheSitesOwnRefusal(t *testing.T) {
+	unauthorized := errors.New("not authenticated")
+	challenges := func(w http.ResponseWriter, _ *http.Request) error {
+		w.Header().Set("WWW-Authenticate", "Basic")
+		return &forward.Refusal{Status: 401, Cause: "basic_auth", Err: unauthorized}
+	}
+	g, challenge := open(t, config{}), pairs{"WWW-Authenticate": "Basic"}
+	g.run(
+		step{want: "401 app handler_refused", id: "a", app: challenges, reply: challenge, cause: "basic_auth"},
+		step{want: "404 app not_found", id: "a", app: fails(&forward.Refusal{Cause: "another endpoint's path"})},
+	)
+	if got := g.send(step{app: challenges}).Outcome.Result; got != message.Refused {
+		t.Errorf("the result is %s", got)
+	}
+	g.run(
+		step{want: "401 handler_refused", id: "a", reply: challenge, reload: new(queued(config{})), change: func(_ *http.Request, call *pipeline.Call) { call.Rehearse = challenges }},
+		step{want: "202 accepted", id: "a", change: new(queue).takes},
+	)
+
+	g.reload(with(options{Observe: true}))
+	r, call := g.request(step{forged: true})
+	call.Next = challenges
+	if err := g.endpoint.Serve(httptest.NewRecorder(), r, *call, new(message.Outcome)); !errors.Is(err, unauthorized) {
+		t.Errorf("observing returned %v, and not the handler's own error", err)
+	}
+}
