@@ -139,7 +139,7 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 		return d, nil
 	}
 	v, err := c.Manager().Get(ctx, name)
-	d.Schemes, d.AwaitsSecret = []string{v.Scheme}, v.AwaitsSecret
+	d.Schemes, d.AwaitsSecret = []string{e.entry.Scheme}, v.AwaitsSecret
 	for _, slot := range v.Secrets {
 		if !v.AwaitsSecret || slot.Name != endpoints.Current {
 			d.Slots = append(d.Slots, observe.Slot{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})

@@ -72,7 +72,7 @@ func (g *Gateway) Start(events *observe.Listener) {
 		go g.notify(ctx, r.watcher)
 	}
 	if len(g.Directives.handlers) > 0 {
-		go g.warnOfLostKey()
+		g.warnOfLostKey()
 	}
 }
 
@@ -107,15 +107,18 @@ func (g *Gateway) CheckEncryptionKey(ctx context.Context) error {
 	return nil
 }
 
+// warnOfLostKey looks in the background, since a large store takes a while to load.
 func (g *Gateway) warnOfLostKey() {
 	r, err := g.Hold()
 	if err != nil {
 		return
 	}
-	defer r.Release()
-	if err := r.Catalog.Manager().CheckKey(context.Background()); errors.Is(err, endpoints.ErrSealed) {
-		g.config.Logger.Error("managed endpoints answer 503", zap.Error(err))
-	}
+	go func() {
+		defer r.Release()
+		if err := r.Catalog.Manager().CheckKey(context.Background()); errors.Is(err, endpoints.ErrSealed) {
+			g.config.Logger.Error("managed endpoints answer 503", zap.Error(err))
+		}
+	}()
 }
 
 // Running is a configuration with a hold on its open store.
