@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 )
 
@@ -28,9 +29,11 @@ func (c tenant) event() delivery {
 func TestAnAttemptTakesTheRouteThatAcceptedIt(t *testing.T) {
 	t.Parallel()
 	for name, matchers := range map[string][2]string{
-		"hosts":                    {"host %s.test", "host %s.test"},
-		"headers":                  {"header Tenant %s", "header Tenant %s"},
-		"a host that gains a name": {"host %s.test", "host %[1]s.test www.%[1]s.test"},
+		"hosts":                          {"host %s.test", "host %s.test"},
+		"headers":                        {"header Tenant %s", "header Tenant %s"},
+		"a host that gains a name":       {"host %s.test", "host %[1]s.test www.%[1]s.test"},
+		"a header that gains a value":    {"header Tenant %s", "{\nheader Tenant %[1]s\nheader Tenant %[1]s2\n}"},
+		"matchers that are stored alike": {"not not header Tenant %s", "not not header Tenant %s"},
 	} {
 		for _, delivers := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " ", delivers), func(t *testing.T) {
@@ -49,6 +52,43 @@ func TestAnAttemptTakesTheRouteThatAcceptedIt(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestAnAttemptIsNotGivenToAnotherDirectiveOfItsName(t *testing.T) {
+	t.Parallel()
+	a, b := tenant{"a", secret, startBackend(t)}, tenant{"b", otherSecret, startBackend(t)}
+	at := func(c tenant, host string) string {
+		return strings.Replace(c.directive("{\nhost "+host+"\npath /%s\n}", quickRetries, true), "/hook", "/"+c.name, 1)
+	}
+	s := startCaddy(t, config{site: at(a, "a.test") + at(b, "a.test")})
+	s.operate("pause", "shared").want(t, 0)
+	id := s.enqueue(t, b.event().to("/b").with("Host", "a.test"))
+	must(t, s.reload(config{site: at(a, "a.test") + at(b, "b.test")}))
+	s.operate("resume", "shared").want(t, 0)
+	if d := s.awaitAttempt(t, id, 1); d.State != "pending" || !strings.Contains(d.History[0].Error, "--url") {
+		t.Errorf("the attempt gave %+v", d.History)
+	}
+	s.operate("deliveries", "replay", id, "--url", "http://b.test/b").want(t, 0)
+	b.app.awaitCount(t, 1)
+	a.app.wantCount(t, 0)
+}
+
+func TestManagedDirectivesOfOneNameKeepTheirOwnOptions(t *testing.T) {
+	t.Parallel()
+	app := startBackend(t)
+	on := func(host, options string) string {
+		return fmt.Sprintf("@%[1]s host %[1]s.test\nhandle @%[1]s {\n%[2]s}\n", host, billingSite(app, "name shared\n"+options))
+	}
+	s := startCaddy(t, config{site: on("a", "queue") + on("b", queueBlock("wait 30s")+"resign stripe "+otherSecret)})
+	signed := s.manage(t, "create", "--handler", "billing")
+	s.send(eventFor(t, signed, "evt_1").with("Host", "a.test")).want(t, accepted)
+	s.send(eventFor(t, signed, "evt_2").with("Host", "b.test")).want(t, delivered)
+
+	// A token signs no body, so the directive with resign cannot serve it.
+	token := s.manage(t, "create", "--handler", "billing", "--scheme", "gitlab", "--secret", "a-token-of-some-length")
+	event := jsonDelivery(pathOf(token), "{}").with("X-Gitlab-Token", "a-token-of-some-length")
+	s.send(event.with("Host", "b.test")).want(t, "503 unavailable")
+	s.throughQueue(t, event.with("Host", "a.test"), app)
 }
 
 func TestAWrongEncryptionKeyUsesUpNoAttempt(t *testing.T) {

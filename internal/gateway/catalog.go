@@ -33,21 +33,20 @@ type Endpoint struct {
 	// owner and handler are a managed endpoint's.
 	owner, handler string
 	// routes is empty if the endpoint's handler or scheme has left the configuration.
-	routes  []*route
-	queued  bool
-	options queue.Options
-	share   queue.Share
+	// The first one's options apply to the attempts.
+	routes []*route
+	share  queue.Share
 	// entry is a managed endpoint's record, and builtBy the configuration that made it ready.
 	entry   *endpoints.Entry
 	builtBy *Directives
-	// problem is why the endpoint can neither check nor sign at the moment, such as a wrong encryption key.
-	problem error
 }
 
 // A route is one directive's way into an endpoint, and on to its application.
 type route struct {
 	*Directive
-	checks *pipeline.Endpoint
+	// checks is nil if there is a problem, such as a wrong encryption key.
+	checks  *pipeline.Endpoint
+	problem error
 	// own are the routes of a deliver block or a managed handler, or nil for those of the site.
 	own *caddyhttp.Subroute
 	// path is the endpoint's escaped path here. It ends in urlKey, if that is set.
@@ -130,7 +129,7 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 	} else if err != nil {
 		return Description{Name: name}, err
 	}
-	d := Description{Name: name, Configured: e.Configured(), Queued: e.queued}
+	d := Description{Name: name, Configured: e.Configured(), Queued: e.Configured() && e.routes[0].Queue != nil}
 	if e.entry == nil {
 		for _, r := range e.routes {
 			d.Schemes, d.AwaitsSecret = appendNew(d.Schemes, r.Scheme), d.AwaitsSecret || r.Checks.Pending

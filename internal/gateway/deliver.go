@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
@@ -24,10 +22,8 @@ func (r *Running) destination(ctx context.Context, q store.Queue) (*queue.Destin
 		return nil, err
 	case !e.Configured() || q.Destination != store.App:
 		return nil, nil
-	case e.problem != nil:
-		return nil, e.problem
 	}
-	return &queue.Destination{Options: e.options, Share: e.share, Courier: application{e}}, nil
+	return &queue.Destination{Options: e.routes[0].options, Share: e.share, Courier: application{e}}, nil
 }
 
 // application is the courier that takes an endpoint's jobs to the application behind it.
@@ -68,9 +64,17 @@ func (a application) aim(m *message.Message, replayURL string) (*route, error) {
 		}
 		m.Route = ""
 	}
-	via := a.routes[0]
-	if len(a.routes) > 1 {
-		via = slices.MaxFunc(a.routes, func(x, y *route) int { return cmp.Compare(x.Fit(m), y.Fit(m)) })
+	directives := make([]*site.Directive, len(a.routes))
+	for i, r := range a.routes {
+		directives[i] = &r.Directive.Directive
+	}
+	chosen, err := site.Choose(directives, m)
+	if err != nil {
+		return nil, err
+	}
+	via := a.routes[chosen]
+	if via.problem != nil {
+		return nil, queue.NotNow{Cause: via.problem}
 	}
 	if via.urlKey != "" {
 		forward.ReplaceInURL(m, message.KeyNotStored, via.urlKey)

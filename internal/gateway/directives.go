@@ -30,6 +30,8 @@ type Directive struct {
 	// Queue is nil if deliveries are inline.
 	Queue *queue.Options
 
+	// options are Queue with its defaults. A directive without a queue has those alone, to work off what it queued before.
+	options queue.Options
 	// sampleKey follows the path in a made-up URL, if the directive's URLs have keys.
 	sampleKey string
 }
@@ -41,7 +43,7 @@ type Directives struct {
 	// static holds the endpoints of the hookwall directives by name, and peers their checks.
 	static map[string]*Endpoint
 	peers  []*pipeline.Endpoint
-	// handlers holds, by a handler's name, the hookwall_managed that has it: one copy for each listener of its site.
+	// handlers holds, by a handler's name, the hookwall_managed directives that have it. They have one name.
 	handlers map[string][]*Managed
 
 	credentials *credentials
@@ -64,6 +66,7 @@ func (all *Directives) All() []*Directive { return all.all }
 func (all *Directives) add(d *Directive, find routeFinder) {
 	g := all.gateway
 	d.Checks.Directive, d.Checks.Queued, d.Checks.BodyMemory = d.Name, d.Queue != nil, g.config.BodyMemory
+	d.options = cmp.Or(d.Queue, &queue.Options{}).WithDefaults(g.config.Place.Retention())
 	d.Observes, d.Take = d.Checks.Observe, receiver{g, d, find}.receive
 	all.all, all.metrics = append(all.all, d), append(all.metrics, Metrics.Hold(d.Name, d.Queue != nil))
 }
@@ -75,15 +78,10 @@ func (all *Directives) releaseMetrics() {
 	all.metrics = nil
 }
 
-// queueOptions fills in a directive's defaults. One without a queue gets those alone, to work off what it queued before.
-func (all *Directives) queueOptions(d *Directive) queue.Options {
-	return cmp.Or(d.Queue, &queue.Options{}).WithDefaults(all.gateway.config.Place.Retention())
-}
-
 // AddStatic adds a hookwall directive. Deliver is nil if its deliveries take the site's own routes.
 func (all *Directives) AddStatic(d *Directive, deliver *caddyhttp.Subroute) (err error) {
 	r := &route{Directive: d, own: deliver, path: (&url.URL{Path: strings.TrimSuffix(d.Path, "*")}).EscapedPath()}
-	e := cmp.Or(all.static[d.Name], &Endpoint{Name: d.Name, queued: d.Queue != nil, options: all.queueOptions(d)})
+	e := cmp.Or(all.static[d.Name], &Endpoint{Name: d.Name})
 	all.add(d, func(_ *Running, _ *http.Request, arrival routing.Arrival) (found, *rejection) {
 		return found{endpoint: e, route: r, below: arrival.Below}, nil
 	})
@@ -92,7 +90,7 @@ func (all *Directives) AddStatic(d *Directive, deliver *caddyhttp.Subroute) (err
 		return err
 	}
 	for _, other := range e.routes {
-		if !e.options.Equal(all.queueOptions(d)) || e.queued != (d.Queue != nil) || (other.own == nil) != (deliver == nil) {
+		if !other.options.Equal(d.options) || (other.Queue == nil) != (d.Queue == nil) || (other.own == nil) != (deliver == nil) {
 			return fmt.Errorf("the endpoint at %s has this name too, but another queue: give both the same `queue`, "+
 				"or each its own `name`", cmp.Or(other.Source, "another route"))
 		}

@@ -84,8 +84,8 @@ func (m *Managed) routeTo(ctx context.Context, c *Catalog, entry *endpoints.Entr
 	at := slices.IndexFunc(e.routes, func(r *route) bool { return r.Directive == &m.Directive })
 	if at < 0 {
 		return reject(unknownScheme, errSchemeGone.Error())
-	} else if e.problem != nil {
-		return reject(unavailable, e.problem.Error())
+	} else if problem := e.routes[at].problem; problem != nil {
+		return reject(unavailable, problem.Error())
 	}
 	return e, e.routes[at], nil
 }

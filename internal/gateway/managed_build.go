@@ -16,29 +16,26 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-// prepare returns the endpoint that a record is under this configuration. It is built once, unless that meets a problem.
+// prepare returns the endpoint that a record is under this configuration. It is built once.
 func (c *Catalog) prepare(ctx context.Context, entry *endpoints.Entry) *Endpoint {
 	if e, _ := entry.Prepared.Load().(*Endpoint); e != nil && e.builtBy == c.Directives {
 		return e
 	}
 	e := &Endpoint{Name: entry.ID, owner: entry.Owner, handler: entry.Handler, entry: entry, builtBy: c.Directives}
-	var credentials *endpoints.Credentials
-	credentials, e.problem = c.gateway.config.Vault.Open(ctx, entry.Endpoint)
-	for i, m := range c.handlers[entry.Handler] {
-		if i == 0 {
-			e.queued, e.options, e.share = m.Queue != nil, c.queueOptions(&m.Directive), queue.Share{Name: entry.Handler, Limit: m.Concurrency}
-		}
+	credentials, sealed := c.gateway.config.Vault.Open(ctx, entry.Endpoint)
+	for _, m := range c.handlers[entry.Handler] {
 		if m.schemeName(entry.Scheme) == "" {
 			continue
 		}
-		r := &route{Directive: &m.Directive, own: m.Handlers[entry.Handler]}
-		if e.problem == nil {
+		r := &route{Directive: &m.Directive, own: m.Handlers[entry.Handler], problem: sealed}
+		if sealed == nil {
 			r.path, r.urlKey = m.Prefix+credentials.URLKey, credentials.URLKey
-			r.checks, e.problem = c.buildChecks(m, entry.Endpoint, credentials)
+			r.checks, r.problem = c.buildChecks(m, entry.Endpoint, credentials)
 		}
-		e.routes = append(e.routes, r)
+		e.routes, e.share = append(e.routes, r), cmp.Or(e.share, queue.Share{Name: entry.Handler, Limit: m.Concurrency})
 	}
-	if e.problem == nil {
+	// The operator may restore a missing key without a reload.
+	if sealed == nil {
 		entry.Prepared.Store(e)
 	}
 	return e
@@ -140,7 +137,7 @@ func (c *Catalog) peersOf(e *endpoints.Endpoint, r *schemes.Request) []*pipeline
 		return peers
 	}
 	for _, entry := range c.runtime.registry.ByKeyID(r.Context, match[1]) {
-		if peer := c.prepare(r.Context, entry); peer.problem == nil && peer.Configured() {
+		if peer := c.prepare(r.Context, entry); peer.Configured() && peer.routes[0].problem == nil {
 			peers = append(peers, peer.routes[0].checks)
 		}
 	}

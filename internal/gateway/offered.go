@@ -51,7 +51,7 @@ func (g *Gateway) saveOfferedSecret(o *message.Outcome) {
 		return
 	}
 	logger.Warn("a handshake offered a secret: if you have just registered this URL, run " +
-		"`caddy hookwall status --reveal` and put the secret in place of `pending`")
+		"`caddy hookwall status --reveal` to see it, and where it goes")
 }
 
 func (o OfferedSecrets) forget(endpoint string) error {

@@ -113,7 +113,7 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 func (f found) enqueue(workers *queue.Workers) func(context.Context, *message.Message, dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
 	return func(ctx context.Context, m *message.Message, claim dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
 		m.Route = f.route.ID()
-		ticket, err := workers.Add(ctx, m, claim, f.endpoint.options)
+		ticket, err := workers.Add(ctx, m, claim, f.route.options)
 		if _, full := errors.AsType[store.FullError](err); full {
 			return "", nil, pipeline.ErrQueueFull
 		} else if err != nil {

@@ -62,12 +62,12 @@ func (r *Running) SendTest(caller context.Context, endpoint, event string) (Test
 		return Tested{}, errors.New("the endpoint, or its handler or scheme, is not in the configuration")
 	} else if err != nil {
 		return Tested{}, err
-	} else if e.problem != nil {
-		return Tested{}, e.problem
 	}
 	i := slices.IndexFunc(e.routes, func(r *route) bool { return len(r.Endpoints) > 0 })
 	if i < 0 {
 		return Tested{}, errNoWay
+	} else if problem := e.routes[i].problem; problem != nil {
+		return Tested{}, problem
 	}
 	at, t := e.routes[i].Endpoints[0], &testDelivery{endpoint: endpoint, event: event, reply: forward.NewRecorder(nil, keptReply), err: errNotLed}
 	request, err := site.NewRequest(context.WithValue(ctx, testKey{}, t), at, e.routes[i].urlKey)

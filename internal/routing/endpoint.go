@@ -191,6 +191,28 @@ func (d *Directive) Serves(host string) bool {
 	return slices.ContainsFunc(d.Endpoints, func(e *Endpoint) bool { return e.hosts.admit(q) })
 }
 
+// Matches reports whether a request passes the matchers before the directive, somewhere. It leaves
+// out those that Serves and Guards answer for: of hosts, and of paths if the directive has its own.
+func (d *Directive) Matches(r *http.Request) bool {
+	passes := func(set caddyhttp.MatcherSet) bool {
+		asked := slices.DeleteFunc(slices.Clone(set), func(matcher any) bool {
+			_, isHost := matcher.(*caddyhttp.MatchHost)
+			_, isPath := matcher.(*caddyhttp.MatchPath)
+			return isHost || isPath && d.Path != ""
+		})
+		matches, _ := asked.MatchWithError(r) // one that fails does not match
+		return matches
+	}
+	return slices.ContainsFunc(d.Endpoints, func(e *Endpoint) bool {
+		for b := range e.step.way {
+			if len(b.MatcherSets) > 0 && !slices.ContainsFunc(b.MatcherSets, passes) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
 // Matchers returns the JSON of each matcher before the directive, sorted.
 func (d *Directive) Matchers() (all []string) {
 	for _, e := range d.Endpoints {

@@ -3,8 +3,10 @@
 package site
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
@@ -14,6 +16,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 )
@@ -47,16 +50,44 @@ func (d *Directive) GuardsPath(escaped string) bool {
 	return d.Path == "" || err == nil && d.Guards(u)
 }
 
-// Fit ranks the directives of an endpoint for a message: the highest delivers it. That is
-// the one that accepted it, or if that is gone, the one to which its URL leads best.
-func (d *Directive) Fit(m *message.Message) (rank int) {
-	for _, fits := range [...]bool{d.ID() == m.Route, d.Serves(m.Host), d.listensOn(m.LocalAddr), d.GuardsPath(m.Path), d.Scheme == m.Scheme} {
-		rank *= 2
-		if fits {
-			rank++
+var errUnclear = errors.New("the directive that accepted it has changed, and its URL now fits several of this name in part: " +
+	"replay the delivery with --url")
+
+// Choose returns which of an endpoint's directives delivers a message: the one that accepted it. If that
+// cannot be told, it is the first that fits the message in every way that any does. It never guesses
+// between two that each fit in part, since they may have different secrets and applications.
+func Choose(all []*Directive, m *message.Message) (int, error) {
+	if len(all) == 1 {
+		return 0, nil
+	}
+	known := slices.ContainsFunc(all, func(d *Directive) bool { return d.ID() == m.Route })
+	fits, best := make([]uint, len(all)), uint(0)
+	for i, d := range all {
+		if !known || d.ID() == m.Route {
+			fits[i] = d.fit(m)
+			best |= fits[i]
 		}
 	}
-	return rank
+	if i := slices.Index(fits, best); i >= 0 {
+		return i, nil
+	}
+	return 0, errUnclear
+}
+
+// fit returns a bit for each way in which a message fits the directive. It is never zero.
+func (d *Directive) fit(m *message.Message) (ways uint) {
+	for i, fits := range [...]bool{true, d.GuardsPath(m.Path), d.Scheme == m.Scheme, d.listensOn(m.LocalAddr), d.Serves(m.Host), d.matches(m)} {
+		if fits {
+			ways |= 1 << i
+		}
+	}
+	return ways
+}
+
+// matches reports whether a message's request passes the directive's other matchers.
+func (d *Directive) matches(m *message.Message) bool {
+	r, err := forward.NewRequest(context.Background(), m)
+	return err == nil && d.Matches(caddyhttp.PrepareRequest(r, caddy.NewReplacer(), forward.NewRecorder(nil, 0), d.Server))
 }
 
 // listensOn reports whether the directive's server has the port of an address. A Unix socket has none.
