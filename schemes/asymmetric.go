@@ -7,6 +7,7 @@ import (
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/rsa"
+	"encoding/asn1"
 	"errors"
 	"math/big"
 	"slices"
@@ -88,4 +89,22 @@ func rsaAlgorithm(h crypto.Hash, pss bool) algorithm {
 			return rsa.VerifyPKCS1v15(public, h, digest, signature) == nil
 		}}, nil
 	}}
+}
+
+// fixedWidthKey writes an ECDSA signature as r followed by s, each of size bytes.
+type fixedWidthKey struct {
+	cryptoKey
+	size int
+}
+
+func (k fixedWidthKey) sign(m message) ([]byte, error) {
+	der, err := k.cryptoKey.sign(m)
+	if err != nil {
+		return nil, err
+	}
+	var numbers struct{ R, S *big.Int }
+	if _, err := asn1.Unmarshal(der, &numbers); err != nil {
+		return nil, err
+	}
+	return append(numbers.R.FillBytes(make([]byte, k.size)), numbers.S.FillBytes(make([]byte, k.size))...), nil
 }

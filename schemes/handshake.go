@@ -57,15 +57,8 @@ func (e *engine) signed(r *Request) bool {
 }
 
 func (h handshake) matches(s *scope) bool {
-	if s.Method != cmp.Or(h.method, http.MethodPost) {
-		return false
-	}
-	for _, holds := range h.when {
-		if !holds(s) {
-			return false
-		}
-	}
-	return true
+	fails := func(holds condition) bool { return !holds(s) }
+	return s.Method == cmp.Or(h.method, http.MethodPost) && !slices.ContainsFunc(h.when, fails)
 }
 
 // placeholder compiles a preset's own placeholder, which is known to be valid.
@@ -89,12 +82,10 @@ func present(text string) condition {
 
 func absent(text string) condition { return equals(text, "") }
 
-// emptyBatch holds for a JSON body whose list under key has no items.
-func emptyBatch(key string) condition {
-	return func(s *scope) bool {
-		batch := s.document().Find(key)
-		return len(batch) > 0 && batch[0] == '[' && batch.Find("0") == nil
-	}
+// hasNoEvents holds for a JSON body whose list of events has no items.
+func hasNoEvents(s *scope) bool {
+	batch := s.document().Find("events")
+	return len(batch) > 0 && batch[0] == '[' && batch.Find("0") == nil
 }
 
 func constant(reply *Reply) answer {
@@ -117,6 +108,9 @@ var emptyOK = &Reply{Status: http.StatusOK}
 
 // answerHead is for senders that only check that the URL is there.
 var answerHead = handshake{unsigned: true, method: http.MethodHead, answer: constant(emptyOK)}
+
+// answerEmptyBatch is for senders that check the URL with a signed batch of no events.
+var answerEmptyBatch = handshake{when: []condition{hasNoEvents}, answer: constant(emptyOK)}
 
 // answerWebhookChallenge signs text that a stranger may pick. That is safe only
 // because it does so with a derived key, which signs no deliveries.

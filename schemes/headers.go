@@ -21,15 +21,6 @@ func (d Declaration) headers() (names []string) {
 	return slices.Compact(names)
 }
 
-// headers returns the request headers that the preset reads with its settings.
-func (c *configuredPreset) headers() []string {
-	// Each managed endpoint asks, so the templates are parsed again only where they must be.
-	if shared, err := c.compiled(); err == nil && c.declare == nil {
-		return slices.Concat(shared.habits.Headers, c.habits.Headers)
-	}
-	return slices.Concat(c.declaration().headers(), c.habits.Headers)
-}
-
 // readsHeaders describes a scheme in code by the headers that it reads.
 func readsHeaders(names ...string) []Signature {
 	var places list

@@ -150,9 +150,6 @@ func (k *Keyring) Sign(r *Request, id, event string) error {
 // Preferring returns the keyring with the keys of a slot first, for Sign.
 func (k *Keyring) Preferring(slot string) *Keyring {
 	first := max(0, slices.IndexFunc(k.keys, func(key boundKey) bool { return key.Slot == slot }))
-	if first == 0 {
-		return k
-	}
 	return &Keyring{tolerance: k.tolerance, keys: slices.Concat(k.keys[first:first+1], k.keys[:first], k.keys[first+1:])}
 }
 

@@ -59,6 +59,7 @@ func register(some map[string]preset) struct{} {
 		}
 		// Thousands of managed endpoints may use one preset.
 		p.compiled = sync.OnceValues(p.compile)
+		p.habits.Headers = slices.Concat(p.headers(), p.habits.Headers)
 		p.copies.addTo(&p.habits)
 		p.habits.CheckEvent = p.checkEvent
 		if !slices.Contains(genericPresets, name) {
@@ -164,7 +165,9 @@ func (c *configuredPreset) declaration() Declaration {
 // Habits returns the sender's habits, with the headers that these settings make it read.
 func (c *configuredPreset) Habits() Habits {
 	habits := c.habits
-	habits.Headers = c.headers()
+	if c.declare != nil {
+		habits.Headers = slices.Concat(c.declare(c.values).headers(), habits.Headers)
+	}
 	return habits
 }
 

@@ -150,11 +150,9 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Line-Signature", "", "base64"),
 		},
-		habits: Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
-		copies: copyRules{datedBy: list{"{json.events.0.webhookEventId}"}},
-		handshakes: []handshake{
-			{when: []condition{emptyBatch("events")}, answer: constant(emptyOK)},
-		},
+		habits:     Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
+		copies:     copyRules{datedBy: list{"{json.events.0.webhookEventId}"}},
+		handshakes: []handshake{answerEmptyBatch},
 	},
 	"zoom": {
 		title: "Zoom", secret: "the app's secret token", evidence: sender.SDK,

@@ -153,11 +153,9 @@ var _ = register(map[string]preset{
 		Declaration: Declaration{
 			Signatures: inHeader("X-Xero-Signature", "", "base64"),
 		},
-		habits: Habits{WithoutID: Digest, RetriesFor: day, Ack: emptyOK, BareAnswers: true},
-		copies: copyRules{datedBy: list{"{json.lastEventSequence}"}},
-		handshakes: []handshake{
-			{when: []condition{emptyBatch("events")}, answer: constant(emptyOK)},
-		},
+		habits:     Habits{WithoutID: Digest, RetriesFor: day, Ack: emptyOK, BareAnswers: true},
+		copies:     copyRules{datedBy: list{"{json.lastEventSequence}"}},
+		handshakes: []handshake{answerEmptyBatch},
 	},
 	"quickbooks": {
 		title: "QuickBooks Online", secret: "the app's verifier token", evidence: sender.Documentation,

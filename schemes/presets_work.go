@@ -54,7 +54,7 @@ var _ = register(map[string]preset{
 		copies: copyRules{datedBy: list{"{json.events.0.created_at}"}},
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{present("{header.X-Hook-Secret}")}, answer: answerAsana},
-			{when: []condition{emptyBatch("events")}, answer: constant(emptyOK)},
+			answerEmptyBatch,
 		},
 	},
 	"trello": {

@@ -103,20 +103,15 @@ const (
 func (c Coverage) Has(facts Coverage) bool { return c&facts == facts }
 
 // String lists the facts, such as "body, id, timestamp".
-func (c Coverage) String() string { return coverageTexts[int(c)%len(coverageTexts)] }
-
-var coverageTexts = func() (texts [2 * URL]string) {
-	for c := range Coverage(len(texts)) {
-		var names []string
-		for i, name := range [...]string{"body", "id", "event", "timestamp", "url"} {
-			if c.Has(1 << i) {
-				names = append(names, name)
-			}
+func (c Coverage) String() string {
+	var names []string
+	for i, name := range [...]string{"body", "id", "event", "timestamp", "url"} {
+		if c.Has(1 << i) {
+			names = append(names, name)
 		}
-		texts[c] = strings.Join(names, ", ")
 	}
-	return texts
-}()
+	return strings.Join(names, ", ")
+}
 
 // A Code names the reason for a refusal.
 type Code string

@@ -148,9 +148,6 @@ func (t template) has(s source) bool {
 
 // place says in words where the first alternative looks, for a log line.
 func (all templates) place() string {
-	if len(all) == 0 {
-		return "value"
-	}
 	p := all[0][0]
 	kinds := map[source]string{
 		fromHeader: " header", fromQuery: " query parameter", fromJSON: " field", fromForm: " field",
