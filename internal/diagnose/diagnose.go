@@ -6,7 +6,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
-	"iter"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,12 +30,12 @@ type guess struct {
 
 // Explain tries the guesses that a server can afford, and returns "" if none fits.
 func (f Failure) Explain() string {
-	return f.first(f.keyGuesses, f.urlGuesses, f.newlineGuesses)
+	return f.first(slices.Concat(f.keyGuesses(), f.urlGuesses(), f.newlineGuesses()))
 }
 
 // ExplainThoroughly also rewrites the body in other ways, and tries every other preset.
 func (f Failure) ExplainThoroughly() string {
-	if cause := cmp.Or(f.Explain(), f.first(f.reformatGuesses)); cause != "" {
+	if cause := cmp.Or(f.Explain(), f.first(f.reformatGuesses())); cause != "" {
 		return cause
 	}
 	var fitting []string
@@ -51,12 +51,11 @@ func (f Failure) ExplainThoroughly() string {
 	return fmt.Sprintf("another scheme fits: the signature is valid for %s", list(fitting))
 }
 
-func (f Failure) first(kinds ...iter.Seq[guess]) string {
-	for _, guesses := range kinds {
-		for g := range guesses {
-			if f.verifies(g) {
-				return g.cause
-			}
+// first returns the cause of the first guess that verifies, or "".
+func (f Failure) first(guesses []guess) string {
+	for _, g := range guesses {
+		if f.verifies(g) {
+			return g.cause
 		}
 	}
 	return ""
@@ -82,25 +81,24 @@ func (f Failure) verifies(g guess) bool {
 	return err == nil
 }
 
-func (f Failure) keyGuesses(yield func(guess) bool) {
+func (f Failure) keyGuesses() (guesses []guess) {
 	for _, key := range f.Keys {
-		if until := key.Until; !until.IsZero() {
-			key.Until = time.Time{}
-			if !f.Request.Now.Before(until) && !yield(guess{keys: []schemes.Key{key}, cause: fmt.Sprintf(
+		until := key.Until
+		key.Until = time.Time{}
+		if !until.IsZero() && !f.Request.Now.Before(until) {
+			guesses = append(guesses, guess{keys: []schemes.Key{key}, cause: fmt.Sprintf(
 				"it is signed with the key in slot %q, which expired at %s: move the sender to a live key, or extend until",
-				key.Slot, until.Format(time.RFC3339))}) {
-				return
-			}
+				key.Slot, until.Format(time.RFC3339))})
 		}
-		for cause, secret := range secretReadings(key.Secret) {
+		for _, r := range secretReadings(key.Secret) {
 			reread := key
-			reread.Secret = secret
-			if secret != "" && secret != key.Secret &&
-				!yield(guess{keys: []schemes.Key{reread}, cause: fmt.Sprintf("the secret in slot %q %s", key.Slot, cause)}) {
-				return
+			reread.Secret = r.secret
+			if r.secret != "" && r.secret != key.Secret {
+				guesses = append(guesses, guess{keys: []schemes.Key{reread}, cause: fmt.Sprintf("the secret in slot %q %s", key.Slot, r.cause)})
 			}
 		}
 	}
+	return guesses
 }
 
 func list(names []string) string {

@@ -13,7 +13,7 @@ import (
 )
 
 // urlGuesses undoes what load balancers do to a URL.
-func (f Failure) urlGuesses(yield func(guess) bool) {
+func (f Failure) urlGuesses() (guesses []guess) {
 	scheme, rest, _ := strings.Cut(f.Request.URL, "://")
 	host, target, _ := strings.Cut(rest, "/")
 	forwarded := func(name string) string {
@@ -33,45 +33,38 @@ func (f Failure) urlGuesses(yield func(guess) bool) {
 	}
 	slices.Sort(origins)
 	for _, origin := range slices.Compact(origins) {
-		if origin != scheme+"://"+host && !yield(guess{
-			url: origin + "/" + target, cause: fmt.Sprintf("the URL differs: the signature is valid for %.200s, so set public_url to that, "+
-				"with any prefix that it has now", origin),
-		}) {
-			return
+		if origin != scheme+"://"+host {
+			guesses = append(guesses, guess{url: origin + "/" + target, cause: fmt.Sprintf(
+				"the URL differs: the signature is valid for %.200s, so set public_url to that, with any prefix that it has now", origin)})
 		}
 	}
 	path, query, hasQuery := strings.Cut(f.Request.URL, "?")
-	if hasQuery && !yield(guess{url: path, cause: "the URL differs: the signature is valid without the query, which something added on the way"}) {
-		return
-	}
 	other, had := strings.CutSuffix(path, "/")
 	if !had {
 		other += "/"
 	}
 	if hasQuery {
 		other += "?" + query
+		guesses = append(guesses, guess{url: path, cause: "the URL differs: the signature is valid without the query, which something added on the way"})
 	}
-	yield(guess{url: other, cause: "the URL differs from the signed one by a final slash: register it exactly as it arrives"})
+	return append(guesses, guess{url: other, cause: "the URL differs from the signed one by a final slash: register it exactly as it arrives"})
 }
 
-func (f Failure) newlineGuesses(yield func(guess) bool) {
-	body := f.Request.Body
-	for _, newline := range []string{"\n", "\r\n"} {
-		shorter, had := bytes.CutSuffix(body, []byte(newline))
-		if had && !yield(guess{body: shorter, cause: "the body gained a final newline after it was signed: " +
-			"an editor or a proxy added it"}) {
-			return
+func (f Failure) newlineGuesses() (guesses []guess) {
+	const gained = "the body gained a final newline after it was signed: an editor or a proxy added it"
+	const lost = "the body lost its final newline after it was signed: something trimmed it, as curl -d does"
+	for _, newline := range [][]byte{[]byte("\n"), []byte("\r\n")} {
+		if shorter, had := bytes.CutSuffix(f.Request.Body, newline); had {
+			guesses = append(guesses, guess{body: shorter, cause: gained})
 		}
-		if !yield(guess{body: slices.Concat(body, []byte(newline)), cause: "the body lost its final newline " +
-			"after it was signed: something trimmed it, as curl -d does"}) {
-			return
-		}
+		guesses = append(guesses, guess{body: slices.Concat(f.Request.Body, newline), cause: lost})
 	}
+	return guesses
 }
 
 var paddedLineEnd = regexp.MustCompile(`[ \t]+(\n|$)`)
 
-func (f Failure) reformatGuesses(yield func(guess) bool) {
+func (f Failure) reformatGuesses() []guess {
 	const lineEndings = "the body's line endings were converted after it was signed: keep its bytes as they are"
 	const spacing = "the JSON was reformatted after it was signed: keep its bytes as they are"
 	const padding = "the body's lines gained spaces at their ends, as in a copy from a terminal: keep its bytes as they are"
@@ -91,5 +84,5 @@ func (f Failure) reformatGuesses(yield func(guess) bool) {
 			guesses = append(guesses, guess{body: indented.Bytes(), cause: spacing})
 		}
 	}
-	slices.Values(guesses)(yield)
+	return guesses
 }

@@ -3,24 +3,26 @@ package diagnose
 import (
 	"encoding/base64"
 	"encoding/hex"
-	"iter"
 	"regexp"
+	"slices"
 	"strings"
 )
 
 var assignment = regexp.MustCompile(`^(?:export +)?\w+ *= *["']?(.*?)["']?$`)
 
-// secretReadings yields what might be wrong with a secret, and the secret without that.
-func secretReadings(secret string) iter.Seq2[string, string] {
+// A reading is what might be wrong with a secret, and the secret without that.
+type reading struct {
+	cause, secret string
+	impossible    bool
+}
+
+func secretReadings(secret string) []reading {
 	secret = strings.TrimSpace(secret)
 	const prefix = "whsec_"
 	bare := strings.TrimPrefix(secret, prefix)
 	fromBase64, base64Err := base64.RawStdEncoding.DecodeString(strings.TrimRight(bare, "="))
 	fromHex, hexErr := hex.DecodeString(bare)
-	readings := []struct {
-		cause, secret string
-		impossible    bool
-	}{
+	readings := []reading{
 		{cause: "has quotes around it: remove them", secret: strings.Trim(secret, "\"'`“”‘’")},
 		{cause: "is a whole line of an environment file: keep only what follows the =", secret: assignment.ReplaceAllString(secret, "$1")},
 		{cause: "has stray whitespace or an invisible character in it: paste it again", secret: withoutInvisibles(secret)},
@@ -37,13 +39,7 @@ func secretReadings(secret string) iter.Seq2[string, string] {
 		{cause: "is used by the sender as plain text, but this scheme decodes hex: give it in hex",
 			secret: hex.EncodeToString([]byte(secret))},
 	}
-	return func(yield func(string, string) bool) {
-		for _, r := range readings {
-			if !r.impossible && !yield(r.cause, r.secret) {
-				return
-			}
-		}
-	}
+	return slices.DeleteFunc(readings, func(r reading) bool { return r.impossible })
 }
 
 // withoutInvisibles drops what editors and chat programs slip into copied text.

@@ -13,20 +13,10 @@ const maxFactLength = 255
 // HeaderSafe returns text if a header can carry it unchanged, and otherwise its
 // digest. Ids and event types are stored and shown in this form.
 func HeaderSafe(text string) string {
-	if len(text) <= maxFactLength && (isASCIIWord(text) || isPrintable(text)) {
+	if len(text) <= maxFactLength && isPrintable(text) {
 		return text
 	}
 	return DigestID(sha256.Sum256([]byte(text)))
-}
-
-// isASCIIWord settles nearly every id quickly.
-func isASCIIWord(text string) bool {
-	for _, c := range []byte(text) {
-		if c <= ' ' || c > '~' {
-			return false
-		}
-	}
-	return true
 }
 
 func isPrintable(text string) bool {
