@@ -96,11 +96,9 @@ func (s *survey) strangers(entries []string) []string {
 
 // regexpSamples returns paths, as they would arrive, that a route's path_regexp may match.
 func (b *branch) regexpSamples() (paths []string) {
-	for _, set := range b.MatcherSets {
-		for _, matcher := range set {
-			if m, is := matcher.(*caddyhttp.MatchPathRE); is && strings.HasPrefix(literalPrefix(m), "/") && !strings.HasSuffix(m.Pattern, literalPrefix(m)+"$") {
-				paths = append(paths, b.stripped()+literalPrefix(m)+wild)
-			}
+	for _, m := range matchersOf[*caddyhttp.MatchPathRE](b.MatcherSets...) {
+		if prefix := literalPrefix(m); strings.HasPrefix(prefix, "/") && !strings.HasSuffix(m.Pattern, prefix+"$") {
+			paths = append(paths, b.stripped()+prefix+wild)
 		}
 	}
 	return paths

@@ -55,8 +55,7 @@ func (g *Gate) serve(w http.ResponseWriter, r *http.Request, next caddyhttp.Hand
 		return next.ServeHTTP(w, r)
 	}
 	StripHeaders(r)
-	var room [4]guarded.Spelling
-	st, s := before, g.subject(r, v, room[:0])
+	st, s := before, g.subject(r, v)
 	c := g.decide(&st, &s)
 	if st == before {
 		return next.ServeHTTP(w, r)
@@ -83,28 +82,19 @@ func failing(err error) caddyhttp.HandlerFunc {
 }
 
 // leave lets a request go to the gate's handler, unless that would be a trespass.
-// A rehearsal ends here, or passes over a handler that may not be the last.
-func (g *Gate) leave(w http.ResponseWriter, r *http.Request, handler, past caddyhttp.Handler) error {
-	v := visitOf(r)
-	if v == nil || v.taken == nil {
-		return handler.ServeHTTP(w, r)
+func (g *Gate) leave(w http.ResponseWriter, r *http.Request, handler caddyhttp.Handler) error {
+	if v := visitOf(r); v != nil && v.taken != nil {
+		s := g.subject(r, v)
+		if into := g.trespass(&v.status, &s); into != nil {
+			return &Trespass{into.Name}
+		}
 	}
-	var room [4]guarded.Spelling
-	s := g.subject(r, v, room[:0])
-	switch into := g.trespass(&v.status, &s); {
-	case into != nil:
-		return &Trespass{into.Name}
-	case !v.rehearsal:
-		return handler.ServeHTTP(w, r)
-	case g.kind == unknown:
-		return past.ServeHTTP(w, r)
-	}
-	return nil
+	return handler.ServeHTTP(w, r)
 }
 
-func (g *Gate) subject(r *http.Request, v *visit, paths []guarded.Spelling) subject {
+func (g *Gate) subject(r *http.Request, v *visit) subject {
 	method, original := originalOf(r)
-	s := subject{paths: addPath(paths, original), hosts: [2]string{r.Host}}
+	s := subject{paths: addPath(nil, original), hosts: [2]string{r.Host}}
 	if v != nil {
 		if s.paths = append(s.paths, v.trail...); len(v.edits) > 0 {
 			s.hosts[1] = v.edits[0].host

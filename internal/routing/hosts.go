@@ -61,16 +61,14 @@ func (h hosts) afterChange() *hosts {
 
 func anyHost() *hosts { return &hosts{samples: []*question{newQuestion(unnamedHost, "")}} }
 
+// asksForHost reports whether there is a host matcher, even inside a not.
 func asksForHost(sets caddyhttp.MatcherSets) bool {
-	for _, set := range sets {
-		for _, matcher := range set {
-			_, isHost := matcher.(*caddyhttp.MatchHost)
-			if not, isNot := matcher.(*caddyhttp.MatchNot); isHost || isNot && asksForHost(not.MatcherSets) {
-				return true
-			}
+	for _, not := range matchersOf[*caddyhttp.MatchNot](sets...) {
+		if asksForHost(not.MatcherSets) {
+			return true
 		}
 	}
-	return false
+	return len(matchersOf[*caddyhttp.MatchHost](sets...)) > 0
 }
 
 func (h *hosts) named(q *question) bool {

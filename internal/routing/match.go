@@ -102,15 +102,21 @@ func expandAtLoad(text string) string {
 	return caddy.NewReplacer().ReplaceKnown(text, "")
 }
 
+// matchersOf returns those of a route's matchers that have one type.
+func matchersOf[M any](sets ...caddyhttp.MatcherSet) (found []M) {
+	for _, matcher := range slices.Concat(sets...) {
+		if m, is := matcher.(M); is {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
 // patterns returns the hosts or paths that a route's matchers list.
 func patterns[M caddyhttp.MatchHost | caddyhttp.MatchPath](b *branch) (all []string) {
-	for _, set := range b.MatcherSets {
-		for _, matcher := range set {
-			if m, is := matcher.(*M); is {
-				for _, pattern := range []string(*m) {
-					all = append(all, expandAtLoad(pattern))
-				}
-			}
+	for _, m := range matchersOf[*M](b.MatcherSets...) {
+		for _, pattern := range []string(*m) {
+			all = append(all, expandAtLoad(pattern))
 		}
 	}
 	return all
@@ -119,17 +125,8 @@ func patterns[M caddyhttp.MatchHost | caddyhttp.MatchPath](b *branch) (all []str
 // plainPaths returns the paths that a route matches, if it asks nothing else but a host.
 func (b *branch) plainPaths() []string {
 	for _, set := range b.MatcherSets {
-		paths := 0
-		for _, matcher := range set {
-			switch matcher.(type) {
-			case *caddyhttp.MatchPath:
-				paths++
-			case *caddyhttp.MatchHost:
-			default:
-				return nil
-			}
-		}
-		if paths == 0 {
+		paths, hosts := matchersOf[*caddyhttp.MatchPath](set), matchersOf[*caddyhttp.MatchHost](set)
+		if len(paths) == 0 || len(paths)+len(hosts) < len(set) {
 			return nil
 		}
 	}
@@ -138,23 +135,15 @@ func (b *branch) plainPaths() []string {
 
 // asksOnlyForHost is also true of a route without matchers.
 func (b *branch) asksOnlyForHost() bool {
-	for _, set := range b.MatcherSets {
-		for _, matcher := range set {
-			if _, isHost := matcher.(*caddyhttp.MatchHost); !isHost {
-				return false
-			}
-		}
-	}
-	return true
+	all := slices.Concat(b.MatcherSets...)
+	return len(matchersOf[*caddyhttp.MatchHost](all)) == len(all)
 }
 
 // matcherTexts spells a route's matchers, so that equal ones can be told.
 func (b *branch) matcherTexts() (texts []string) {
-	for _, set := range b.MatcherSets {
-		for _, matcher := range set {
-			settings, _ := json.Marshal(matcher) // it came from JSON
-			texts = append(texts, caddy.GetModuleID(matcher)+string(settings))
-		}
+	for _, matcher := range slices.Concat(b.MatcherSets...) {
+		settings, _ := json.Marshal(matcher) // it came from JSON
+		texts = append(texts, caddy.GetModuleID(matcher)+string(settings))
 	}
 	slices.Sort(texts)
 	return texts

@@ -14,10 +14,7 @@ import (
 // wild stands in a made-up path for whatever a wildcard matches.
 const wild = "hookwall-wild"
 
-var (
-	fillWildcards = strings.NewReplacer("*", wild, "?", "x")
-	fillForPeople = strings.NewReplacer(wild, "test")
-)
+var fillWildcards = strings.NewReplacer("*", wild, "?", "x")
 
 // A survey follows made-up deliveries of one endpoint through the routes.
 type survey struct {
@@ -56,7 +53,7 @@ func newSurvey(e *Endpoint) *survey {
 		taken, delivered, isOpen := s.follow(entry)
 		isOpen = isOpen && !taken && i == 0 && e.Path != ""
 		if !settled && entry != "" && (delivered || isOpen || taken && e.Entry == "") {
-			e.Entry, settled = fillForPeople.Replace(entry), delivered || isOpen
+			e.Entry, settled = strings.ReplaceAll(entry, wild, "test"), delivered || isOpen
 		}
 		if delivered {
 			s.delivered = append(s.delivered, entry)

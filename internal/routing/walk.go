@@ -223,11 +223,9 @@ func (w *walk) rewritten(rw *rewrite.Rewrite, b *branch, path string) (paths []s
 
 // triedFiles returns what a route's file matcher may find, which by default is the path itself.
 func triedFiles(b *branch) []string {
-	for _, set := range b.MatcherSets {
-		for _, matcher := range set {
-			if m, is := matcher.(*fileserver.MatchFile); is && len(m.TryFiles) > 0 {
-				return m.TryFiles
-			}
+	for _, m := range matchersOf[*fileserver.MatchFile](b.MatcherSets...) {
+		if len(m.TryFiles) > 0 {
+			return m.TryFiles
 		}
 	}
 	return []string{"{http.request.uri.path}"}

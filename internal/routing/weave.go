@@ -85,7 +85,8 @@ func wrapperOf(places []*step, watched map[*step]bool, rehearses bool) wrapper {
 }
 
 func (g *Gate) beforeExit(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
-	leave := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { return g.leave(w, r, handler(next), next) })
+	exit := g.steps[0].unlessRehearsed(handler, next)
+	leave := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error { return g.leave(w, r, exit) })
 	return func(w http.ResponseWriter, r *http.Request) error { return g.serve(w, r, leave) }
 }
 
@@ -113,6 +114,7 @@ func (s *step) noteEdit(handler caddyhttp.Middleware, next caddyhttp.Handler) ca
 	}
 }
 
+// unlessRehearsed ends a rehearsal here, or passes it over a handler that may not be the last.
 func (s *step) unlessRehearsed(handler caddyhttp.Middleware, next caddyhttp.Handler) caddyhttp.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		switch v := visitOf(r); {
