@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/launch"
@@ -34,18 +33,14 @@ http://` + otherSite + `:{$SITE_PORT} {
 }
 `
 
-func (t *trial) startCaddy(binary string) (*server, error) {
-	caddy, err := launch.Start(t.ctx, launch.Config{
-		Binary: binary, Dir: t.dir, Caddyfile: fmt.Sprintf(caddyfile, t.global, t.site),
+func startCaddy(t *trial) (*launch.Server, error) {
+	return launch.Start(t.ctx, launch.Config{
+		Binary: t.binary, Dir: t.dir, Caddyfile: fmt.Sprintf(caddyfile, t.global, t.site),
 		Env: append([]string{"SECRET=" + secret, "BACKEND=" + t.backend.Addr().String()}, t.env...),
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &server{address: caddy.Site, admin: caddy.Admin, pid: caddy.PID(), stop: caddy.Stop}, nil
 }
 
-func (s *server) api() *admin.Client { return &admin.Client{Base: "http://" + s.admin} }
+func (t *trial) api() *admin.Client { return &admin.Client{Base: "http://" + t.server.Admin} }
 
 func get(address, host, path string) (string, error) {
 	request, err := http.NewRequest(http.MethodGet, "http://"+address+path, nil)
@@ -64,29 +59,33 @@ func get(address, host, path string) (string, error) {
 	return string(body), errors.Join(err, response.Body.Close())
 }
 
-func (s *server) askOtherSite() error {
-	body, err := get(s.address, otherSite, "/")
+func (t *trial) askOtherSite() error {
+	body, err := get(t.server.Site, otherSite, "/")
 	if err == nil && body != "other" {
 		err = fmt.Errorf("the other site answered %q", body)
 	}
 	return err
 }
 
-// countGoroutines leaves out those of net/http, which come and go with connections.
-func (s *server) countGoroutines() (count int, err error) {
-	dump, err := get(s.admin, "", "/debug/pprof/goroutine?debug=2")
+// countIdleGoroutines leaves out those of net/http, which come and go with connections.
+func countIdleGoroutines(t *trial) error {
+	dump, err := get(t.server.Admin, "", "/debug/pprof/goroutine?debug=2")
 	for stack := range strings.SplitSeq(dump, "\n\n") {
 		if !strings.Contains(stack, "net/http.") {
-			count++
+			t.sample[idleGoroutines]++
 		}
 	}
-	return count, err
+	return err
 }
 
-func (s *server) saveProfile(path string, duration time.Duration) error {
-	profile, err := get(s.admin, "", fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", math.Ceil(duration.Seconds())))
+// saveProfile profiles Caddy's CPU for the measured time, if the trial is to be profiled.
+func (t *trial) saveProfile() error {
+	if t.profileTo == "" {
+		return nil
+	}
+	profile, err := get(t.server.Admin, "", fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", math.Ceil(t.duration.Seconds())))
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, []byte(profile), 0o644)
+	return os.WriteFile(t.profileTo, []byte(profile), 0o644)
 }

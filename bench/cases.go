@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/launch"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
@@ -17,7 +18,7 @@ type benchCase struct {
 	// needs finds a further program, and returns its version or why the case cannot be run.
 	needs func() (version string, err error)
 	// peer, if set, starts in place of Caddy with Hookwall.
-	peer   func(*trial) (*server, error)
+	peer   func(*trial) (*launch.Server, error)
 	answer answer
 	// bodySize is 1 KiB, senders is -connections and pacedRate is 1000 a second, unless they are set.
 	bodySize, senders, pacedRate int

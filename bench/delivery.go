@@ -3,10 +3,11 @@ package main
 import (
 	"crypto/hmac"
 	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
+	"fmt"
 	"hash"
+	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 )
@@ -52,11 +53,7 @@ func newPush(size int, secret string) *push {
 	return &push{start, begun(hmac.New(sha256.New, []byte(secret)), start)}
 }
 
-func (p *push) size() int { return len(p.start) + endingSize }
-
-func (p *push) body(number uint64) []byte {
-	return appendEnding(append([]byte(nil), p.start...), number)
-}
+func (p *push) body(number uint64) []byte { return slices.Concat(p.start, endingOf(number)) }
 
 func begun(h hash.Hash, start []byte) hash.Cloner {
 	h.Write(start)
@@ -73,23 +70,15 @@ func finish(h hash.Cloner, ending []byte) []byte {
 	return whole.Sum(nil)
 }
 
-func appendNumber(to []byte, number uint64) []byte {
-	var raw [8]byte
-	binary.BigEndian.PutUint64(raw[:], number)
-	return hex.AppendEncode(to, raw[:])
-}
+func endingOf(number uint64) []byte { return fmt.Appendf(nil, `%0*x"}`, numberDigits, number) }
 
-func appendEnding(to []byte, number uint64) []byte { return append(appendNumber(to, number), `"}`...) }
-
-func parseEnding(ending []byte) (number uint64, err error) {
-	var raw [8]byte
-	if _, err := hex.Decode(raw[:], ending[:numberDigits]); err != nil {
+func parseEnding(ending []byte) (uint64, error) {
+	number, err := strconv.ParseUint(string(ending[:numberDigits]), 16, 64)
+	if err != nil {
 		return 0, errors.New("a body has a changed ending")
 	}
-	return binary.BigEndian.Uint64(raw[:]), nil
+	return number, nil
 }
 
-// appendID gives what X-GitHub-Delivery holds, which is as long as a UUID.
-func appendID(to []byte, number uint64) []byte {
-	return appendNumber(append(to, "7d3a91c0-5be2-11f0--"...), number)
-}
+// idOf gives what X-GitHub-Delivery holds, which is as long as a UUID.
+func idOf(number uint64) string { return fmt.Sprintf("7d3a91c0-5be2-11f0--%0*x", numberDigits, number) }

@@ -75,7 +75,7 @@ func inParallel(ctx context.Context, what string, count, workers int, makeOne fu
 func claimer(receipts dedupe.Store, p *push) func(context.Context, uint64) (dedupe.Claim, error) {
 	digest := begun(sha256.New(), p.start)
 	return func(ctx context.Context, number uint64) (dedupe.Claim, error) {
-		id, body := string(appendID(nil, number)), finish(digest, appendEnding(nil, number))
+		id, body := idOf(number), finish(digest, endingOf(number))
 		found, err := receipts.Claim(ctx, dedupe.Delivery{
 			ID:    dedupe.Mark{Key: dedupe.NewKey(dedupe.IDKind, endpointName, id), TTL: receiptTTL},
 			Guard: dedupe.Mark{Key: dedupe.NewKey(dedupe.GuardKind, endpointName, string(body)), TTL: receiptTTL},
@@ -171,17 +171,16 @@ func storeBacklog(ctx context.Context, s store.Store, p *push, count int) error 
 
 // storedMessage is what the queue keeps of a sender's request.
 func storedMessage(p *push, number uint64) *message.Message {
-	s := &sender{address: "127.0.0.1", push: p}
-	s.compose(hookPath, number)
+	const host = "127.0.0.1"
 	header := http.Header{}
-	for line := range strings.Lines(string(s.head)) {
+	for line := range strings.Lines(string(p.head(host, hookPath, number))) {
 		if name, value, found := strings.Cut(line, ": "); found && name != "Host" && name != "Content-Length" {
 			header.Set(name, strings.TrimSpace(value))
 		}
 	}
-	id := header.Get("X-GitHub-Delivery")
+	id := idOf(number)
 	return &message.Message{
-		Method: http.MethodPost, Host: s.address, Target: hookPath, Path: hookPath, RemoteAddr: "127.0.0.1:40000", Header: header, Body: p.body(number),
+		Method: http.MethodPost, Host: host, Target: hookPath, Path: hookPath, RemoteAddr: "127.0.0.1:40000", Header: header, Body: p.body(number),
 		Facts: message.Facts{Endpoint: endpointName, Scheme: "github", ID: id, SenderID: id, Event: eventType, Signed: "body", Slot: "current"},
 	}
 }

@@ -30,12 +30,12 @@ func fillEndpoints(stored, active int) step {
 		if _, filled := t.fillings[t.fixture]; filled {
 			return nil
 		}
-		t.fillings[t.fixture] = filling{count: t.scaled(stored)}
+		t.fillings[t.fixture] = filling{}
 		if err := t.start(); err != nil {
 			return err
 		}
-		defer t.server.stop()
-		api, transport := t.server.api(), &http.Transport{MaxIdleConnsPerHost: creators}
+		defer t.server.Stop()
+		api, transport := t.api(), &http.Transport{MaxIdleConnsPerHost: creators}
 		defer transport.CloseIdleConnections()
 		api.Transport = transport
 		create := func(ctx context.Context, i uint64) error {
@@ -58,10 +58,4 @@ func sendToCached(count int) step {
 		}
 		return sendNew(t)
 	}
-}
-
-func countIdleGoroutines(t *trial) error {
-	count, err := t.server.countGoroutines()
-	t.sample[idleGoroutines] = float64(count)
-	return err
 }

@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bytes"
-	"context"
 	"embed"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
-	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/launch"
 )
@@ -33,7 +28,7 @@ func findNginx() (string, error) {
 	return versionOf(debianNginx, "-v")
 }
 
-func startNginx(t *trial) (*server, error) {
+func startNginx(t *trial) (*launch.Server, error) {
 	return t.startPeer(debianNginx, "-p", "${DIR}", "-c", "${DIR}/nginx.conf", "-e", "stderr")
 }
 
@@ -46,7 +41,7 @@ func findWebhook() (string, error) {
 	return versionOf("webhook", "-version")
 }
 
-func startWebhook(t *trial) (*server, error) {
+func startWebhook(t *trial) (*launch.Server, error) {
 	return t.startPeer("webhook", "-ip", "127.0.0.1", "-port", "${PORT}", "-hooks", "${DIR}/hooks.json")
 }
 
@@ -56,7 +51,7 @@ func versionOf(program, argument string) (string, error) {
 }
 
 // startPeer fills in the variables of the arguments and of the files in peers, and waits for an answer.
-func (t *trial) startPeer(program string, arguments ...string) (*server, error) {
+func (t *trial) startPeer(command ...string) (*launch.Server, error) {
 	addresses, err := launch.FreeAddresses(1)
 	if err != nil {
 		return nil, err
@@ -67,27 +62,15 @@ func (t *trial) startPeer(program string, arguments ...string) (*server, error) 
 	if err := writePeerFiles(t.dir, variables); err != nil {
 		return nil, err
 	}
-	for i := range arguments {
-		arguments[i] = variables.Replace(arguments[i])
+	for i := range command {
+		command[i] = variables.Replace(command[i])
 	}
-	ctx, interrupt := context.WithCancel(t.ctx)
-	process, log, exited := exec.CommandContext(ctx, program, arguments...), new(bytes.Buffer), make(chan struct{})
-	process.Stdout, process.Stderr, process.WaitDelay = log, log, answerLimit
-	process.Cancel = func() error { return process.Process.Signal(syscall.SIGTERM) }
-	if err := process.Start(); err != nil {
-		interrupt()
-		return nil, err
+	s := &launch.Server{Site: addresses[0]}
+	answers := func() bool {
+		answer, err := http.Head("http://" + s.Site)
+		return err == nil && answer.Body.Close() == nil
 	}
-	go func() {
-		_ = process.Wait() // the log says more than the exit status does
-		close(exited)
-	}()
-	s := &server{address: addresses[0], pid: process.Process.Pid, stop: func() { interrupt(); <-exited }}
-	if !awaitAnswer(s.address, exited) {
-		s.stop()
-		return nil, fmt.Errorf("%s did not start (%s):\n%s", program, process.ProcessState, log)
-	}
-	return s, nil
+	return s, s.Run(t.ctx, launch.Program{Command: command, LogPath: filepath.Join(t.dir, "peer.log"), IsReady: answers})
 }
 
 func writePeerFiles(dir string, variables *strings.Replacer) error {
@@ -97,19 +80,4 @@ func writePeerFiles(dir string, variables *strings.Replacer) error {
 		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(dir, file.Name()), []byte(variables.Replace(string(text))), 0o644))
 	}
 	return err
-}
-
-func awaitAnswer(address string, exited <-chan struct{}) (answered bool) {
-	for deadline := time.After(answerLimit); ; {
-		select {
-		case <-exited:
-			return false
-		case <-deadline:
-			return false
-		case <-time.After(pollEvery):
-		}
-		if answer, err := http.Head("http://" + address); err == nil {
-			return answer.Body.Close() == nil
-		}
-	}
 }

@@ -17,12 +17,12 @@ const (
 )
 
 func pause(t *trial) error {
-	_, err := admin.Pause.Call(t.ctx, t.server.api(), admin.PauseRequest{Endpoint: endpointName})
+	_, err := admin.Pause.Call(t.ctx, t.api(), admin.PauseRequest{Endpoint: endpointName})
 	return err
 }
 
 func (t *trial) queueStatus() (store.Counts, error) {
-	status, err := admin.GetStatus.Call(t.ctx, t.server.api(), admin.StatusQuery{})
+	status, err := admin.GetStatus.Call(t.ctx, t.api(), admin.StatusQuery{})
 	i := slices.IndexFunc(status.Endpoints, func(e admin.EndpointStatus) bool { return e.Name == endpointName })
 	if i < 0 {
 		return store.Counts{}, errors.Join(err, errors.New("the status lacks the endpoint"))
@@ -50,7 +50,7 @@ func drain(t *trial) error {
 		return err
 	}
 	err = t.timed(func() (int, error) {
-		_, err := admin.Resume.Call(t.ctx, t.server.api(), admin.PauseRequest{Endpoint: endpointName})
+		_, err := admin.Resume.Call(t.ctx, t.api(), admin.PauseRequest{Endpoint: endpointName})
 		for end := time.Now().Add(t.duration); err == nil && time.Now().Before(end) && int64(t.backend.count()) < before.Pending; {
 			time.Sleep(pollEvery)
 		}

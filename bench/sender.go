@@ -2,9 +2,8 @@ package main
 
 import (
 	"bufio"
-	"encoding/hex"
+	"fmt"
 	"net"
-	"strconv"
 	"time"
 )
 
@@ -12,9 +11,10 @@ const (
 	answerLimit = 30 * time.Second
 	eventType   = "push"
 
-	commonHeaders = "User-Agent: GitHub-Hookshot/0a1b2c3\r\nAccept: */*\r\nContent-Type: application/json\r\n" +
+	headFormat = "POST %s HTTP/1.1\r\nHost: %s\r\nUser-Agent: GitHub-Hookshot/0a1b2c3\r\nAccept: */*\r\nContent-Type: application/json\r\n" +
 		"X-GitHub-Event: " + eventType + "\r\nX-GitHub-Hook-ID: 314159265\r\n" +
-		"X-GitHub-Hook-Installation-Target-ID: 481516234\r\nX-GitHub-Hook-Installation-Target-Type: repository\r\n"
+		"X-GitHub-Hook-Installation-Target-ID: 481516234\r\nX-GitHub-Hook-Installation-Target-Type: repository\r\n" +
+		"Content-Length: %d\r\nX-GitHub-Delivery: %s\r\nX-Hub-Signature-256: sha256=%x\r\n\r\n"
 )
 
 // A sender posts signed deliveries over one connection, which it opens when it has none.
@@ -22,9 +22,8 @@ type sender struct {
 	address string
 	push    *push
 
-	conn         net.Conn
-	answers      *bufio.Reader
-	head, ending []byte
+	conn    net.Conn
+	answers *bufio.Reader
 }
 
 // send posts the delivery with the given number, and returns the answer's status.
@@ -35,11 +34,10 @@ func (s *sender) send(path string, number uint64) (status int, err error) {
 		}
 		s.answers = bufio.NewReader(s.conn)
 	}
-	s.compose(path, number)
 	if err := s.conn.SetDeadline(time.Now().Add(answerLimit)); err != nil {
 		return 0, err
 	}
-	if _, err := (&net.Buffers{s.head, s.push.start, s.ending}).WriteTo(s.conn); err != nil {
+	if _, err := (&net.Buffers{s.push.head(s.address, path, number), s.push.start, endingOf(number)}).WriteTo(s.conn); err != nil {
 		return 0, err
 	}
 	answer, err := readHead(s.answers)
@@ -52,14 +50,9 @@ func (s *sender) send(path string, number uint64) (status int, err error) {
 	return answer.status, err
 }
 
-func (s *sender) compose(path string, number uint64) {
-	s.ending = appendEnding(s.ending[:0], number)
-	h := append(append(s.head[:0], "POST "...), path...)
-	h = append(append(h, " HTTP/1.1\r\nHost: "...), s.address...)
-	h = strconv.AppendInt(append(h, "\r\n"+commonHeaders+"Content-Length: "...), int64(s.push.size()), 10)
-	h = appendID(append(h, "\r\nX-GitHub-Delivery: "...), number)
-	h = hex.AppendEncode(append(h, "\r\nX-Hub-Signature-256: sha256="...), finish(s.push.mac, s.ending))
-	s.head = append(h, "\r\n\r\n"...)
+// head returns the request line and the headers of one delivery.
+func (p *push) head(host, path string, number uint64) []byte {
+	return fmt.Appendf(nil, headFormat, path, host, len(p.start)+endingSize, idOf(number), finish(p.mac, endingOf(number)))
 }
 
 func (s *sender) close() {

@@ -12,15 +12,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/launch"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
-
-// A server is a running proxy. Only Caddy has an admin address.
-type server struct {
-	address, admin string
-	pid            int
-	stop           func()
-}
 
 // A trial runs one case once, on a new process.
 type trial struct {
@@ -38,7 +32,7 @@ type trial struct {
 	backend *backend
 	// owed is how many deliveries the backend must have counted by the end.
 	owed   int
-	server *server
+	server *launch.Server
 	valkey *valkeytest.Server
 	load   *load
 	sample sample
@@ -69,13 +63,7 @@ func (b *benchmark) trial(ctx context.Context, c *benchCase, profileTo string) (
 		connections: cmp.Or(c.senders, b.connections), push: newPush(c.bodySize, secret),
 		number: newNumber, path: func(uint64) string { return hookPath }, statuses: []int{c.status()},
 	}
-	if err := t.do(c.setUp...); err != nil {
-		return nil, err
-	}
-	if err := t.measure(); err != nil {
-		return nil, err
-	}
-	if err := t.do(c.after...); err != nil {
+	if err := t.do(slices.Concat(c.setUp, []step{measure}, c.after)...); err != nil {
 		return nil, err
 	}
 	return t.sample, t.backend.check(t.owed)
@@ -93,29 +81,30 @@ func (t *trial) do(steps ...step) error {
 // start stops the proxy if it runs, and starts one on the same directory.
 func (t *trial) start() (err error) {
 	if t.server != nil {
-		t.server.stop()
+		t.server.Stop()
 	}
 	if t.peer != nil {
 		t.server, err = t.peer(t)
 	} else {
-		t.server, err = t.startCaddy(t.binary)
+		t.server, err = startCaddy(t)
 	}
 	if err == nil {
-		t.load.address, t.cleanups = t.server.address, append(t.cleanups, t.server.stop)
+		t.load.address, t.cleanups = t.server.Site, append(t.cleanups, t.server.Stop)
 	}
 	return err
 }
 
-func (t *trial) measure() error {
+// measure starts the proxy, times its first answers, and does the case's work.
+func measure(t *trial) error {
 	runtime.GC() // of what earlier trials left
 	began := time.Now()
 	if err := t.start(); err != nil {
 		return err
 	}
-	peakMiB := watchMemory(family(t.server.pid))
+	peakMiB := watchMemory(family(t.server.PID()))
 	defer func() { t.sample.setKnown(peakMemory, peakMiB()) }()
-	if t.server.admin != "" {
-		if err := t.server.askOtherSite(); err != nil {
+	if t.server.Admin != "" {
+		if err := t.askOtherSite(); err != nil {
 			return err
 		}
 		t.sample[otherSiteDelay] = time.Since(began).Seconds()
@@ -133,15 +122,11 @@ func (t *trial) measure() error {
 // timed takes the throughput and the proxy's CPU of some work.
 func (t *trial) timed(work func() (count int, err error)) error {
 	profiled := make(chan error, 1)
-	if t.profileTo == "" {
-		profiled <- nil
-	} else {
-		go func() { profiled <- t.server.saveProfile(t.profileTo, t.duration) }()
-	}
-	cpuBefore, storeBefore, began := cpuTime(t.server.pid), t.storeCPUTime(), time.Now()
+	go func() { profiled <- t.saveProfile() }()
+	cpuBefore, storeBefore, began := cpuTime(t.server.PID()), t.storeCPUTime(), time.Now()
 	count, err := work()
 	t.sample[throughput] = float64(count) / time.Since(began).Seconds()
-	t.sample.setKnown(cpuPerRequest, (cpuTime(t.server.pid)-cpuBefore).Seconds()*1e6/float64(count))
+	t.sample.setKnown(cpuPerRequest, (cpuTime(t.server.PID())-cpuBefore).Seconds()*1e6/float64(count))
 	t.sample.setKnown(storeCPU, (t.storeCPUTime()-storeBefore).Seconds()*1e6/float64(count))
 	return cmp.Or(err, <-profiled)
 }
@@ -169,7 +154,7 @@ func (t *trial) deliver(number uint64) error {
 
 // expect sends one delivery over a connection of its own.
 func (t *trial) expect(p *push, number uint64, statuses ...int) error {
-	s := &sender{address: t.server.address, push: p}
+	s := &sender{address: t.server.Site, push: p}
 	defer s.close()
 	return (&load{path: t.load.path, statuses: statuses}).send(s, number)
 }

@@ -51,10 +51,12 @@ func sendNewToValkey(t *trial) error {
 	return err
 }
 
+// storeMemory is the server's bytes, without its buffers.
 func (t *trial) storeMemory() (float64, error) {
-	used, usedErr := t.sumInfo("used_memory")
-	buffers, err := t.sumInfo("mem_clients_normal", "mem_aof_buffer")
-	return used - buffers, cmp.Or(usedErr, err)
+	used, usedErr := t.valkey.Info("used_memory")
+	clients, clientsErr := t.valkey.Info("mem_clients_normal")
+	log, logErr := t.valkey.Info("mem_aof_buffer")
+	return used - clients - log, cmp.Or(usedErr, clientsErr, logErr)
 }
 
 // storeCPUTime is zero without a server.
@@ -63,12 +65,4 @@ func (t *trial) storeCPUTime() time.Duration {
 		return 0
 	}
 	return cpuTime(t.valkey.PID())
-}
-
-func (t *trial) sumInfo(names ...string) (sum float64, err error) {
-	for _, name := range names {
-		value, failure := t.valkey.Info(name)
-		sum, err = sum+value, cmp.Or(err, failure)
-	}
-	return sum, err
 }

@@ -1,4 +1,4 @@
-// Package launch builds and runs a real Caddy on loopback, for the demo and the benchmark.
+// Package launch builds a real Caddy, and runs it and other servers on loopback, for the demo and the benchmark.
 package launch
 
 import (
@@ -53,9 +53,9 @@ type Config struct {
 	Env []string
 }
 
-// Caddy is a running process, which must be stopped.
-type Caddy struct {
-	// Site and Admin are host:port.
+// A Server is a running process, which must be stopped.
+type Server struct {
+	// Site and Admin are host:port. Only Caddy has an admin address.
 	Site, Admin string
 
 	logPath   string
@@ -65,61 +65,73 @@ type Caddy struct {
 }
 
 // Start returns once Caddy has loaded its whole configuration.
-func Start(ctx context.Context, config Config) (*Caddy, error) {
+func Start(ctx context.Context, config Config) (*Server, error) {
 	addresses, err := FreeAddresses(2)
 	if err != nil {
 		return nil, err
 	}
-	c := &Caddy{Site: addresses[0], Admin: addresses[1], exited: make(chan struct{})}
-	c.logPath = filepath.Join(config.Dir, "caddy.log")
-	log, err := os.Create(c.logPath)
-	if err != nil {
-		return nil, err
-	}
-	_, port, _ := strings.Cut(c.Site, ":")
-
-	ctx, c.interrupt = context.WithCancel(ctx)
-	c.process = exec.CommandContext(ctx, config.Binary, "run", "--adapter", "caddyfile", "--config", "-")
-	c.process.Stdin, c.process.Stdout, c.process.Stderr = strings.NewReader(config.Caddyfile), log, log
-	c.process.Env = append(append(os.Environ(), config.Env...),
-		"SITE_PORT="+port, "CADDY_ADMIN="+c.Admin, "XDG_DATA_HOME="+config.Dir, "XDG_CONFIG_HOME="+config.Dir)
-	if runtime.GOOS != "windows" { // which has no such signal, so there Caddy is killed
-		c.process.Cancel = func() error { return c.process.Process.Signal(os.Interrupt) }
-	}
-	c.process.WaitDelay = stopLimit
-	if err := errors.Join(c.process.Start(), log.Close()); err != nil {
-		c.interrupt()
-		return nil, fmt.Errorf("starting Caddy: %w", err)
-	}
-	go func() {
-		_ = c.process.Wait() // the log says more than the exit status does
-		close(c.exited)
-	}()
-	if err := c.awaitStart(); err != nil {
-		c.Stop()
-		return nil, err
-	}
-	return c, nil
+	s := &Server{Site: addresses[0], Admin: addresses[1]}
+	_, port, _ := strings.Cut(s.Site, ":")
+	return s, s.Run(ctx, Program{
+		Command: []string{config.Binary, "run", "--adapter", "caddyfile", "--config", "-"},
+		Input:   config.Caddyfile,
+		Env:     append(config.Env, "SITE_PORT="+port, "CADDY_ADMIN="+s.Admin, "XDG_DATA_HOME="+config.Dir, "XDG_CONFIG_HOME="+config.Dir),
+		LogPath: filepath.Join(config.Dir, "caddy.log"),
+		// The site's port opens before every app has started, so only the log tells.
+		IsReady: func() bool { return strings.Contains(s.Log(), "serving initial configuration") },
+	})
 }
 
-// awaitStart goes by the log, since the site's port opens before every app has started.
-func (c *Caddy) awaitStart() error {
+// A Program says how to run any server.
+type Program struct {
+	// Env holds further variables, as NAME=value.
+	Command, Env []string
+	// Input is its standard input, and LogPath the file that takes its output.
+	Input, LogPath string
+	IsReady        func() bool
+}
+
+// Run starts the server's process, and returns once it is ready. After an error, nothing is left running.
+func (s *Server) Run(ctx context.Context, p Program) error {
+	log, err := os.Create(p.LogPath)
+	if err != nil {
+		return err
+	}
+	s.logPath, s.exited = p.LogPath, make(chan struct{})
+	ctx, s.interrupt = context.WithCancel(ctx)
+	s.process = exec.CommandContext(ctx, p.Command[0], p.Command[1:]...)
+	s.process.Stdin, s.process.Stdout, s.process.Stderr = strings.NewReader(p.Input), log, log
+	s.process.Env = append(os.Environ(), p.Env...)
+	if runtime.GOOS != "windows" { // which has no such signal, so there it is killed
+		s.process.Cancel = func() error { return s.process.Process.Signal(os.Interrupt) }
+	}
+	s.process.WaitDelay = stopLimit
+	if err := errors.Join(s.process.Start(), log.Close()); err != nil {
+		s.interrupt()
+		return fmt.Errorf("starting %s: %w", p.Command[0], err)
+	}
+	go func() {
+		_ = s.process.Wait() // the log says more than the exit status does
+		close(s.exited)
+	}()
 	deadline := time.After(startLimit)
-	for !strings.Contains(c.Log(), "serving initial configuration") {
+	for !p.IsReady() {
 		select {
 		case <-time.After(pollEvery):
-		case <-c.exited:
-			return fmt.Errorf("the Caddy process ended (%s) with this log:\n%s", c.process.ProcessState, c.Log())
+		case <-s.exited:
+			s.Stop()
+			return fmt.Errorf("%s ended (%s) with this log:\n%s", p.Command[0], s.process.ProcessState, s.Log())
 		case <-deadline:
-			return fmt.Errorf("after %s, Caddy has still not started:\n%s", startLimit, c.Log())
+			s.Stop()
+			return fmt.Errorf("after %s, %s has still not started:\n%s", startLimit, p.Command[0], s.Log())
 		}
 	}
 	return nil
 }
 
-// Log returns what Caddy has logged so far.
-func (c *Caddy) Log() string {
-	text, err := os.ReadFile(c.logPath)
+// Log returns what the server has logged so far.
+func (s *Server) Log() string {
+	text, err := os.ReadFile(s.logPath)
 	if err != nil {
 		return err.Error()
 	}
@@ -127,12 +139,12 @@ func (c *Caddy) Log() string {
 }
 
 // PID returns the id of the process.
-func (c *Caddy) PID() int { return c.process.Process.Pid }
+func (s *Server) PID() int { return s.process.Process.Pid }
 
 // Stop ends the process in good order and waits for it. It may be called again.
-func (c *Caddy) Stop() {
-	c.interrupt()
-	<-c.exited
+func (s *Server) Stop() {
+	s.interrupt()
+	<-s.exited
 }
 
 // FreeAddresses returns loopback addresses. It holds each port until all are chosen, so that they differ.
