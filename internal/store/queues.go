@@ -23,10 +23,14 @@ func (FullError) Error() string { return "the queue is at its max_size" }
 // pending, starts its time when that is delivered, and goes when that is dead or
 // dropped undelivered, so that the sender's resend is taken. A body guard that
 // is shorter than the id starts its time at once, and goes with it. A nonce stays.
+//
+// On a Valkey Cluster, a job is in its endpoint's shard and cannot reach a receipt in another. One that is
+// given to, or added for, an endpoint of another shard leaves its receipt as a dropped job does, and has none from then on.
 type Queues interface {
 	// Add stores messages of one endpoint with their jobs, and turns each claim
 	// into its job's receipt: all or nothing. After an error, such as a FullError,
 	// the claims are still the caller's. Delivered jobs make way, oldest first.
+	// A message that is stored already may be given again, with further jobs.
 	Add(context.Context, ...Addition) error
 
 	// Lease takes jobs that are not leased already, and none from a paused queue.

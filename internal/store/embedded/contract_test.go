@@ -157,7 +157,7 @@ func TestContract(t *testing.T) {
 }
 
 func TestEndpointsContract(t *testing.T) {
-	storetest.RunEndpoints(t, func(t *testing.T) storetest.EndpointsSubject {
+	storetest.RunEndpoints(t, func(t *testing.T) storetest.Subject {
 		f := newFixture(t)
 		f.disturb = func(f *fixture, _ bool) { f.reopen() }
 		return f

@@ -29,11 +29,13 @@ var orders = store.Queue{Endpoint: "orders"}
 func (f *fixture) Now() time.Time { return f.now() }
 func (f *fixture) Expire()        { must(f.t, f.sweepJobs()) }
 
+func (*fixture) SameShard(_, _ string) bool { return true }
+
 func TestQueueContract(t *testing.T) {
 	for _, name := range []string{"undisturbed", "reopened"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			storetest.RunQueue(t, func(t *testing.T) storetest.QueueSubject { return disturbedFixture(t, name) })
+			storetest.RunQueue(t, func(t *testing.T) storetest.Subject { return disturbedFixture(t, name) })
 		})
 	}
 }

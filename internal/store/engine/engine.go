@@ -92,10 +92,9 @@ func (p Place) open(options valkey.Options) (s exporter, err error) {
 }
 
 // Contents is what a backup holds.
-type Contents embedded.Contents
+type Contents = embedded.Contents
 
 // SaveBackup checks and compacts what Store.Snapshot wrote, and puts it at path once all of it is on disk.
 func SaveBackup(ctx context.Context, path string, snapshot io.Reader) (Contents, error) {
-	contents, err := embedded.SaveBackup(ctx, path, snapshot)
-	return Contents(contents), err
+	return embedded.SaveBackup(ctx, path, snapshot)
 }

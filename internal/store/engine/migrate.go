@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -71,7 +70,7 @@ func (m *Migration) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.target.Close()) }()
-	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyMessages, m.copyReceipts} {
+	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyJobs, m.copyReceipts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -152,150 +151,89 @@ func (m *Migration) copyPauses(ctx context.Context) error {
 	return err
 }
 
-// copyMessages copies the messages that have dead jobs first. A dead job takes
-// its receipt for a moment, which the sender's resend may need for good.
-func (m *Migration) copyMessages(ctx context.Context) error {
-	copyOne := func(jobs []store.Job) error {
-		if err := m.copyMessage(ctx, jobs); err != nil {
-			return fmt.Errorf("delivery %s: %w", jobs[0].ID.Message, err)
-		}
-		m.Jobs.Add(int64(len(jobs)))
-		return ctx.Err()
-	}
-	err := eachMessagePage(ctx, m.source, func(page [][]store.Job) error {
-		var allDead [][]store.Job
-		for _, jobs := range page {
-			if !slices.ContainsFunc(jobs, func(job store.Job) bool { return !isDead(job) }) {
-				allDead = append(allDead, jobs)
-			} else if slices.ContainsFunc(jobs, isDead) {
-				// This one needs some receipts for good, so no other is copied meanwhile.
-				if err := copyOne(jobs); err != nil {
-					return err
-				}
+// copyJobs copies the dead jobs first. One takes its receipt for a moment, which the sender's resend may need for good.
+func (m *Migration) copyJobs(ctx context.Context) error {
+	for _, state := range []store.State{store.Dead, store.Pending, store.Delivered} {
+		for filter := (store.Filter{State: state}); ; {
+			page, err := m.source.List(ctx, filter, pageSize)
+			if err != nil {
+				return err
+			} else if len(page) == 0 {
+				break
 			}
+			page = withinPageBytes(page)
+			err = atOnce(page, func(job store.Job) error {
+				if err := m.copyJob(ctx, job); err != nil {
+					return fmt.Errorf("delivery %s: %w", job.ID.Message, err)
+				}
+				m.Jobs.Add(1)
+				return ctx.Err()
+			})
+			if err != nil {
+				return err
+			}
+			filter.After = page[len(page)-1].ID
 		}
-		return atOnce(allDead, copyOne)
-	})
-	if err != nil {
-		return err
 	}
-	return eachMessagePage(ctx, m.source, func(page [][]store.Job) error {
-		return atOnce(slices.DeleteFunc(page, func(jobs []store.Job) bool { return slices.ContainsFunc(jobs, isDead) }), copyOne)
-	})
+	return nil
 }
 
-func isDead(job store.Job) bool { return job.State == store.Dead }
-
-// eachMessagePage lists a store's messages a page at a time, each message as all of its jobs.
-func eachMessagePage(ctx context.Context, s store.Queues, visit func([][]store.Job) error) error {
-	var page [][]store.Job
+// withinPageBytes cuts a page after the job that takes it over pageBytes.
+func withinPageBytes(page []store.Job) []store.Job {
 	var size int64
-	for filter := (store.Filter{}); ; {
-		jobs, err := s.List(ctx, filter, pageSize)
-		if err != nil {
-			return err
-		} else if len(jobs) == 0 {
-			return visit(page)
+	for i, job := range page {
+		size += job.Size
+		if size > pageBytes {
+			return page[:i+1]
 		}
-		for _, job := range jobs {
-			if last := len(page) - 1; last >= 0 && page[last][0].ID.Message == job.ID.Message {
-				page[last] = append(page[last], job)
-				continue
-			}
-			if len(page) == pageSize || size > pageBytes {
-				if err := visit(page); err != nil {
-					return err
-				}
-				page, size = nil, 0
-			}
-			page, size = append(page, []store.Job{job}), size+job.Size
-		}
-		filter.After = jobs[len(jobs)-1].ID
 	}
+	return page
 }
 
-// asAdded returns one of a message's jobs as it is first added. A dead job is pending, which ties it to the
-// receipt that a replay will hold again. All have one endpoint, as Add asks, though a replay may have moved some.
-func asAdded(job store.Job, all []store.Job) store.Job {
-	if isDead(job) {
+// copyJob adds a job unless the target has it. A dead job is added as a pending
+// one and then changed, which ties it to the receipt that a replay will hold again.
+func (m *Migration) copyJob(ctx context.Context, job store.Job) error {
+	dead := job.State == store.Dead
+	if dead {
 		job.State = store.Pending
 	}
-	job.Endpoint = all[0].Endpoint
-	return job
-}
-
-// copyMessage adds a message unless the target has it, and then gives each job its own state and endpoint.
-func (m *Migration) copyMessage(ctx context.Context, jobs []store.Job) error {
-	_, err := messageOf(ctx, m.target, jobs)
+	_, _, err := m.target.Get(ctx, job.ID)
 	if errors.Is(err, store.ErrNoJob) {
-		err = m.addMessage(ctx, jobs)
+		err = m.addJob(ctx, job)
 	}
 	if errors.Is(err, store.ErrNoJob) {
 		return nil // it has expired in the source meanwhile
+	} else if err != nil || !dead {
+		return err
 	}
-	for _, job := range jobs {
-		if added := asAdded(job, jobs); err == nil && (added.State != job.State || added.Endpoint != job.Endpoint) {
-			_, err = m.target.Update(ctx, []store.JobID{job.ID}, func(copied *store.Job) bool {
-				untouched := copied.State == added.State && copied.Endpoint == added.Endpoint && copied.Due.Equal(added.Due)
-				copied.State, copied.Endpoint = job.State, job.Endpoint
-				return untouched
-			})
-		}
-	}
+	_, err = m.target.Update(ctx, []store.JobID{job.ID}, func(copied *store.Job) bool {
+		untouched := copied.State == store.Pending && copied.Endpoint == job.Endpoint && copied.Due.Equal(job.Due)
+		copied.State = store.Dead
+		return untouched
+	})
 	return err
 }
 
-// messageOf returns the encoded message, or ErrNoJob if a store has none of its jobs.
-func messageOf(ctx context.Context, s store.Queues, jobs []store.Job) ([]byte, error) {
-	for _, job := range jobs {
-		if _, encoded, err := s.Get(ctx, job.ID); !errors.Is(err, store.ErrNoJob) {
-			return encoded, err
-		}
+// addJob adds a job with its message, and if it is pending with its receipt. A delivered job's is copied with the other receipts.
+func (m *Migration) addJob(ctx context.Context, job store.Job) error {
+	_, encoded, err := m.source.Get(ctx, job.ID)
+	var marks dedupe.Delivery
+	if err == nil && job.State == store.Pending {
+		marks, err = m.source.MarksOf(ctx, job.ID)
 	}
-	return nil, store.ErrNoJob
-}
-
-// addMessage adds a message with all of its jobs at once.
-func (m *Migration) addMessage(ctx context.Context, jobs []store.Job) (err error) {
-	var addition store.Addition
-	if addition.Message, err = messageOf(ctx, m.source, jobs); err != nil {
+	var found dedupe.Result
+	if err == nil && marks.ID.TTL > 0 {
+		found, err = m.claim(ctx, marks)
+	}
+	if err != nil {
 		return err
 	}
-	defer func() {
+	err = m.target.Add(ctx, store.Addition{Message: encoded, Jobs: []store.NewJob{{Job: job, Claim: found.Claim, MaxSize: anySize}}})
+	if err != nil && found.Claim != nil {
 		// The next run would meet a claim that is left, and copy its job without the receipt.
-		for _, job := range addition.Jobs {
-			if err != nil && job.Claim != nil {
-				_ = job.Claim.Release(context.WithoutCancel(ctx))
-			}
-		}
-	}()
-	for _, job := range jobs {
-		added, err := m.withClaim(ctx, asAdded(job, jobs))
-		if err == nil {
-			addition.Jobs = append(addition.Jobs, added)
-		} else if !errors.Is(err, store.ErrNoJob) {
-			return err
-		}
+		_ = found.Claim.Release(context.WithoutCancel(ctx))
 	}
-	if len(addition.Jobs) == 0 {
-		return store.ErrNoJob
-	}
-	return m.target.Add(ctx, addition)
-}
-
-// withClaim claims a pending job's marks in the target. A delivered job's receipt is copied with the other receipts.
-func (m *Migration) withClaim(ctx context.Context, job store.Job) (store.NewJob, error) {
-	added := store.NewJob{Job: job, MaxSize: anySize}
-	if job.State == store.Delivered {
-		return added, nil
-	}
-	marks, err := m.source.MarksOf(ctx, job.ID)
-	if err != nil || marks.ID.TTL <= 0 {
-		return added, err
-	}
-	found, err := m.claim(ctx, marks)
-	added.Claim = found.Claim
-	return added, err
+	return err
 }
 
 // claim claims marks in the target. It goes by path, since under duplicates_by path one id has a receipt for each.

@@ -63,6 +63,15 @@ func sample(n int) (whole dedupe.Delivery, parts [5]dedupe.Delivery) {
 	}
 }
 
+// endpointOf returns the endpoint of a sample's job. Some have been replayed to an endpoint
+// other than their receipt's. It is in the same shard, or on a Cluster they would have no receipt.
+func endpointOf(n int) string {
+	if n%7 == 6 {
+		return "renamed-15"
+	}
+	return fmt.Sprint("hook-", n%7)
+}
+
 func fill(t *testing.T, s exporter) {
 	ctx := t.Context()
 	for n := range samples {
@@ -75,8 +84,7 @@ func fill(t *testing.T, s exporter) {
 			continue
 		}
 		request := []byte(strings.Repeat(fmt.Sprint(n), n*50))
-		// Some have been replayed to an endpoint other than their receipt's.
-		job := store.Job{ID: store.JobID{Message: ulid.Make()}, Endpoint: fmt.Sprint("hook-", min(n%7, 5)), State: store.Pending, Size: int64(len(request))}
+		job := store.Job{ID: store.JobID{Message: ulid.Make()}, Endpoint: endpointOf(n), State: store.Pending, Size: int64(len(request))}
 		must(t, s.Add(ctx, store.Addition{Message: request, Jobs: []store.NewJob{{Job: job, Claim: found.Claim, MaxSize: anySize}}}))
 		_, err = s.Update(ctx, []store.JobID{job.ID}, func(job *store.Job) bool {
 			job.State, job.Due, job.Attempts = state, time.Now().Add(time.Hour), n
@@ -119,7 +127,7 @@ func fillWithSeveralJobs(t *testing.T, s exporter) {
 			_, err := s.Update(ctx, []store.JobID{addition.Jobs[i].ID}, func(job *store.Job) bool {
 				job.State, job.Due = [...]store.State{store.Pending, store.Delivered, store.Dead}[digit%3], time.Now().Add(time.Hour)
 				if n >= sharedMessages/2 && i == n%2 {
-					job.Endpoint = "hook-3" // as a replay moves it
+					job.Endpoint = "renamed-58" // as a replay moves it, within the shard of hook-2
 				}
 				return true
 			})
@@ -267,7 +275,7 @@ func TestMergeAfterAFailureKeepsTheReceipt(t *testing.T) {
 		job := store.Job{ID: store.JobID{Message: ulid.Make()}, Endpoint: "hook-1", State: store.Pending, Size: 1}
 		must(t, source.Add(t.Context(), store.Addition{Message: []byte("r"), Jobs: []store.NewJob{{Job: job, Claim: found.Claim, MaxSize: anySize}}}))
 		within(t, to, func(target exporter) {
-			if err := (&Migration{source: source, target: fullStore{target}}).copyMessage(t.Context(), []store.Job{job}); !errors.Is(err, store.FullError{}) {
+			if err := (&Migration{source: source, target: fullStore{target}}).copyJob(t.Context(), job); !errors.Is(err, store.FullError{}) {
 				t.Fatalf("got error %v", err)
 			}
 		})

@@ -2,7 +2,6 @@ package storetest
 
 import (
 	"fmt"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -12,9 +11,8 @@ import (
 
 // runConcurrent races copies that have one mark in common. The first to win a
 // delivery releases it, and of all the others only one may ever keep it.
-func runConcurrent(t *testing.T, open func(*testing.T) Subject) {
+func runConcurrent(t *testing.T, subject Subject) {
 	const copies, deliveries = 16, 90
-	subject := open(t)
 	var holders, wins [deliveries]atomic.Int32
 	send := func(n, sender int) {
 		shared := fmt.Sprint(n)
@@ -43,15 +41,11 @@ func runConcurrent(t *testing.T, open func(*testing.T) Subject) {
 		}
 	}
 	for range 2 {
-		var senders sync.WaitGroup
-		for sender := range copies {
-			senders.Go(func() {
-				for n := range deliveries {
-					send(n, sender)
-				}
-			})
-		}
-		senders.Wait()
+		race(copies, func(sender int) {
+			for n := range deliveries {
+				send(n, sender)
+			}
+		})
 	}
 	for n := range wins {
 		if got := wins[n].Load(); got != 2 {

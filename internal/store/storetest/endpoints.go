@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -13,15 +12,9 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// An EndpointsSubject is an empty store under test.
-type EndpointsSubject interface {
-	Subject
-	store.Endpoints
-}
-
 // RunEndpoints runs the suite for store.Endpoints. It calls open once for each case.
-func RunEndpoints(t *testing.T, open func(*testing.T) EndpointsSubject) {
-	t.Run("model", func(t *testing.T) { runEndpointsModel(t, open(t)) })
+func RunEndpoints(t *testing.T, open func(*testing.T) Subject) {
+	t.Run("model", func(t *testing.T) { runEndpointsModel(t, open) })
 	t.Run("concurrent", func(t *testing.T) { runEndpointsConcurrent(t, open(t)) })
 }
 
@@ -67,43 +60,41 @@ func (m endpointsModel) save(r store.EndpointRecord) error {
 	return nil
 }
 
-func runEndpointsModel(t *testing.T, subject EndpointsSubject) {
-	const keys = 16
-	random, m, met := rand.New(rand.NewPCG(1, 0)), endpointsModel{}, map[error]bool{}
-	for step := 0; step < 200 && !t.Failed(); step++ {
-		expect := func(what, got, want string) {
-			if got != want {
-				t.Errorf("step %d: %s gave\n%s\nwant\n%s", step, what, got, want)
-			}
-		}
-		r := store.EndpointRecord{ID: pick(random, modelIDs...), Data: []byte(fmt.Sprint("\x00\xff", step))}
-		r.Version = m[r.ID].Version + pick[uint64](random, 0, 1, 1, 1, 1, 2)
-		for _, n := range random.Perm(keys)[:1+random.IntN(2)] {
-			r.Keys = append(r.Keys, keyHash(n))
-		}
-		for _, n := range random.Perm(len(modelTags))[:random.IntN(3)] {
-			r.Tags = append(r.Tags, modelTags[n])
-		}
-		want := m.save(r)
-		met[want] = true
-		expect("SaveEndpoint", fmt.Sprint(subject.SaveEndpoint(t.Context(), r)), fmt.Sprint(want))
-		if random.IntN(20) == 0 {
-			subject.Disturb(true)
-		}
+func runEndpointsModel(t *testing.T, open func(*testing.T) Subject) {
+	runWalks(t, open, 1, 200, "changed, key taken, saved", func(w *walk) func() {
+		m := endpointsModel{}
+		return func() { m.next(w) }
+	})
+}
 
-		id, key := pick(random, pick(random, modelIDs...), "ep_", ""), keyHash(random.IntN(keys))
-		page := store.EndpointQuery{Tag: pick(random, "", pick(random, modelTags...)), After: id, Limit: 1 + random.IntN(len(modelIDs))}
-		for _, q := range []store.EndpointQuery{{ID: cmp.Or(id, "ep_0")}, {Key: key}, page} {
-			expect(fmt.Sprintf("FindEndpoints of %+v", q), fmt.Sprint(subject.FindEndpoints(t.Context(), q)), fmt.Sprint(m.find(q), nil))
-		}
+// next saves a random record, and makes each kind of query.
+func (m endpointsModel) next(w *walk) {
+	const keys = 16
+	r := store.EndpointRecord{ID: pick(w.random, modelIDs...), Data: []byte(fmt.Sprint("\x00\xff", w.step))}
+	r.Version = m[r.ID].Version + pick[uint64](w.random, 0, 1, 1, 1, 1, 2)
+	for _, n := range w.random.Perm(keys)[:1+w.random.IntN(2)] {
+		r.Keys = append(r.Keys, keyHash(n))
 	}
-	if len(met) != 3 {
-		t.Errorf("the run met only %v", met)
+	for _, n := range w.random.Perm(len(modelTags))[:w.random.IntN(3)] {
+		r.Tags = append(r.Tags, modelTags[n])
+	}
+	want := m.save(r)
+	w.note(map[error]string{nil: "saved", store.ErrChanged: "changed", store.ErrKeyTaken: "key taken"}[want], true)
+	w.expect("SaveEndpoint", w.subject.SaveEndpoint(w.Context(), r), want, nil)
+	if w.random.IntN(20) == 0 {
+		w.subject.Disturb(true)
+	}
+
+	id, key := pick(w.random, pick(w.random, modelIDs...), "ep_", ""), keyHash(w.random.IntN(keys))
+	page := store.EndpointQuery{Tag: pick(w.random, "", pick(w.random, modelTags...)), After: id, Limit: 1 + w.random.IntN(len(modelIDs))}
+	for _, q := range []store.EndpointQuery{{ID: cmp.Or(id, "ep_0")}, {Key: key}, page} {
+		found, err := w.subject.FindEndpoints(w.Context(), q)
+		w.expect(fmt.Sprintf("FindEndpoints of %+v", q), found, m.find(q), err)
 	}
 }
 
 // runEndpointsConcurrent races writers for one version, and for one key.
-func runEndpointsConcurrent(t *testing.T, subject EndpointsSubject) {
+func runEndpointsConcurrent(t *testing.T, subject Subject) {
 	const racers, rounds = 8, 10
 	for round := range rounds {
 		var versions, keys atomic.Int32

@@ -1,7 +1,6 @@
 package storetest
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -13,13 +12,9 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
-const (
-	modelSeeds = 3
-	modelSteps = 1200
-)
-
 // model is the contract in its plainest form: it drops nothing, and has no file.
 type model struct {
+	*walk
 	now time.Duration
 	// records are oldest first.
 	records []*record
@@ -139,47 +134,51 @@ func randomDelivery(random *rand.Rand, step int) dedupe.Delivery {
 }
 
 func runModel(t *testing.T, open func(*testing.T) Subject) {
-	for seed := range uint64(modelSeeds) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			random, subject := rand.New(rand.NewPCG(seed, 0)), open(t)
-			var m model
-			states, keys := map[dedupe.State]bool{}, map[dedupe.By]bool{}
-			for step := 0; step < modelSteps && !t.Failed(); step++ {
-				switch choice := random.IntN(30); {
-				case choice < 3:
-					by := time.Duration(random.IntN(10)) * 10 * time.Second
-					m.now += by
-					subject.Advance(by)
-				case choice == 3:
-					m.forget(t, step, subject, key(dedupe.IDKind, strconv.Itoa(random.IntN(6))))
-				case choice < 13 && len(m.held) > 0:
-					m.settle(t, step, random)
-				default:
-					met := m.compare(t, step, subject, randomDelivery(random, step))
-					states[met.State], keys[met.By] = true, true
-				}
-				if random.IntN(5) == 0 {
-					subject.Disturb(len(m.held) == 0)
-				}
-			}
-			if len(states) != len(stateNames) || len(keys) != len(byNames) {
-				t.Errorf("the run met only the states %v, by the keys %v", states, keys)
-			}
-		})
+	const cases = "by guard, by id, by once, by sought_id, changed, duplicate, in_progress, new, noted, replayed"
+	runWalks(t, open, 3, 1200, cases, func(w *walk) func() { return (&model{walk: w}).next })
+}
+
+func (m *model) next() {
+	switch choice := m.random.IntN(30); {
+	case choice < 3:
+		m.advanceBy(m.random.IntN(10))
+	case choice == 3:
+		m.forget(key(dedupe.IDKind, strconv.Itoa(m.random.IntN(6))))
+	case choice < 13 && len(m.held) > 0:
+		m.settleClaim()
+	default:
+		m.claim(randomDelivery(m.random, m.step))
+	}
+	if m.random.IntN(5) == 0 {
+		m.subject.Disturb(len(m.held) == 0)
 	}
 }
 
-func (m *model) compare(t *testing.T, step int, store dedupe.Store, d dedupe.Delivery) dedupe.Result {
-	want, found := m.answer(d), claim(t, store, d)
-	if describe(found) != describe(want) || found.First != want.First || found.By != want.By {
-		t.Errorf("step %d: got %s with %+v, want %s with %+v", step, describe(found), found.Match, describe(want), want.Match)
-	}
+// advanceBy moves the clock by tens of seconds.
+func (m *model) advanceBy(tens int) {
+	by := time.Duration(tens) * 10 * time.Second
+	m.now += by
+	m.subject.Advance(by)
+}
+
+// compare claims a delivery in the store, and checks the answer.
+func (m *model) compare(d dedupe.Delivery) dedupe.Result {
+	want, found := m.answer(d), claim(m.T, m.subject, d)
+	m.expect("Claim", []any{describe(found), found.By, found.First}, []any{describe(want), want.By, want.First}, nil)
+	m.note(stateNames[want.State], true)
+	return found
+}
+
+// claim claims a delivery, and records what that changes.
+func (m *model) claim(d dedupe.Delivery) {
+	found := m.compare(d)
+	m.note("by "+byNames[found.By], true)
 	oldest := func(holds func(*record) bool) int { return slices.IndexFunc(m.records, holds) }
-	if once := oldest(func(r *record) bool { return m.has(r.ID, d.Seek.Once) && !r.PerBody }); once >= 0 && want.State == dedupe.Duplicate {
+	if once := oldest(func(r *record) bool { return m.has(r.ID, d.Seek.Once) && !r.PerBody }); once >= 0 && found.State == dedupe.Duplicate {
 		m.records[once].ID.TTL = 0
 	}
-	if want.State != dedupe.New {
-		return want
+	if found.State != dedupe.New {
+		return
 	}
 	m.held = append(m.held, heldClaim{d, found.Claim})
 	if oldest(func(r *record) bool { return m.has(r.Token, d.Token.Key) }) < 0 {
@@ -190,26 +189,25 @@ func (m *model) compare(t *testing.T, step int, store dedupe.Store, d dedupe.Del
 	}) < 0 {
 		m.records = append(m.records, m.store(dedupe.Delivery{Note: d.Note}, nil))
 	}
-	return want
 }
 
-func (m *model) settle(t *testing.T, step int, random *rand.Rand) {
-	i := random.IntN(len(m.held))
+func (m *model) settleClaim() {
+	i := m.random.IntN(len(m.held))
 	h := m.held[i]
 	m.held = slices.Delete(m.held, i, i+1)
 	var reply *message.Reply
-	switch random.IntN(3) {
+	switch m.random.IntN(3) {
 	case 0:
-		check(t, h.claim.Release(t.Context()))
+		check(m.T, h.claim.Release(m.Context()))
 		return
 	case 1:
-		reply = &message.Reply{Status: 200, Header: http.Header{"Content-Type": {"text/plain"}}, Body: []byte(strconv.Itoa(step))}
+		reply = &message.Reply{Status: 200, Header: http.Header{"Content-Type": {"text/plain"}}, Body: []byte(strconv.Itoa(m.step))}
 	}
-	check(t, h.claim.Keep(t.Context(), reply))
+	check(m.T, h.claim.Keep(m.Context(), reply))
 	m.records = append(m.records, m.receipt(h.Delivery, reply))
 }
 
-func (m *model) forget(t *testing.T, step int, subject Subject, id dedupe.Key) {
+func (m *model) forget(id dedupe.Key) {
 	keys, want := []dedupe.Key{id}, 0
 	for _, r := range m.records {
 		if m.has(r.Note.Mark, id) && r.Note.For != (dedupe.Key{}) {
@@ -227,7 +225,6 @@ func (m *model) forget(t *testing.T, step int, subject Subject, id dedupe.Key) {
 			r.ID.TTL = 0
 		}
 	}
-	if got, err := subject.Forget(t.Context(), id); got != want || err != nil {
-		t.Errorf("step %d: Forget gave %d and error %v, want %d", step, got, err, want)
-	}
+	got, err := m.subject.Forget(m.Context(), id)
+	m.expect("Forget", got, want, err)
 }

@@ -20,19 +20,9 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// A QueueSubject is an empty store under test. It is idle only if no lease is held either.
-type QueueSubject interface {
-	Subject
-	store.Queues
-	// Now reads the clock that due times go by, which Advance moves.
-	Now() time.Time
-	// Expire returns once the delivered and dead jobs that are due have gone.
-	Expire()
-}
-
 // RunQueue runs the suite for store.Queues. It calls open once for each case.
-func RunQueue(t *testing.T, open func(*testing.T) QueueSubject) {
-	t.Run("scripts", func(t *testing.T) { runQueueScripts(t, open) })
+func RunQueue(t *testing.T, open func(*testing.T) Subject) {
+	t.Run("scripts", func(t *testing.T) { runScripts(t, open, "testdata/queue/*.txt") })
 	t.Run("model", func(t *testing.T) { runQueueModel(t, open) })
 	t.Run("bytes", func(t *testing.T) { runQueueBytes(t, open(t)) })
 	t.Run("concurrent", func(t *testing.T) { runQueueConcurrent(t, open(t)) })
@@ -94,7 +84,7 @@ func sortedCounts(t *testing.T, queues store.Queues) []store.Counts {
 }
 
 // runQueueBytes checks that every field and every byte comes back as it went in.
-func runQueueBytes(t *testing.T, subject QueueSubject) {
+func runQueueBytes(t *testing.T, subject Subject) {
 	const odd = "\x00\xff\r\n :*{é}"
 	now := subject.Now().Round(0)
 	var want []store.Job
@@ -126,7 +116,7 @@ func runQueueBytes(t *testing.T, subject QueueSubject) {
 }
 
 // runQueueConcurrent races senders for the last room in one of two queues, and workers for each job.
-func runQueueConcurrent(t *testing.T, subject QueueSubject) {
+func runQueueConcurrent(t *testing.T, subject Subject) {
 	const racers, each, size, room = 16, 10, 100, 120
 	now := subject.Now()
 	queues := [...]store.Queue{{Endpoint: "orders"}, {Endpoint: "orders", Destination: audit}}

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -16,10 +14,8 @@ import (
 )
 
 const (
-	queueModelSeeds = 2
-	queueModelSteps = 800
-	modelMaxSize    = 1200
-	never           = 1_000_000 * time.Hour
+	modelMaxSize = 1200
+	never        = 1_000_000 * time.Hour
 )
 
 var (
@@ -29,62 +25,35 @@ var (
 	modelDestinations = [][]string{{store.App}, {store.App}, {audit}, {store.App, audit}}
 )
 
-// queueModel is the contract as one slice of jobs, in the order of their ids. Each of its
-// steps does the same to a store, and compares the answers.
+// queueModel is the contract as one slice of jobs, in the order of their ids, beside the model of receipts.
 type queueModel struct {
-	*testing.T
-	subject QueueSubject
-	random  *rand.Rand
-	start   time.Time
-	now     time.Duration
-	step    int
-
-	rows     []*modelRow
-	ids      []store.JobID // of every job that was ever passed to Add
-	leased   []store.JobID
-	paused   map[store.Queue]bool
-	receipts []*modelReceipt
-	met      map[string]bool
+	model
+	start  time.Time
+	rows   []*modelRow
+	ids    []store.JobID // of every job that was ever passed to Add
+	leased []store.JobID
+	paused map[store.Queue]bool
 }
 
 type modelRow struct {
 	store.Job
-	receipt *modelReceipt // the latest
+	// known is what the job was claimed with, and receipt is the latest, or nil.
+	known   dedupe.Delivery
+	receipt *record
 }
 
-// A modelReceipt holds when each mark ends.
-type modelReceipt struct {
-	known            dedupe.Delivery
-	id, guard, nonce time.Duration
+func runQueueModel(t *testing.T, open func(*testing.T) Subject) {
+	const cases = "batch, duplicate, evicted, expired, full, new, partly full, pick due, pick early, pick new, replayed, several jobs, several messages"
+	runWalks(t, open, 2, 800, cases, func(w *walk) func() {
+		return (&queueModel{model: model{walk: w}, start: w.subject.Now().Truncate(time.Second), paused: map[store.Queue]bool{}}).next
+	})
 }
 
-func runQueueModel(t *testing.T, open func(*testing.T) QueueSubject) {
-	for seed := range uint64(queueModelSeeds) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			m := &queueModel{T: t, subject: open(t), random: rand.New(rand.NewPCG(seed, 0)), paused: map[store.Queue]bool{}, met: map[string]bool{}}
-			m.start = m.subject.Now().Truncate(time.Second)
-			steps := []func(){m.add, m.add, m.add, m.add, m.lease, m.lease, m.lease, m.settle, m.settle, m.update, m.list, m.advance, m.pause}
-			for ; m.step < queueModelSteps && !t.Failed(); m.step++ {
-				pick(m.random, steps...)()
-				m.compareContents()
-				if m.random.IntN(5) == 0 {
-					m.subject.Disturb(len(m.leased) == 0)
-				}
-			}
-			const all = "[batch duplicate evicted expired full new partly full pick due pick early pick new replayed several jobs several messages]"
-			if got := fmt.Sprint(slices.Sorted(maps.Keys(m.met))); got != all {
-				t.Errorf("the run met only %s", got)
-			}
-		})
-	}
-}
-
-func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
-
-func (m *queueModel) expect(what, got, want string, err error) {
-	m.Helper()
-	if got != want || err != nil {
-		m.Errorf("step %d: %s gave error %v and\n%s\nwant\n%s", m.step, what, err, got, want)
+func (m *queueModel) next() {
+	pick(m.random, m.add, m.add, m.add, m.add, m.lease, m.lease, m.lease, m.settle, m.settle, m.update, m.list, m.advance, m.pause)()
+	m.compareContents()
+	if m.random.IntN(5) == 0 {
+		m.subject.Disturb(len(m.leased) == 0)
 	}
 }
 
@@ -111,13 +80,6 @@ func (m *queueModel) row(id store.JobID) *modelRow {
 	return nil
 }
 
-// note records that the run has met a case.
-func (m *queueModel) note(what string, met bool) {
-	if met {
-		m.met[what] = true
-	}
-}
-
 func (m *queueModel) remove(why string, gone func(*modelRow) bool) {
 	before := len(m.rows)
 	m.rows = slices.DeleteFunc(m.rows, gone)
@@ -125,9 +87,7 @@ func (m *queueModel) remove(why string, gone func(*modelRow) bool) {
 }
 
 func (m *queueModel) advance() {
-	by := time.Duration(m.random.IntN(4)) * 10 * time.Second
-	m.now += by
-	m.subject.Advance(by)
+	m.advanceBy(m.random.IntN(4))
 	m.subject.Expire()
 	m.remove("expired", func(r *modelRow) bool { return r.State != store.Pending && r.Due.Before(m.at(0)) })
 }
@@ -138,8 +98,8 @@ func (m *queueModel) pause() {
 	check(m.T, m.subject.SetPaused(m.Context(), queue, m.paused[queue]))
 }
 
-// claim claims random marks, which meet only those of the same scope. The claim is nil unless they are new.
-func (m *queueModel) claim(scope string) (dedupe.Delivery, dedupe.Claim) {
+// claimWithin claims random marks, which meet only those of the same scope. The claim is nil unless they are new.
+func (m *queueModel) claimWithin(scope string) (dedupe.Delivery, dedupe.Claim) {
 	name := func() string { return fmt.Sprint(scope, m.random.IntN(40)) }
 	ttl := m.span()
 	known := dedupe.Delivery{
@@ -147,21 +107,7 @@ func (m *queueModel) claim(scope string) (dedupe.Delivery, dedupe.Claim) {
 		Guard: mark(dedupe.GuardKind, name(), pick(m.random, 0, ttl, m.span())),
 		Nonce: mark(dedupe.NonceKind, name(), pick(m.random, 0, m.span())),
 	}
-	want := dedupe.New
-	meets := func(a, b dedupe.Mark, end time.Duration) bool {
-		return a.TTL > 0 && b.TTL > 0 && a.Key == b.Key && end > m.now
-	}
-	for _, r := range m.receipts {
-		if meets(known.Nonce, r.known.Nonce, r.nonce) {
-			want = dedupe.Replayed
-		} else if meets(known.ID, r.known.ID, r.id) || meets(known.Guard, r.known.Guard, r.guard) {
-			want = max(want, dedupe.Duplicate)
-		}
-	}
-	found := claim(m.T, m.subject, known)
-	m.met[stateNames[want]] = true
-	m.expect("Claim", stateNames[found.State], stateNames[want], nil)
-	return known, found.Claim
+	return known, m.compare(known).Claim
 }
 
 // add adds one or two messages at once, each with one or two jobs.
@@ -180,7 +126,7 @@ func (m *queueModel) add() {
 			added := store.NewJob{Job: job, MaxSize: modelMaxSize}
 			added.ID.Destination = destination
 			if m.random.IntN(5) > 0 {
-				marks[added.ID], added.Claim = m.claim(fmt.Sprint(n, destination, "/"))
+				marks[added.ID], added.Claim = m.claimWithin(fmt.Sprint(n, destination, "/"))
 				if added.Claim == nil {
 					continue
 				}
@@ -204,10 +150,11 @@ func (m *queueModel) add() {
 	m.note("several jobs", len(all) > len(additions))
 	for _, job := range all {
 		m.makeRoom(job.Job)
-		r := &modelRow{Job: job.Job}
+		r := &modelRow{Job: job.Job, known: marks[job.ID]}
 		m.rows = append(m.rows, r)
-		if known := marks[job.ID]; job.Claim != nil {
-			m.hold(r, &modelReceipt{known: known, guard: m.now + known.Guard.TTL, nonce: m.now + known.Nonce.TTL})
+		// The claims are all those of orders.
+		if job.Claim != nil && m.subject.SameShard("orders", endpoint) {
+			m.hold(r, m.receipt(r.known, nil))
 		}
 	}
 }
@@ -252,11 +199,13 @@ func (m *queueModel) makeRoom(job store.Job) {
 	})
 }
 
-func (m *queueModel) hold(r *modelRow, receipt *modelReceipt) {
-	if receipt.id = never; receipt.known.Guard.TTL >= receipt.known.ID.TTL {
-		receipt.guard = never
+// hold gives a pending job a receipt, whose id and any guard that is no shorter do not expire.
+func (m *queueModel) hold(r *modelRow, receipt *record) {
+	receipt.ID = dedupe.Mark{Key: r.known.ID.Key, TTL: never}
+	if r.known.Guard.TTL >= r.known.ID.TTL {
+		receipt.Guard = dedupe.Mark{Key: r.known.Guard.Key, TTL: never}
 	}
-	r.receipt, m.receipts = receipt, append(m.receipts, receipt)
+	r.receipt, m.records = receipt, append(m.records, receipt)
 }
 
 func (m *queueModel) lease() {
@@ -307,18 +256,24 @@ func (m *queueModel) randomChange() func(*store.Job) {
 
 // apply changes a job, and then its receipt to match.
 func (m *queueModel) apply(r *modelRow, change func(*store.Job)) {
-	wasPending, receipt := r.State == store.Pending, r.receipt
+	wasPending, endpoint, receipt := r.State == store.Pending, r.Endpoint, r.receipt
 	change(&r.Job)
 	m.rows = slices.DeleteFunc(m.rows, func(r *modelRow) bool { return r.State == store.Dropped })
+	state := r.State
+	// A job that goes to another shard leaves its receipt as a dropped one does, for good.
+	if !m.subject.SameShard(endpoint, r.Endpoint) {
+		state, r.receipt = store.Dropped, nil
+	}
 	switch {
-	case receipt == nil || wasPending == (r.State == store.Pending):
+	case receipt == nil || wasPending == (state == store.Pending):
 	case !wasPending:
-		m.hold(r, &modelReceipt{known: receipt.known})
-	case r.State != store.Delivered:
-		receipt.id, receipt.guard = 0, 0
+		m.hold(r, new(record))
+	case state != store.Delivered:
+		receipt.ID.TTL, receipt.Guard.TTL = 0, 0
 	default:
-		if receipt.id = m.now + receipt.known.ID.TTL; receipt.guard == never {
-			receipt.guard = m.now + receipt.known.Guard.TTL
+		receipt.ID.TTL = m.now + r.known.ID.TTL
+		if receipt.Guard.TTL == never {
+			receipt.Guard.TTL = m.now + r.known.Guard.TTL
 		}
 	}
 }
@@ -390,7 +345,7 @@ func (m *queueModel) list() {
 	}
 	for limit := 1 + m.random.IntN(5); len(got) <= len(want); filter.After = got[len(got)-1].ID {
 		page, err := m.subject.List(m.Context(), filter, limit)
-		m.expect("the length of a page", fmt.Sprint(len(page)), fmt.Sprint(min(limit, len(want)-len(got))), err)
+		m.expect("the length of a page", len(page), min(limit, len(want)-len(got)), err)
 		if got = append(got, page...); len(page) == 0 {
 			break
 		}
@@ -421,12 +376,12 @@ func (m *queueModel) compareContents() {
 			want = append(want, counts)
 		}
 	}
-	m.expect("Counts", fmt.Sprintf("%+v", sortedCounts(m.T, m.subject)), fmt.Sprintf("%+v", want), nil)
+	m.expect("Counts", sortedCounts(m.T, m.subject), want, nil)
 
 	id := m.recentID()
 	job, encoded, err := m.subject.Get(m.Context(), id)
 	if r := m.row(id); r == nil {
-		m.expect("Get of one that is gone", fmt.Sprint(errors.Is(err, store.ErrNoJob)), "true", nil)
+		m.expect("Get of one that is gone", errors.Is(err, store.ErrNoJob), true, nil)
 	} else {
 		m.expect("Get", fmt.Sprint(show(job), bytes.Equal(encoded, messageOf(r.Job))), fmt.Sprint(show(r.Job), true), err)
 	}

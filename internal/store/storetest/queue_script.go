@@ -5,14 +5,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
-	"testing"
 	"time"
 
-	"github.com/oklog/ulid/v2"
-
-	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -30,31 +25,6 @@ import (
 // A job is <message>[/<destination>] and a queue <endpoint>[/<destination>]; in to=, the
 // application is app. Add uses the claim that has a job's name, if one is held. A time is
 // a duration from the script's start. The endpoint is orders and the size 100, unless given.
-func runQueueScripts(t *testing.T, open func(*testing.T) QueueSubject) {
-	playScripts(t, "testdata/queue/*.txt", func(t *testing.T) step {
-		subject := open(t)
-		p := &queuePlayer{
-			player: player{t, subject, map[string]dedupe.Claim{}}, subject: subject,
-			start: subject.Now().Truncate(time.Second), messages: map[string]ulid.ULID{}, leased: map[store.JobID]bool{},
-		}
-		return func(words []string) (string, error) {
-			result, err := p.play(words)
-			subject.Disturb(len(p.claims)+len(p.leased) == 0)
-			return result, err
-		}
-	})
-}
-
-type queuePlayer struct {
-	player
-	subject  QueueSubject
-	start    time.Time
-	elapsed  time.Duration
-	messages map[string]ulid.ULID
-	leased   map[store.JobID]bool
-	// fields are those of the current step that it has not read yet.
-	fields map[string]string
-}
 
 var picks = map[string]store.Pick{"new": store.New, "due": store.Due, "early": store.Early}
 
@@ -72,67 +42,25 @@ func namesOf(jobs []store.Job) string {
 }
 
 // id is the reverse of nameOf.
-func (p *queuePlayer) id(name string) store.JobID {
+func (p *player) id(name string) store.JobID {
 	message, destination, _ := strings.Cut(name, "/")
 	return store.JobID{Message: p.messages[message], Destination: destination}
 }
 
-func (p *queuePlayer) play(words []string) (string, error) {
-	verb := map[string]func(string) (string, error){
-		"add": p.add, "lease": p.lease, "settle": p.settle, "update": p.update, "get": p.get, "list": p.list,
-		"counts": p.counts, "advance": p.advance,
-		"pause": func(queue string) (string, error) {
-			return "", p.subject.SetPaused(p.t.Context(), store.QueueOf(queue), true)
-		},
-		"resume": func(queue string) (string, error) {
-			return "", p.subject.SetPaused(p.t.Context(), store.QueueOf(queue), false)
-		},
-	}[words[0]]
-	if verb == nil || len(words) < 2 {
-		return p.player.play(words)
+func (p *player) time(name string) time.Time {
+	if text, given := p.take(name); given {
+		return p.start.Add(p.duration(text))
 	}
-	p.fields = map[string]string{}
-	for _, word := range words[2:] {
-		name, value, _ := strings.Cut(word, "=")
-		p.fields[name] = cmp.Or(value, "yes")
+	return time.Time{}
+}
+
+func (p *player) setPaused(paused bool) func(string) (string, error) {
+	return func(queue string) (string, error) {
+		return "", p.subject.SetPaused(p.t.Context(), store.QueueOf(queue), paused)
 	}
-	result, err := verb(words[1])
-	if err == nil && len(p.fields) > 0 {
-		err = fmt.Errorf("unknown fields %v", p.fields)
-	}
-	return result, err
 }
 
-func (p *queuePlayer) field(name string) string {
-	defer delete(p.fields, name)
-	return p.fields[name]
-}
-
-func (p *queuePlayer) number(name string, usual int64) int64 {
-	n, err := strconv.ParseInt(cmp.Or(p.field(name), fmt.Sprint(usual)), 10, 64)
-	check(p.t, err)
-	return n
-}
-
-func (p *queuePlayer) time(name string) time.Time {
-	text := p.field(name)
-	if text == "" {
-		return time.Time{}
-	}
-	offset, err := time.ParseDuration(text)
-	check(p.t, err)
-	return p.start.Add(offset)
-}
-
-func (p *queuePlayer) advance(text string) (string, error) {
-	by, err := time.ParseDuration(text)
-	p.elapsed += by
-	p.subject.Advance(by)
-	p.subject.Expire()
-	return "", err
-}
-
-func (p *queuePlayer) add(names string) (string, error) {
+func (p *player) add(names string) (string, error) {
 	job := store.Job{Endpoint: cmp.Or(p.field("endpoint"), "orders"), Event: p.field("event"), Size: p.number("size", 100), State: store.Pending}
 	destinations, maxSize := strings.Split(p.field("to"), ","), p.number("max", roomy)
 	var additions []store.Addition
@@ -161,7 +89,7 @@ func (p *queuePlayer) add(names string) (string, error) {
 	return "added", err
 }
 
-func (p *queuePlayer) lease(name string) (string, error) {
+func (p *player) lease(name string) (string, error) {
 	pick, known := picks[name]
 	if !known {
 		return "", errors.New("unknown pick")
@@ -178,18 +106,18 @@ func (p *queuePlayer) lease(name string) (string, error) {
 	return namesOf(leased.Jobs), err
 }
 
-func (p *queuePlayer) change() func(*store.Job) {
-	if p.field("unchanged") != "" {
+func (p *player) change() func(*store.Job) {
+	if p.flag("unchanged") {
 		return nil
 	}
 	state, endpoint, due := store.State(cmp.Or(p.field("state"), "pending")), p.field("endpoint"), p.time("due")
-	retries := store.Retries{NotEarly: p.field("not_early") != ""}
+	retries := store.Retries{NotEarly: p.flag("not_early")}
 	return func(job *store.Job) {
 		job.State, job.Endpoint, job.Due, job.Retries = state, cmp.Or(endpoint, job.Endpoint), due, retries
 	}
 }
 
-func (p *queuePlayer) settle(name string) (string, error) {
+func (p *player) settle(name string) (string, error) {
 	delete(p.leased, p.id(name))
 	job, err := p.subject.Settle(p.t.Context(), p.id(name), p.change())
 	if job == nil {
@@ -198,8 +126,8 @@ func (p *queuePlayer) settle(name string) (string, error) {
 	return string(job.State), err
 }
 
-func (p *queuePlayer) update(name string) (string, error) {
-	change, wanted := p.change(), p.field("refuse") == ""
+func (p *player) update(name string) (string, error) {
+	change, wanted := p.change(), !p.flag("refuse")
 	changed, err := p.subject.Update(p.t.Context(), []store.JobID{p.id(name)}, func(job *store.Job) bool {
 		change(job)
 		return wanted
@@ -210,7 +138,7 @@ func (p *queuePlayer) update(name string) (string, error) {
 	return string(changed[0].State), err
 }
 
-func (p *queuePlayer) get(name string) (string, error) {
+func (p *player) get(name string) (string, error) {
 	job, encoded, err := p.subject.Get(p.t.Context(), p.id(name))
 	if errors.Is(err, store.ErrNoJob) {
 		return "gone", nil
@@ -221,7 +149,7 @@ func (p *queuePlayer) get(name string) (string, error) {
 	return string(job.State), err
 }
 
-func (p *queuePlayer) list(order string) (string, error) {
+func (p *player) list(order string) (string, error) {
 	found, err := p.subject.List(p.t.Context(), store.Filter{
 		Endpoint: p.field("endpoint"), SenderID: p.field("sender"), Event: p.field("event"), State: store.State(p.field("state")),
 		Since: p.time("since"), Until: p.time("until"), NewestFirst: order == "newest", After: p.id(p.field("after")),
@@ -229,7 +157,7 @@ func (p *queuePlayer) list(order string) (string, error) {
 	return namesOf(found), err
 }
 
-func (p *queuePlayer) counts(queue string) (string, error) {
+func (p *player) counts(queue string) (string, error) {
 	all, err := p.subject.Counts(p.t.Context())
 	for _, s := range all {
 		if s.Queue != store.QueueOf(queue) {

@@ -3,17 +3,22 @@ package storetest
 import (
 	"cmp"
 	"embed"
+	"errors"
 	"fmt"
 	"io/fs"
 	"net/http"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // A script has one step on each line, and comments that start with #:
@@ -35,21 +40,7 @@ var scripts embed.FS
 // notKept is a header of every scripted reply. No store may give it to another sender.
 const notKept = "Set-Cookie"
 
-// A step plays one line of a script.
-type step func(words []string) (result string, err error)
-
-func runScripts(t *testing.T, open func(*testing.T) Subject) {
-	playScripts(t, "testdata/*.txt", func(t *testing.T) step {
-		p := player{t, open(t), map[string]dedupe.Claim{}}
-		return func(words []string) (string, error) {
-			result, err := p.play(words)
-			p.subject.Disturb(len(p.claims) == 0)
-			return result, err
-		}
-	})
-}
-
-func playScripts(t *testing.T, pattern string, begin func(*testing.T) step) {
+func runScripts(t *testing.T, open func(*testing.T) Subject, pattern string) {
 	files, err := fs.Glob(scripts, pattern)
 	if len(files) == 0 {
 		t.Fatalf("no scripts: %v", err)
@@ -58,115 +49,159 @@ func playScripts(t *testing.T, pattern string, begin func(*testing.T) step) {
 		t.Run(strings.TrimSuffix(path.Base(file), ".txt"), func(t *testing.T) {
 			text, err := scripts.ReadFile(file)
 			check(t, err)
-			play := begin(t)
+			p := &player{t: t, subject: open(t), claims: map[string]dedupe.Claim{}, messages: map[string]ulid.ULID{}, leased: map[store.JobID]bool{}}
+			p.start = p.subject.Now().Truncate(time.Second)
 			for i, line := range strings.Split(string(text), "\n") {
 				step, want, _ := strings.Cut(line, "->")
 				words := strings.Fields(step)
 				if len(words) == 0 || words[0][0] == '#' {
 					continue
 				}
-				if got, err := play(words); err != nil || got != strings.TrimSpace(want) {
+				if got, err := p.play(words); err != nil || got != strings.TrimSpace(want) {
 					t.Fatalf("%s:%d: %s\ngot %q, error %v", file, i+1, line, got, err)
 				}
+				p.subject.Disturb(len(p.claims)+len(p.leased) == 0)
 			}
 		})
 	}
 }
 
+// A player plays one script.
 type player struct {
-	t       *testing.T
-	subject Subject
-	claims  map[string]dedupe.Claim
+	t        *testing.T
+	subject  Subject
+	start    time.Time
+	elapsed  time.Duration
+	claims   map[string]dedupe.Claim
+	messages map[string]ulid.ULID
+	leased   map[store.JobID]bool
+	// fields are the words after the current step's argument that it has not read yet.
+	fields []string
 }
 
-func (p player) play(words []string) (result string, err error) {
-	if len(words) < 2 {
-		return "", fmt.Errorf("%s needs an argument", words[0])
+func (p *player) play(words []string) (string, error) {
+	verb := map[string]func(string) (string, error){
+		"claim": p.claim, "keep": p.keep, "release": p.release, "refund": p.refund, "forget": p.forget, "advance": p.advance,
+		"add": p.add, "lease": p.lease, "settle": p.settle, "update": p.update, "get": p.get, "list": p.list,
+		"counts": p.counts, "pause": p.setPaused(true), "resume": p.setPaused(false),
+	}[words[0]]
+	if verb == nil || len(words) < 2 {
+		return "", errors.New("a step needs a known verb and an argument")
 	}
-	verb, name, held := words[0], words[1], p.claims[words[1]]
-	switch {
-	case verb == "advance":
-		by, err := time.ParseDuration(name)
-		p.subject.Advance(by)
-		return "", err
-	case verb == "forget":
-		receipts, err := p.subject.Forget(p.t.Context(), key(dedupe.IDKind, name))
-		return strconv.Itoa(receipts), err
-	case verb == "claim" && held == nil:
-		d, err := parseDelivery(words[2:])
-		found := claim(p.t, p.subject, d)
-		if found.Claim != nil {
-			p.claims[name] = found.Claim
-		}
-		return describe(found), err
-	case verb == "refund" && held != nil:
-		return "", held.Refund(p.t.Context())
-	case verb == "release" && held != nil:
-		delete(p.claims, name)
-		return "", held.Release(p.t.Context())
-	case verb == "keep" && held != nil:
-		delete(p.claims, name)
-		reply, err := parseReply(words[2:])
-		check(p.t, held.Keep(p.t.Context(), reply))
-		if reply != nil {
-			// The store must have its own copy.
-			clear(reply.Body)
-			clear(reply.Header)
-		}
-		return "", err
+	p.fields = words[2:]
+	result, err := verb(words[1])
+	if err == nil && len(p.fields) > 0 {
+		err = fmt.Errorf("unknown fields %v", p.fields)
 	}
-	return "", fmt.Errorf("cannot %s %s", verb, name)
+	return result, err
 }
 
-func parseDelivery(words []string) (d dedupe.Delivery, err error) {
-	marks := map[string]struct {
-		kind dedupe.Kind
-		mark *dedupe.Mark
-	}{
-		"id": {dedupe.IDKind, &d.ID}, "guard": {dedupe.GuardKind, &d.Guard},
-		"nonce": {dedupe.NonceKind, &d.Nonce}, "token": {dedupe.TokenKind, &d.Token}, "note": {dedupe.IDKind, &d.Note.Mark},
-	}
-	keys := map[string]struct {
-		kind dedupe.Kind
-		key  *dedupe.Key
-	}{
-		"for_id": {dedupe.IDKind, &d.Note.For}, "for_guard": {dedupe.GuardKind, &d.Note.For},
-		"seek_id": {dedupe.IDKind, &d.Seek.ID}, "seek_guard": {dedupe.GuardKind, &d.Seek.Guard},
-		"seek_once": {dedupe.IDKind, &d.Seek.Once}, "seek_note": {dedupe.IDKind, &d.Seek.Note},
-	}
-	for _, word := range words {
-		field, value, _ := strings.Cut(word, "=")
-		switch target, isMark := marks[field]; {
-		case isMark:
-			value, ttlText, _ := strings.Cut(value, "/")
-			ttl, err := time.ParseDuration(cmp.Or(ttlText, "1h"))
-			if err != nil {
-				return d, err
-			}
-			*target.mark = mark(target.kind, value, ttl)
-		case field == "body":
-			d.Body = digest(value)
-		case keys[field].key != nil:
-			*keys[field].key = key(keys[field].kind, value)
-		case field == "variant":
-			d.Variant = dedupe.NewTag(value)
-		case field == "path":
-			d.Path = dedupe.NewTag(value)
-		case field == "name":
-			d.Name = dedupe.NewName(value)
-		case field == "at":
-			if d.Arrived, err = strconv.ParseInt(value, 10, 64); err != nil {
-				return d, err
-			}
-		case word == "by_path":
-			d.ByPath = true
-		case word == "per_body":
-			d.PerBody = true
-		default:
-			return d, fmt.Errorf("unknown field %s", word)
+// take reads a field, and reports whether the step has it.
+func (p *player) take(name string) (value string, given bool) {
+	for i, word := range p.fields {
+		if field, value, _ := strings.Cut(word, "="); field == name {
+			p.fields = slices.Delete(p.fields, i, i+1)
+			return value, true
 		}
 	}
-	return d, nil
+	return "", false
+}
+
+func (p *player) field(name string) string {
+	value, _ := p.take(name)
+	return value
+}
+
+func (p *player) flag(name string) bool {
+	_, given := p.take(name)
+	return given
+}
+
+func (p *player) number(name string, usual int64) int64 {
+	n, err := strconv.ParseInt(cmp.Or(p.field(name), fmt.Sprint(usual)), 10, 64)
+	check(p.t, err)
+	return n
+}
+
+func (p *player) duration(text string) time.Duration {
+	d, err := time.ParseDuration(text)
+	check(p.t, err)
+	return d
+}
+
+func (p *player) mark(name string, kind dedupe.Kind) dedupe.Mark {
+	text, given := p.take(name)
+	if !given {
+		return dedupe.Mark{}
+	}
+	value, ttl, _ := strings.Cut(text, "/")
+	return mark(kind, value, p.duration(cmp.Or(ttl, "1h")))
+}
+
+func (p *player) key(name string, kind dedupe.Kind) dedupe.Key { return p.mark(name, kind).Key }
+
+func (p *player) tag(name string) dedupe.Tag {
+	if text, given := p.take(name); given {
+		return dedupe.NewTag(text)
+	}
+	return ""
+}
+
+func (p *player) advance(text string) (string, error) {
+	p.elapsed += p.duration(text)
+	p.subject.Advance(p.duration(text))
+	p.subject.Expire()
+	return "", nil
+}
+
+func (p *player) forget(id string) (string, error) {
+	receipts, err := p.subject.Forget(p.t.Context(), key(dedupe.IDKind, id))
+	return strconv.Itoa(receipts), err
+}
+
+func (p *player) claim(name string) (string, error) {
+	if p.claims[name] != nil {
+		return "", fmt.Errorf("%s is held already", name)
+	}
+	const id, guard = dedupe.IDKind, dedupe.GuardKind
+	found := claim(p.t, p.subject, dedupe.Delivery{
+		ID: p.mark("id", id), Guard: p.mark("guard", guard), Nonce: p.mark("nonce", dedupe.NonceKind), Token: p.mark("token", dedupe.TokenKind),
+		Body: digest(p.field("body")), PerBody: p.flag("per_body"), ByPath: p.flag("by_path"),
+		Facts: dedupe.Facts{Variant: p.tag("variant"), Path: p.tag("path"), Name: dedupe.NewName(p.field("name")), Arrived: p.number("at", 0)},
+		Note:  dedupe.Note{Mark: p.mark("note", id), For: cmp.Or(p.key("for_id", id), p.key("for_guard", guard))},
+		Seek:  dedupe.Seek{ID: p.key("seek_id", id), Guard: p.key("seek_guard", guard), Once: p.key("seek_once", id), Note: p.key("seek_note", id)},
+	})
+	if found.Claim != nil {
+		p.claims[name] = found.Claim
+	}
+	return describe(found), nil
+}
+
+func (p *player) held(name string) dedupe.Claim {
+	if p.claims[name] == nil {
+		p.t.Fatalf("%s is not held", name)
+	}
+	return p.claims[name]
+}
+
+func (p *player) refund(name string) (string, error) { return "", p.held(name).Refund(p.t.Context()) }
+
+func (p *player) release(name string) (string, error) {
+	defer delete(p.claims, name)
+	return "", p.held(name).Release(p.t.Context())
+}
+
+func (p *player) keep(name string) (string, error) {
+	defer delete(p.claims, name)
+	reply, err := parseReply(p.fields)
+	p.fields = nil
+	check(p.t, p.held(name).Keep(p.t.Context(), reply))
+	if reply != nil {
+		// The store must have its own copy.
+		clear(reply.Body)
+		clear(reply.Header)
+	}
+	return "", err
 }
 
 func parseReply(words []string) (*message.Reply, error) {

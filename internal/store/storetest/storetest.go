@@ -2,31 +2,36 @@
 package storetest
 
 import (
-	"context"
 	"crypto/sha256"
 	"testing"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // A Subject is an empty store under test.
 type Subject interface {
-	dedupe.Store
-	Forget(ctx context.Context, id dedupe.Key) (receipts int, err error)
-	// Advance ages what is stored. The suite never looks within a second of an expiry.
+	store.Store
+	// Now reads the clock that due times go by.
+	Now() time.Time
+	// Advance moves that clock, and ages what is stored. The suite never looks within a second of an expiry.
 	Advance(time.Duration)
+	// Expire returns once the delivered and dead jobs that are due have gone.
+	Expire()
 	// Disturb does what must not change any answer, such as writing or sweeping.
-	// If idle, no claim is held and no call is running, so it may restart the
+	// If idle, no claim or lease is held and no call is running, so it may restart the
 	// store. Otherwise it must be safe for concurrent use.
 	Disturb(idle bool)
+	// SameShard reports whether a job that goes from one endpoint to the other keeps its receipt. Outside a Cluster all do.
+	SameShard(endpoint, other string) bool
 }
 
 // Run runs the suite for dedupe.Store. It calls open once for each case.
 func Run(t *testing.T, open func(*testing.T) Subject) {
-	t.Run("scripts", func(t *testing.T) { runScripts(t, open) })
+	t.Run("scripts", func(t *testing.T) { runScripts(t, open, "testdata/*.txt") })
 	t.Run("model", func(t *testing.T) { runModel(t, open) })
-	t.Run("concurrent", func(t *testing.T) { runConcurrent(t, open) })
+	t.Run("concurrent", func(t *testing.T) { runConcurrent(t, open(t)) })
 	t.Run("concurrent once", func(t *testing.T) { runConcurrentOnce(t, open(t)) })
 }
 

@@ -1,7 +1,6 @@
 package valkey
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,66 +20,60 @@ func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 	} else if slices.ContainsFunc(jobs, func(job store.NewJob) bool { return job.Endpoint != jobs[0].Endpoint }) {
 		return errors.New("deliveries that are added together must be of one endpoint")
 	}
-	var claims []*claim
-	for _, job := range jobs {
-		if held, _ := job.Claim.(*claim); held != nil && !slices.Contains(claims, held) {
-			held.mu.Lock()
-			defer held.mu.Unlock()
-			claims = append(claims, held)
-		}
-	}
-	refusal, err := s.add(ctx, shardOf(jobs[0].Endpoint), additions)
-	for _, held := range claims {
-		held.troubled = err != nil
-		if err == nil && refusal == nil {
-			held.endLocked()
-		}
-	}
-	return cmp.Or(refusal, err)
-}
-
-// add tells a refusal by a server that works from a failure. The caller has locked the claims.
-func (s *Store) add(ctx context.Context, shard int, additions []store.Addition) (refusal, err error) {
 	c, err := s.connection(ctx)
 	if err == nil {
 		err = s.markFormat(ctx, c)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	k := call{script: addScript, shard: shard, durable: true, args: []string{s.instance}}
+	shard := shardOf(jobs[0].Endpoint)
 	// A claim is in another shard if a migration brings a job that a replay had given to another endpoint.
-	elsewhere := map[store.JobID]*claim{}
+	var here, elsewhere []*claim
+	for _, job := range jobs {
+		switch held, _ := job.Claim.(*claim); {
+		case held == nil || slices.Contains(here, held):
+		case c.same(held.shard, shard):
+			held.mu.Lock()
+			defer held.mu.Unlock()
+			here = append(here, held)
+		default:
+			elsewhere = append(elsewhere, held)
+		}
+	}
+	r, err := c.run(ctx, s.addCall(shard, additions, here))
+	s.adding.note(err)
+	for _, held := range here {
+		held.troubled = err != nil
+	}
+	if err != nil {
+		return err
+	}
+	switch r.text() {
+	case "full":
+		return store.FullError{Queue: store.QueueOf(r.text())}
+	case "superseded":
+		return errSuperseded
+	}
+	for _, held := range here {
+		held.endLocked()
+	}
+	return each(elsewhere, func(held *claim) error { return held.Release(ctx) })
+}
+
+// addCall returns the call that adds the jobs, and turns these claims into receipts. The caller has locked them.
+func (s *Store) addCall(shard int, additions []store.Addition, claims []*claim) call {
+	k := call{script: addScript, shard: shard, durable: true, args: []string{s.instance}}
 	for _, addition := range additions {
 		k.bulk += int64(len(addition.Message))
 		k.args = append(k.args, string(addition.Message), number(len(addition.Jobs)))
 		for _, job := range addition.Jobs {
 			marks, token := markArgs(&dedupe.Delivery{}), ""
-			switch held, _ := job.Claim.(*claim); {
-			case held == nil || held.ended:
-			case c.same(held.shard, shard):
+			if held, _ := job.Claim.(*claim); slices.Contains(claims, held) && !held.ended {
 				marks, token = held.marks, held.token
-			default:
-				marks, elsewhere[job.ID] = held.marks, held
 			}
 			k.args = append(k.args, slices.Concat([]string{job.ID.Key()}, rowArgs(&job.Job), marks, []string{token, number(job.MaxSize), millis(job.Reserved)})...)
 		}
 	}
-	r, err := c.run(ctx, k)
-	s.adding.note(err)
-	if err != nil {
-		return nil, err
-	}
-	switch r.text() {
-	case "full":
-		return store.FullError{Queue: store.QueueOf(r.text())}, nil
-	case "superseded":
-		return errSuperseded, nil
-	}
-	for id, held := range elsewhere {
-		if err := s.follow(ctx, receipt{id, held.shard, held.marks, held.token}, shard, store.Pending); err != nil {
-			return nil, err
-		}
-	}
-	return nil, nil
+	return k
 }

@@ -3,8 +3,8 @@ package valkey
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
-	"sync"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -12,69 +12,54 @@ import (
 // An edit is a job as it was read, and as it is to be.
 type edit struct {
 	row
-	wasPending bool
-	job        *store.Job
+	job *store.Job
 	// outcome is what change.lua made of it. For "stale", the row holds the stored record.
 	outcome string
 }
 
 // Update implements store.Queues.
 func (s *Store) Update(ctx context.Context, ids []store.JobID, change func(*store.Job) bool) (changed []store.Job, err error) {
-	var mu sync.Mutex
-	results := map[store.JobID]store.Job{}
 	for batch := range slices.Chunk(ids, batchSize) {
 		// All shards are read before any is changed, or a job that moves could be changed twice.
-		found, readErr := s.find(ctx, batch)
-		err = cmp.Or(readErr, each(found, func(rows []row) error {
-			done, err := s.change(ctx, "", rows, func(job *store.Job) bool {
-				mu.Lock()
-				defer mu.Unlock()
-				return change(job)
-			})
-			mu.Lock()
-			defer mu.Unlock()
-			for _, job := range done {
-				results[job.ID] = job
+		rows, readErr := s.find(ctx, batch)
+		done, err := s.change(ctx, "", rows, change)
+		// This keeps the order of ids, and lists once a job that a killed move had left in two shards.
+		for _, id := range batch {
+			if i := slices.IndexFunc(done, func(job store.Job) bool { return job.ID == id }); i >= 0 {
+				changed = append(changed, done[i])
 			}
-			return err
-		}))
-		if err != nil {
-			break
+		}
+		if err := cmp.Or(readErr, err); err != nil {
+			return changed, err
 		}
 	}
-	for _, id := range ids {
-		if job, done := results[id]; done {
-			changed = append(changed, job)
-			delete(results, id)
-		}
-	}
-	return changed, err
+	return changed, nil
 }
 
-// change edits rows of one shard, again for those that another change has
-// overtaken. With an instance it settles that one's leases.
+// change edits rows, again for those that another change has overtaken. With an instance it settles that one's leases.
 func (s *Store) change(ctx context.Context, instance string, rows []row, change func(*store.Job) bool) (changed []store.Job, err error) {
 	c, err := s.connection(ctx)
 	for err == nil && len(rows) > 0 {
-		var within, across []*edit
+		var leaving []*edit
+		byShard := map[int][]*edit{}
 		for _, old := range rows {
 			job, err := old.decode()
 			if err != nil {
 				return changed, err
 			}
-			e := &edit{row: old, wasPending: job.State == store.Pending, job: job}
-			switch {
+			switch e := (&edit{row: old, job: job}); {
 			case !change(job):
-			case c.same(old.shard, shardOf(job.Endpoint)) && c.same(old.shard, old.receiptShard()):
-				within = append(within, e)
+			case c.same(old.shard, shardOf(job.Endpoint)) || job.State == store.Dropped:
+				byShard[old.shard] = append(byShard[old.shard], e)
 			default:
-				across = append(across, e)
+				leaving = append(leaving, e)
 			}
 		}
-		err = cmp.Or(s.replace(ctx, instance, true, within...),
-			eachWithin(movesAtOnce, across, func(e *edit) error { return s.changeAcross(ctx, c, instance, e) }))
+		staying := slices.Collect(maps.Values(byShard))
+		err = cmp.Or(each(staying, func(edits []*edit) error { return s.replace(ctx, instance, edits...) }),
+			eachWithin(movesAtOnce, leaving, func(e *edit) error { return s.move(ctx, instance, e) }))
 		rows = nil
-		for _, e := range slices.Concat(within, across) {
+		for _, e := range append(slices.Concat(staying...), leaving...) {
 			switch e.outcome {
 			case "changed":
 				changed = append(changed, *e.job)
@@ -87,11 +72,8 @@ func (s *Store) change(ctx context.Context, instance string, rows []row, change 
 }
 
 // replace stores edits of one shard in one script, and notes their outcomes.
-func (s *Store) replace(ctx context.Context, instance string, withReceipts bool, edits ...*edit) error {
-	if len(edits) == 0 {
-		return nil
-	}
-	args := []string{instance, flag(withReceipts)}
+func (s *Store) replace(ctx context.Context, instance string, edits ...*edit) error {
+	args := []string{instance}
 	for _, e := range edits {
 		args = append(append(args, e.id.Key(), e.record), rowArgs(e.job)...)
 	}

@@ -59,6 +59,8 @@ func (f *fixture) Expire() {
 	must(f.t, f.eachShard(f.t.Context(), func(shard int) error { return f.tend(f.current.Load(), shard, new(int64)) }))
 }
 
+func (f *fixture) SameShard(a, b string) bool { return f.current.Load().same(shardOf(a), shardOf(b)) }
+
 func (f *fixture) Disturb(idle bool) {
 	if idle && len(f.current.Load().shards) == 1 {
 		must(f.t, f.Close())
@@ -89,15 +91,10 @@ func (f *fixture) expect(id string, want dedupe.State) dedupe.Claim {
 }
 
 func runContract(t *testing.T, config Config) {
-	t.Run("receipts", func(t *testing.T) {
-		storetest.Run(t, func(t *testing.T) storetest.Subject { return newFixture(t, config) })
-	})
-	t.Run("queue", func(t *testing.T) {
-		storetest.RunQueue(t, func(t *testing.T) storetest.QueueSubject { return newFixture(t, config) })
-	})
-	t.Run("endpoints", func(t *testing.T) {
-		storetest.RunEndpoints(t, func(t *testing.T) storetest.EndpointsSubject { return newFixture(t, config) })
-	})
+	open := func(t *testing.T) storetest.Subject { return newFixture(t, config) }
+	t.Run("receipts", func(t *testing.T) { storetest.Run(t, open) })
+	t.Run("queue", func(t *testing.T) { storetest.RunQueue(t, open) })
+	t.Run("endpoints", func(t *testing.T) { storetest.RunEndpoints(t, open) })
 }
 
 func TestContract(t *testing.T) {

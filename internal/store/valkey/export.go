@@ -44,19 +44,6 @@ func (s *Store) MarksOf(ctx context.Context, id store.JobID) (dedupe.Delivery, e
 	if err != nil {
 		return dedupe.Delivery{}, err
 	}
-	marks, err := s.readMarks(ctx, shard, id)
-	// A guard that is shorter than the id has only what is left of its time. After a replay it may be in another shard.
-	if guard := &marks.Guard; err == nil && 0 < guard.TTL && guard.TTL < marks.ID.TTL {
-		r, err := s.run(ctx, call{script: guardLeftScript, shard: shardOfKey(guard.Key), args: []string{string(guard.Key[:])}})
-		if err != nil {
-			return marks, err
-		}
-		guard.TTL = max(0, min(guard.TTL, time.Duration(r.number())*time.Millisecond))
-	}
-	return marks, err
-}
-
-func (s *Store) readMarks(ctx context.Context, shard int, id store.JobID) (dedupe.Delivery, error) {
 	r, err := s.run(ctx, call{script: marksOfScript, shard: shard, args: []string{id.Key()}})
 	if err != nil {
 		return dedupe.Delivery{}, err

@@ -48,7 +48,9 @@ func TestMoveBetweenShards(t *testing.T) {
 		job, err := rows[0].decode()
 		must(f.t, err)
 		job.Endpoint = to
-		must(f.t, f.copyJob(t.Context(), "", &edit{row: rows[0], job: job}, markArgs(new(delivery("1")))))
+		if copied, err := f.copyJob(t.Context(), "", &edit{row: rows[0], job: job}); !copied {
+			f.t.Fatalf("it was not copied: %v", err)
+		}
 		return &edit{row: rows[0], job: &store.Job{State: moved}}
 	}
 
@@ -56,26 +58,47 @@ func TestMoveBetweenShards(t *testing.T) {
 		f, id := start(t)
 		copyOnly(f, id, "orders", "billing")
 		f.expectEndpoints("billing", "orders")
+		f.expect("1", dedupe.Duplicate)
 		f.update(id, toBilling)
 		f.expectEndpoints("billing")
-		f.expect("1", dedupe.Duplicate)
-		f.update(id, func(job *store.Job) { job.State = store.Dropped })
 		f.expect("1", dedupe.New)
 	})
 	t.Run("opposite moves leave the job", func(t *testing.T) {
 		f, id := start(t)
 		there := copyOnly(f, id, "orders", "billing")
 		back := copyOnly(f, id, "billing", "orders")
-		must(t, f.replace(t.Context(), "", false, back))
-		must(t, f.replace(t.Context(), "", false, there))
+		must(t, f.replace(t.Context(), "", back))
+		must(t, f.replace(t.Context(), "", there))
 		f.expectEndpoints("orders")
 	})
-	t.Run("a receipt that is held too late is let go", func(t *testing.T) {
+	t.Run("a replay holds no receipt in the shard that it leaves", func(t *testing.T) {
 		f, id := start(t)
-		f.update(id, func(job *store.Job) { job.Endpoint, job.State, job.Due = "billing", store.Dead, f.Now().Add(time.Hour) })
-		late := receipt{job: id, shard: shardOf("orders"), marks: markArgs(new(delivery("1")))}
-		must(t, f.follow(t.Context(), late, shardOf("billing"), store.Pending))
+		f.update(id, func(job *store.Job) { job.State, job.Due = store.Dead, f.Now().Add(time.Hour) })
+		f.update(id, func(job *store.Job) { job.Endpoint, job.State = "billing", store.Pending })
 		f.expect("1", dedupe.New)
+	})
+	t.Run("a delivered job's receipt stays", func(t *testing.T) {
+		f, id := start(t)
+		f.update(id, func(job *store.Job) { job.State, job.Due = store.Delivered, f.Now().Add(time.Hour) })
+		f.update(id, func(job *store.Job) { job.Endpoint, job.State = "billing", store.Pending })
+		f.expect("1", dedupe.Duplicate)
+	})
+	t.Run("a claim in another shard than its job is released", func(t *testing.T) {
+		f, id := start(t)
+		id.Destination = "audit"
+		job := store.NewJob{Job: store.Job{ID: id, Endpoint: "billing", State: store.Pending, Size: 1}, Claim: f.expect("2", dedupe.New), MaxSize: 1}
+		must(t, f.Add(t.Context(), store.Addition{Message: []byte{0}, Jobs: []store.NewJob{job}}))
+		f.expectEndpoints("billing", "orders")
+		f.expect("2", dedupe.New)
+	})
+	t.Run("a stale edit copies nothing", func(t *testing.T) {
+		f, id := start(t)
+		stale := &edit{row: row{id, shardOf("orders"), "an earlier record"}, job: &store.Job{Endpoint: "billing", State: store.Pending}}
+		must(t, f.move(t.Context(), "", stale))
+		f.expectEndpoints("orders")
+		if stale.outcome != "stale" {
+			t.Errorf("the outcome is %q", stale.outcome)
+		}
 	})
 	t.Run("another instance's attempt finds the job gone", func(t *testing.T) {
 		f, id := start(t)

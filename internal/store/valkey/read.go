@@ -25,14 +25,11 @@ func (s *Store) read(ctx context.Context, shard int, ids []store.JobID, bulk int
 	return rows, messages, err
 }
 
-// find returns the rows of each shard that has any of the jobs. With an error, it returns what the other shards have.
-func (s *Store) find(ctx context.Context, ids []store.JobID) ([][]row, error) {
-	return fromEachShard(ctx, s, func(shard int) ([][]row, error) {
+// find returns the rows of the jobs from all shards. With an error, it returns what the other shards have.
+func (s *Store) find(ctx context.Context, ids []store.JobID) ([]row, error) {
+	return fromEachShard(ctx, s, func(shard int) ([]row, error) {
 		rows, _, err := s.read(ctx, shard, ids, 0)
-		if len(rows) == 0 {
-			return nil, err
-		}
-		return [][]row{rows}, nil
+		return rows, err
 	})
 }
 
@@ -74,11 +71,11 @@ func (s *Store) locate(ctx context.Context, id store.JobID) (shard int, size int
 	if len(found) == 0 {
 		return 0, 0, cmp.Or(err, store.ErrNoJob)
 	}
-	job, err := found[0][0].decode()
+	job, err := found[0].decode()
 	if err != nil {
 		return 0, 0, err
 	}
-	return found[0][0].shard, job.Size, nil
+	return found[0].shard, job.Size, nil
 }
 
 // List implements store.Queues.

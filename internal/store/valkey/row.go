@@ -15,12 +15,10 @@ type row struct {
 	id     store.JobID
 	shard  int
 	record string
-	// receipt is the key of its receipt's id, or empty.
-	receipt string
 }
 
-// row reads what the scripts' emitRow returns.
-func (r *reply) row(shard int) row { return row{store.JobIDOf(r.text()), shard, r.text(), r.text()} }
+// row reads a job's id and record.
+func (r *reply) row(shard int) row { return row{store.JobIDOf(r.text()), shard, r.text()} }
 
 func (r *row) decode() (*store.Job, error) {
 	job := &store.Job{ID: r.id}
@@ -28,14 +26,6 @@ func (r *row) decode() (*store.Job, error) {
 		return nil, damaged("delivery", r.id.Message.String())
 	}
 	return job, nil
-}
-
-// receiptShard returns where the job's receipt is, or the job's own shard if it has none.
-func (r *row) receiptShard() int {
-	if r.receipt == "" {
-		return r.shard
-	}
-	return int(r.receipt[len(r.receipt)-1])
 }
 
 // rowArgs is what the scripts' readRow reads. The record comes first.

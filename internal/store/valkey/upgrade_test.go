@@ -143,8 +143,12 @@ func (f *fixture) expectContents() {
 		must(f.t, err)
 		marks, err := f.MarksOf(ctx, job.ID)
 		must(f.t, err)
+		want := format1Marks(job.SenderID)
+		if f.hasMoved(job) {
+			want = dedupe.Delivery{}
+		}
 		if string(encoded) != "message of "+job.SenderID || job.Attempts != len(statuses) || !job.Accepted().Equal(format1Time) ||
-			marks.ID != format1Marks(job.SenderID).ID || marks.Guard != format1Marks(job.SenderID).Guard {
+			marks.ID != want.ID || marks.Guard != want.Guard {
 			f.t.Errorf("%+v has the message %q and the marks %+v", job, encoded, marks)
 		}
 	}
@@ -165,6 +169,13 @@ func (f *fixture) expectContents() {
 	if got != want {
 		f.t.Errorf("the store holds\n%s\nwant\n%s", got, want)
 	}
+}
+
+// hasMoved reports whether a job has left the shard of its receipt, as the upgrade makes some do on a Cluster.
+func (f *fixture) hasMoved(job store.Job) bool {
+	shard, _, err := f.locate(f.t.Context(), job.ID)
+	must(f.t, err)
+	return !f.current.Load().same(shard, shardOfKey(format1Marks(job.SenderID).ID.Key))
 }
 
 func format1Marks(name string) dedupe.Delivery {
@@ -215,7 +226,9 @@ func (f *fixture) expectPick(endpoint string, pick store.Pick, want string, then
 func (f *fixture) expectUpgraded() {
 	f.t.Helper()
 	f.expectContents()
-	f.expectDuplicates(func(job store.Job) bool { return job.State != store.Dead })
+	f.expectDuplicates(func(job store.Job) bool {
+		return job.State == store.Delivered || job.State == store.Pending && !f.hasMoved(job)
+	})
 	if found, err := f.Claim(f.t.Context(), delivery("inline")); err != nil || found.Reply == nil ||
 		found.Reply.Status != 201 || found.Reply.Header.Get("Content-Type") != "text/plain" || string(found.Reply.Body) != "kept" {
 		f.t.Errorf("the inline receipt gave %+v, error %v", found.Reply, err)
@@ -229,7 +242,7 @@ func (f *fixture) expectUpgraded() {
 	// The old instance's lease lapses, and so do the receipts that no pending job holds.
 	f.Advance(2 * time.Hour)
 	f.Expire()
-	f.expectDuplicates(func(job store.Job) bool { return job.State == store.Pending })
+	f.expectDuplicates(func(job store.Job) bool { return job.State == store.Pending && !f.hasMoved(job) })
 	must(f.t, f.SetPaused(f.t.Context(), store.Queue{Endpoint: "paused"}, false))
 	f.expectPick("paused", store.New, "paused", store.Dead)
 	f.expectPick("orders", store.New, "leased", store.Dead)

@@ -1,6 +1,6 @@
--- Replaces jobs that are still as the caller read them. With an instance, it also ends that one's leases. Without
--- withReceipts, the caller sees to those. Returns an outcome for each job, and for a stale one the stored record.
-local instance, withReceipts = text(), flag()
+-- Replaces jobs that are still as the caller read them. With an instance, it also ends that one's leases.
+-- Returns an outcome for each job, and for a stale one the stored record.
+local instance = text()
 
 local function change(id, expected, row, changed)
   local heldBy = instance ~= '' and holder(id)
@@ -16,8 +16,8 @@ local function change(id, expected, row, changed)
   if heldBy or moved then endLease(id) end
 
   changed.marks = row.marks
-  if withReceipts and row.marks and (row.state == 'pending') ~= (changed.state == 'pending') then
-    follow(id, row.marks, changed.state)
+  if row.marks and (row.state == 'pending') ~= (changed.state == 'pending') then
+    if changed.state == 'pending' then hold(id, row.marks) else letGo(id, row.marks, changed.state == 'delivered') end
   end
   if changed.state == 'dropped' or moved then
     remove(id, row)

@@ -45,7 +45,7 @@ emit(0, 0)
 repeat
   unschedule(id, row)
   startLease(id, row, instance, leaseFor)
-  emitRow(id, row)
+  emit(id, row.record)
   limit = limit - 1
   if limit == 0 then break end
   id, row = first()

@@ -10,7 +10,7 @@ for _, id in ipairs(ids) do
   local row = loadRow(id)
   if row and (endpoint == '' or string.match(row.queue, '^[^/]*') == endpoint) and (state == '' or row.state == state) and
     string.find(row.record, senderID, 1, true) and string.find(row.record, event, 1, true) then
-    emitRow(id, row)
+    emit(id, row.record)
     limit = limit - 1
     if limit == 0 then
       out[1] = id

@@ -3,7 +3,7 @@
 local step, id = text(), text()
 local row = loadRow(id)
 if step == 'leave' then
-  if not row then return out end
+  if not row or row.record ~= text() then return out end
   row.leaving = true
   saveRow(id, row)
   return emit(call('GET', messageKey(id)) or '')
@@ -14,7 +14,6 @@ elseif row then
 end
 
 row = readRow()
-row.marks = rowMarks(readMarks())
 local instance, leaseFor, message = text(), number(), text()
 if instance ~= '' then startLease(id, row, instance, leaseFor) end
 call('SET', messageKey(id), message, 'NX')

@@ -3,9 +3,6 @@ local withMessage = flag()
 while more() do
   local id = text()
   local row = loadRow(id)
-  if row then
-    emitRow(id, row)
-    emit(withMessage and call('GET', messageKey(id)) or '')
-  end
+  if row then emit(id, row.record, withMessage and call('GET', messageKey(id)) or '') end
 end
 return out

@@ -28,11 +28,6 @@ local function letGo(id, d, delivered)
   end
 end
 
--- follow is for a job that has become pending, or has ceased to be.
-local function follow(id, d, state)
-  if state == 'pending' then hold(id, d) else letGo(id, d, state == 'delivered') end
-end
-
 -- rowMarks returns what a row keeps of its marks.
 local function rowMarks(d)
   if d.idFor == 0 then return nil end

@@ -26,9 +26,6 @@ local function readRow()
   return row
 end
 
--- emitRow returns a job's id, its record, and its receipt's key if it has one.
-local function emitRow(id, row) return emit(id, row.record, row.marks and row.marks.id or '') end
-
 local function of(queue, name) return base .. name .. ':' .. queue end
 
 -- A job's id starts with its message's.

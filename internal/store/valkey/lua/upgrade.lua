@@ -21,7 +21,7 @@ for _, state in ipairs({'pending', 'dead', 'delivered'}) do
   local ids = call('ZRANGE', of(guest, state), 0, batch - 1)
   for _, id in ipairs(ids) do
     local row = loadRow(id)
-    if row then emitRow(id, row) else call('ZREM', of(guest, state), id) end
+    if row then emit(id, row.record) else call('ZREM', of(guest, state), id) end
   end
   if #ids > 0 then return out end
 end
