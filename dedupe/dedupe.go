@@ -39,8 +39,7 @@ const (
 // NewKey derives the key of a value in an endpoint's history. Its last byte
 // depends on the endpoint alone, so that a store can keep that history together.
 func NewKey(kind Kind, endpoint, value string) Key {
-	text := append(make([]byte, 0, 160), byte(kind))
-	text = binary.AppendUvarint(text, uint64(len(endpoint)))
+	text := binary.AppendUvarint([]byte{byte(kind)}, uint64(len(endpoint)))
 	text = append(text, endpoint...)
 	group := fnv.New32a()
 	_, _ = group.Write(text[1:]) // it never fails
@@ -53,6 +52,14 @@ func NewKey(kind Kind, endpoint, value string) Key {
 type Mark struct {
 	Key Key
 	TTL time.Duration
+}
+
+// Used returns the key, or zero if the mark is not used.
+func (m Mark) Used() Key {
+	if m.TTL <= 0 {
+		return Key{}
+	}
+	return m.Key
 }
 
 // A Delivery is what a store knows a request by.

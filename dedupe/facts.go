@@ -37,49 +37,32 @@ type Name string
 
 // A packed name starts with a byte that no printable id does.
 const (
-	packedUUID   = 1
-	packedDigest = 2
+	packedUUID   = "\x01"
+	packedDigest = "\x02"
 
 	uuidSize     = 16
-	uuidLength   = 2*uuidSize + 4
 	digestPrefix = "sha256:"
-	digestLength = len(digestPrefix) + 2*sha256.Size
 )
 
 // NewName packs an id if that gives back the same spelling.
 func NewName(id string) Name {
-	// These stay on the stack, since every guarded delivery comes this way.
-	digits, packed, spelled := make([]byte, 0, digestLength), make([]byte, 0, 1+sha256.Size), make([]byte, 0, digestLength)
-	switch len(id) {
-	case uuidLength:
-		packed = append(packed, packedUUID)
-		for group := range strings.SplitSeq(id, "-") {
-			digits = append(digits, group...)
+	raw, _ := hex.DecodeString(strings.ReplaceAll(strings.TrimPrefix(id, digestPrefix), "-", "")) // the spelling decides
+	for _, kind := range [...]string{packedUUID, packedDigest} {
+		if packed := Name(kind + string(raw)); packed.String() == id {
+			return packed
 		}
-	case digestLength:
-		packed, digits = append(packed, packedDigest), append(digits, id[len(digestPrefix):]...)
-	default:
-		return Name(id)
 	}
-	packed, err := hex.AppendDecode(packed, digits)
-	if err != nil || string(unpack(spelled, packed)) != id {
-		return Name(id)
-	}
-	return Name(packed)
+	return Name(id)
 }
 
 // String returns the id.
-func (n Name) String() string { return string(unpack(nil, []byte(n))) }
-
-func unpack(to, name []byte) []byte {
+func (n Name) String() string {
 	switch {
-	case len(name) == 1+sha256.Size && name[0] == packedDigest:
-		return hex.AppendEncode(append(to, digestPrefix...), name[1:])
-	case len(name) == 1+uuidSize && name[0] == packedUUID:
-		for _, group := range [...][]byte{name[1:5], name[5:7], name[7:9], name[9:11]} {
-			to = append(hex.AppendEncode(to, group), '-')
-		}
-		return hex.AppendEncode(to, name[11:])
+	case len(n) == 1+sha256.Size && n[:1] == packedDigest:
+		return digestPrefix + hex.EncodeToString([]byte(n[1:]))
+	case len(n) == 1+uuidSize && n[:1] == packedUUID:
+		digits := hex.EncodeToString([]byte(n[1:]))
+		return digits[:8] + "-" + digits[8:12] + "-" + digits[12:16] + "-" + digits[16:20] + "-" + digits[20:]
 	}
-	return append(to, name...)
+	return string(n)
 }

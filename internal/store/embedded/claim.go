@@ -155,7 +155,7 @@ func (c *claim) attempt(read *reading, now time.Time) (finding, error) {
 // searchKeys lists the keys of c's marks and of what it seeks. The two ids have a per-body form too.
 func (c *claim) searchKeys() (keys []dedupe.Key) {
 	for i, key := range [...]dedupe.Key{
-		keyOf(c.ID), c.Seek.ID, keyOf(c.Guard), keyOf(c.Nonce), keyOf(c.Token), keyOf(c.Note.Mark), c.Seek.Guard, c.Seek.Once, c.Seek.Note,
+		c.ID.Used(), c.Seek.ID, c.Guard.Used(), c.Nonce.Used(), c.Token.Used(), c.Note.Used(), c.Seek.Guard, c.Seek.Once, c.Seek.Note,
 	} {
 		if key == (dedupe.Key{}) {
 			continue
@@ -166,14 +166,6 @@ func (c *claim) searchKeys() (keys []dedupe.Key) {
 		}
 	}
 	return keys
-}
-
-// keyOf is zero for a mark that is not used.
-func keyOf(mark dedupe.Mark) dedupe.Key {
-	if mark.TTL <= 0 {
-		return dedupe.Key{}
-	}
-	return mark.Key
 }
 
 // search goes through the receipts under c's keys, oldest first. It needs Store.mu.
@@ -199,8 +191,8 @@ func (c *claim) search(read *reading, now time.Time) (found finding) {
 		// A receipt can outlast its guard by days. Without this, a body that is
 		// sent again and again would have all its earlier receipts read each time.
 		s.index.removeExpired(sequence, r, now)
-		found.tokenBound = found.tokenBound || r.has(tokenMark, keyOf(c.Token), now)
-		found.noteFresh = found.noteFresh || r.has(noteMark, keyOf(c.Note.Mark), now.Add(c.Note.TTL/2)) && r.body == digest(c.Note.For)
+		found.tokenBound = found.tokenBound || r.has(tokenMark, c.Token.Used(), now)
+		found.noteFresh = found.noteFresh || r.has(noteMark, c.Note.Used(), now.Add(c.Note.TTL/2)) && r.body == digest(c.Note.For)
 		if found.once == 0 && c.usesUp(r, now) {
 			found.once = sequence
 		}
@@ -223,9 +215,9 @@ func (c *claim) usesUp(r *receipt, now time.Time) bool {
 // against says what one receipt means for c.
 func (c *claim) against(r *receipt, now time.Time) (dedupe.State, dedupe.By) {
 	concerns, sameBody := c.Concerns(r.facts), c.holding.body == r.body
-	sameID := concerns && r.has(idMark, keyOf(c.ID), now)
+	sameID := concerns && r.has(idMark, c.ID.Used(), now)
 	switch {
-	case r.has(nonceMark, keyOf(c.Nonce), now), r.has(tokenMark, keyOf(c.Token), now) && !sameBody:
+	case r.has(nonceMark, c.Nonce.Used(), now), r.has(tokenMark, c.Token.Used(), now) && !sameBody:
 		return dedupe.Replayed, 0
 	case r.has(noteMark, c.Seek.Note, now):
 		return dedupe.Noted, 0
@@ -233,7 +225,7 @@ func (c *claim) against(r *receipt, now time.Time) (dedupe.State, dedupe.By) {
 		return dedupe.Duplicate, dedupe.ByID
 	case concerns && sameBody && r.has(idMark, c.Seek.ID, now):
 		return dedupe.Duplicate, dedupe.BySoughtID
-	case concerns && (r.has(guardMark, keyOf(c.Guard), now) || r.has(guardMark, c.Seek.Guard, now)):
+	case concerns && (r.has(guardMark, c.Guard.Used(), now) || r.has(guardMark, c.Seek.Guard, now)):
 		return dedupe.Duplicate, dedupe.ByGuard
 	case c.usesUp(r, now):
 		return dedupe.Duplicate, dedupe.ByOnce

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
@@ -100,12 +101,7 @@ func (r *receipt) end(marks ...int) {
 }
 
 func (r *receipt) live(now time.Time) bool {
-	for _, mark := range r.marks {
-		if mark.live(now) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(r.marks[:], func(mark storedMark) bool { return mark.live(now) })
 }
 
 // indexKeys yields the keys under which r is found, each with its mark.
@@ -124,7 +120,7 @@ func (r *receipt) indexKeys(yield func(dedupe.Key, storedMark) bool) {
 }
 
 func (r *receipt) encode() []byte {
-	out := append(make([]byte, 1, 1+len(r.body)+4*markSize), r.body[:]...)
+	out := append([]byte{0}, r.body[:]...)
 	for i, mark := range r.marks {
 		if mark.expires != 0 {
 			out[0] |= markFlags[i]

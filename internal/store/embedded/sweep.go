@@ -2,7 +2,6 @@ package embedded
 
 import (
 	"bytes"
-	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -22,10 +21,13 @@ const (
 
 // sweep removes expired receipts. Endpoints keep theirs for different times, so
 // it goes round the whole file rather than cutting from the front.
-func (s *Store) sweep() error {
+func (s *Store) sweep() error { return s.repeat(s.sweepStep, sweepStretch/10) }
+
+// repeat takes another step of a sweep as long as the last has removed enough.
+func (s *Store) repeat(step func() (removed int, err error), enough int) error {
 	for range maxSweepSteps {
-		removed, err := s.sweepStep(s.options.Now())
-		if err != nil || removed < sweepStretch/10 {
+		removed, err := step()
+		if err != nil || removed < enough {
 			return err
 		}
 		// A long sweep must not delay new receipts.
@@ -36,7 +38,8 @@ func (s *Store) sweep() error {
 	return nil
 }
 
-func (s *Store) sweepStep(now time.Time) (removed int, err error) {
+func (s *Store) sweepStep() (removed int, err error) {
+	now := s.options.Now()
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	var sequences []uint64
@@ -70,18 +73,7 @@ func (s *Store) sweepStep(now time.Time) (removed int, err error) {
 
 // sweepJobs removes the delivered and dead jobs that are due. On a full
 // disk the oldest delivered ones go early, to make room for new ones.
-func (s *Store) sweepJobs() error {
-	for range maxSweepSteps {
-		removed, err := s.expireStep()
-		if err != nil || removed < expireStretch {
-			return err
-		}
-		if err := s.Flush(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
+func (s *Store) sweepJobs() error { return s.repeat(s.expireStep, expireStretch) }
 
 func (s *Store) expireStep() (removed int, err error) {
 	s.writing.Lock()

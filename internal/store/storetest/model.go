@@ -33,13 +33,6 @@ type heldClaim struct {
 	claim dedupe.Claim
 }
 
-func used(mark dedupe.Mark) dedupe.Key {
-	if mark.TTL == 0 {
-		return dedupe.Key{}
-	}
-	return mark.Key
-}
-
 func (m *model) has(stored dedupe.Mark, key dedupe.Key) bool {
 	return stored.Key == key && stored.TTL > m.now
 }
@@ -67,13 +60,13 @@ func (m *model) meet(d dedupe.Delivery, r *record) (state dedupe.State, by dedup
 		state dedupe.State
 		by    dedupe.By
 	}{
-		{m.has(r.Nonce, used(d.Nonce)) || m.has(r.Token, used(d.Token)) && r.Body != d.Body, dedupe.Replayed, 0},
+		{m.has(r.Nonce, d.Nonce.Used()) || m.has(r.Token, d.Token.Used()) && r.Body != d.Body, dedupe.Replayed, 0},
 		{m.has(r.Note.Mark, d.Seek.Note), dedupe.Noted, 0},
-		{!apart && m.has(r.ID, used(d.ID)) && r.Body == d.Body, dedupe.Duplicate, dedupe.ByID},
+		{!apart && m.has(r.ID, d.ID.Used()) && r.Body == d.Body, dedupe.Duplicate, dedupe.ByID},
 		{!apart && m.has(r.ID, d.Seek.ID) && r.Body == d.Body, dedupe.Duplicate, dedupe.BySoughtID},
-		{!apart && (m.has(r.Guard, used(d.Guard)) || m.has(r.Guard, d.Seek.Guard)), dedupe.Duplicate, dedupe.ByGuard},
+		{!apart && (m.has(r.Guard, d.Guard.Used()) || m.has(r.Guard, d.Seek.Guard)), dedupe.Duplicate, dedupe.ByGuard},
 		{m.has(r.ID, d.Seek.Once) && !r.PerBody, dedupe.Duplicate, dedupe.ByOnce},
-		{!apart && m.has(r.ID, used(d.ID)) && !r.PerBody && !d.PerBody, dedupe.Changed, dedupe.ByID},
+		{!apart && m.has(r.ID, d.ID.Used()) && !r.PerBody && !d.PerBody, dedupe.Changed, dedupe.ByID},
 	} {
 		if rule.holds {
 			return rule.state, rule.by
@@ -116,14 +109,14 @@ func randomDelivery(random *rand.Rand, step int) dedupe.Delivery {
 		ID: draw(dedupe.IDKind, 90), Guard: draw(dedupe.GuardKind, 40),
 		Nonce: draw(dedupe.NonceKind, 20), Token: draw(dedupe.TokenKind, 20),
 		Body: digest(strconv.Itoa(random.IntN(3))), PerBody: random.IntN(4) == 0, ByPath: random.IntN(3) == 0,
-		Note: dedupe.Note{Mark: draw(dedupe.IDKind, 30), For: used(draw(pick(random, dedupe.IDKind, dedupe.GuardKind), 80))},
+		Note: dedupe.Note{Mark: draw(dedupe.IDKind, 30), For: draw(pick(random, dedupe.IDKind, dedupe.GuardKind), 80).Used()},
 		Seek: dedupe.Seek{
-			ID: used(draw(dedupe.IDKind, 20)), Guard: used(draw(dedupe.GuardKind, 20)),
-			Note: used(draw(dedupe.IDKind, 10)),
+			ID: draw(dedupe.IDKind, 20).Used(), Guard: draw(dedupe.GuardKind, 20).Used(),
+			Note: draw(dedupe.IDKind, 10).Used(),
 		},
 	}
 	// Ids that are sought once have no guard, and so come from values of their own.
-	d.Seek.Once = used(draw(dedupe.HangUpKind, 30))
+	d.Seek.Once = draw(dedupe.HangUpKind, 30).Used()
 	if random.IntN(6) == 0 {
 		d.ID, d.Guard = draw(dedupe.HangUpKind, 100), dedupe.Mark{}
 	}

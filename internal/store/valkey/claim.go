@@ -38,14 +38,9 @@ type claim struct {
 	troubled bool
 }
 
-func markArgs(d *dedupe.Delivery) []string {
-	args := make([]string, 0, 14)
+func markArgs(d *dedupe.Delivery) (args []string) {
 	for _, mark := range [...]dedupe.Mark{d.ID, d.Guard, d.Nonce} {
-		if mark.TTL > 0 {
-			args = append(args, string(mark.Key[:]), millis(mark.TTL))
-		} else {
-			args = append(args, "", "0")
-		}
+		args = append(args, keyArg(mark.Used()), millis(mark.TTL))
 	}
 	return append(args, string(d.Body[:bodySize]), flag(d.PerBody), flag(d.ByPath),
 		number(d.Arrived), string(d.Path), string(d.Variant), string(d.Name))
@@ -59,25 +54,16 @@ func keyArg(key dedupe.Key) string {
 	return string(key[:])
 }
 
-// shardOfDelivery goes by any key that is used, since all of an endpoint's are in one shard.
-func shardOfDelivery(d *dedupe.Delivery) int {
-	for _, mark := range [...]dedupe.Mark{d.ID, d.Guard, d.Nonce, d.Token, d.Note.Mark} {
-		if mark.TTL > 0 {
-			return shardOfKey(mark.Key)
-		}
-	}
-	if d.Seek != (dedupe.Seek{}) {
-		return shardOfKey(cmp.Or(d.Seek.ID, d.Seek.Guard, d.Seek.Once, d.Seek.Note))
-	}
-	return shardOf(d.Budget.Endpoint)
-}
-
 // Claim implements dedupe.Store. It spends the budget in the same step.
 func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, error) {
-	c := &claim{store: s, shard: shardOfDelivery(&d), marks: markArgs(&d), token: newToken(), budget: d.Budget, since: time.Now()}
+	c := &claim{store: s, shard: shardOf(d.Budget.Endpoint), marks: markArgs(&d), token: newToken(), budget: d.Budget, since: time.Now()}
 	// A token and a note are stored at once, and leave nothing to settle.
 	c.ended = max(d.ID.TTL, d.Guard.TTL, d.Nonce.TTL) <= 0
-	if c.ended && max(d.Token.TTL, d.Note.TTL) <= 0 && d.Seek == (dedupe.Seek{}) && d.Budget.PerMinute <= 0 {
+	// Any key that is used tells the shard, since all of an endpoint's are in one.
+	key := cmp.Or(d.ID.Used(), d.Guard.Used(), d.Nonce.Used(), d.Token.Used(), d.Note.Used(), d.Seek.ID, d.Seek.Guard, d.Seek.Once, d.Seek.Note)
+	if key != (dedupe.Key{}) {
+		c.shard = shardOfKey(key)
+	} else if d.Budget.PerMinute <= 0 {
 		return dedupe.Result{Claim: c}, nil
 	}
 	conn, err := s.connection(ctx)

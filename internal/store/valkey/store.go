@@ -206,11 +206,8 @@ func (s *Store) now() time.Time {
 	return time.Now()
 }
 
-func newToken() string {
-	var token [16]byte
-	_, _ = rand.Read(token[:]) // it never fails
-	return string(token[:])
-}
+// newToken returns 16 bytes, which is the length that the scripts expect.
+func newToken() string { return rand.Text()[:16] }
 
 // each works on many items at once, which the client sends together, and returns the first error.
 func each[T any](items []T, work func(T) error) error { return eachWithin(256, items, work) }
