@@ -14,12 +14,11 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/block"
 	"github.com/caddyhookwall/caddy-hookwall/internal/cli"
 	"github.com/caddyhookwall/caddy-hookwall/internal/option"
-	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
-// commandHost lets the command line read schemes and secrets just as a Caddyfile does.
-var commandHost = cli.Host{SchemeNames: schemeNames, LoadScheme: loadSchemeFromLines, ExpandSecret: secret.Expand, StoreOf: storeOf}
+// commandHost lets the command line read schemes and stores just as a Caddyfile does.
+var commandHost = cli.Host{SchemeNames: schemeNames, LoadScheme: loadSchemeFromLines, StoreOf: storeOf}
 
 // settingFlag takes the place of a file's name in errors.
 const settingFlag = "--set"

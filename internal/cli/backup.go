@@ -24,11 +24,11 @@ type savedBackup struct {
 	engine.Contents
 }
 
-func (host Host) backupCommand() *cobra.Command {
+func backupCommand() *cobra.Command {
 	var force bool
 	cmd := &cobra.Command{Use: "backup <file or directory>", Short: "Saves a checked copy of the running store", Args: exactly(1)}
 	cmd.Flags().BoolVar(&force, "force", false, "Replace the file if it exists")
-	return host.remote(cmd, func(client *admin.Client, args []string) error {
+	return remote(cmd, func(client *admin.Client, args []string) error {
 		path, err := backupPath(args[0], force)
 		if err != nil {
 			return err
@@ -48,7 +48,8 @@ func (host Host) backupCommand() *cobra.Command {
 		if err != nil {
 			return fmt.Errorf("no backup was saved: %w", err)
 		}
-		return show(cmd, savedBackup{path, contents})
+		saved := savedBackup{path, contents}
+		return show(cmd, saved, saved.text())
 	})
 }
 

@@ -10,48 +10,38 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 )
 
-// bulkResult sums up the batches.
-type bulkResult struct {
-	admin.Batch
-	verb string
-}
-
-func (host Host) replayCommand() *cobra.Command {
+func replayCommand() *cobra.Command {
 	var request admin.ReplayRequest
 	cmd := &cobra.Command{
 		Use: "replay [<id>...]", Short: "Offers deliveries to the application again, at once",
 		Long: "Offers deliveries to the application again, at once.\n\n" +
 			"Those already delivered are left out, unless an id, --sender-id or --state delivered asks for them.",
 	}
-	cmd.Flags().Var(termFlag{&request.To}, "to", "Move them to this endpoint")
-	cmd.Flags().Var(termFlag{&request.URL}, "url", "Deliver them as if they had come to this path or whole URL of this Caddy")
-	return host.bulk(cmd, "Replayed", &request.Selection, func(client *admin.Client) (admin.Batch, error) {
-		return admin.Replay.Call(cmd.Context(), client, request)
-	})
+	cmd.Flags().Var(termFlag(&request.To), "to", "Move them to this endpoint")
+	cmd.Flags().Var(termFlag(&request.URL), "url", "Deliver them as if they had come to this path or whole URL of this Caddy")
+	return bulk(cmd, "Replayed", admin.Replay, &request, &request.Selection)
 }
 
-func (host Host) dropCommand() *cobra.Command {
+func dropCommand() *cobra.Command {
 	var selection admin.Selection
 	cmd := &cobra.Command{Use: "drop [<id>...]", Short: "Removes deliveries for good"}
-	return host.bulk(cmd, "Dropped", &selection, func(client *admin.Client) (admin.Batch, error) {
-		return admin.Drop.Call(cmd.Context(), client, selection)
-	})
+	return bulk(cmd, "Dropped", admin.Drop, &selection, &selection)
 }
 
-// bulk completes a command that repeats call until the selection is worked off.
-func (host Host) bulk(cmd *cobra.Command, verb string, selection *admin.Selection, call func(*admin.Client) (admin.Batch, error)) *cobra.Command {
+// bulk completes a command that repeats a request until its selection is worked off.
+func bulk[In any](cmd *cobra.Command, verb string, op admin.Operation[In, admin.Batch], request *In, selection *admin.Selection) *cobra.Command {
 	cmd.Args = cobra.ArbitraryArgs
 	addFilterFlags(cmd, &selection.Filter)
 	cmd.Flags().BoolVar(&selection.All, "all", false, "Needed to act on every delivery, without a filter or an id")
-	return host.remote(cmd, func(client *admin.Client, ids []string) error {
+	return remote(cmd, func(client *admin.Client, ids []string) error {
 		if len(ids) > 0 {
 			selection.IDs = ids
 		} else if selection.Filter == (admin.Filter{}) && !selection.All {
 			return errors.New("give ids or a filter, such as --state dead, or --all to act on every delivery")
 		}
-		total := bulkResult{verb: verb}
+		var total admin.Batch
 		for {
-			batch, err := call(client)
+			batch, err := op.Call(cmd.Context(), client, *request)
 			if err != nil && selection.After != "" {
 				cmd.PrintErrf("Stopped after %d. The rest is unchanged, but for at most one batch.\n", total.Changed)
 			}
@@ -60,25 +50,24 @@ func (host Host) bulk(cmd *cobra.Command, verb string, selection *admin.Selectio
 			}
 			total.Changed, total.Stranded, total.Unmatched = total.Changed+batch.Changed, total.Stranded+batch.Stranded, batch.Unmatched
 			if selection.After = batch.Next; batch.Next == "" {
-				return errors.Join(show(cmd, total), total.shortfall(selection.State == "" && selection.SenderID == ""))
+				text := verb + " " + plural(total.Changed, "delivery", "deliveries") + ".\n"
+				skipsDelivered := verb == "Replayed" && selection.State == "" && selection.SenderID == ""
+				return errors.Join(show(cmd, total, text), shortfall(total, skipsDelivered))
 			}
 			cmd.PrintErrf("%s %d so far, up to those accepted at %s\n", verb, total.Changed, moment(batch.Reached))
 		}
 	})
 }
 
-func (r bulkResult) text() string {
-	return r.verb + " " + plural(r.Changed, "delivery", "deliveries") + ".\n"
-}
-
-func (r bulkResult) shortfall(onlyUndelivered bool) error {
+// shortfall returns a refusal if a run did less than it was asked to.
+func shortfall(r admin.Batch, skipsDelivered bool) error {
 	switch {
 	case r.Stranded > 0:
 		return refusal(fmt.Sprintf("left %d whose endpoint is not in the configuration: `caddy hookwall status` says how to bring it back, "+
 			"or add --to <endpoint>", r.Stranded))
 	case len(r.Unmatched) > 0:
 		return refusal("not found, or left out by the filter: " + oneLine(strings.Join(r.Unmatched, " ")))
-	case r.Changed == 0 && r.verb == "Replayed" && onlyUndelivered:
+	case r.Changed == 0 && skipsDelivered:
 		return refusal("nothing matched; for deliveries that the application has taken already, add --state delivered")
 	case r.Changed == 0:
 		return refusal("nothing matched")

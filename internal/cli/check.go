@@ -18,16 +18,14 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
-type checks admin.CheckResult
-
-func (host Host) checkCommand() *cobra.Command {
+func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "check [<url>...]", Short: "Sends an unsigned POST to each URL, or to each endpoint, and says whether Hookwall refused it",
 		Args: cobra.ArbitraryArgs,
 	}
 	client := noRedirects()
 	cmd.Flags().DurationVar(&client.Timeout, "timeout", 70*time.Second, "How long to wait for a URL's answer")
-	return host.remote(cmd, func(server *admin.Client, urls []string) (err error) {
+	return remote(cmd, func(server *admin.Client, urls []string) (err error) {
 		var result admin.CheckResult
 		if len(urls) == 0 {
 			if result, err = admin.Check.Call(cmd.Context(), server, struct{}{}); err != nil {
@@ -41,7 +39,7 @@ func (host Host) checkCommand() *cobra.Command {
 			}
 			result.Checks = append(result.Checks, checked)
 		}
-		return cmp.Or(show(cmd, checks(result)), checks(result).verdict())
+		return cmp.Or(show(cmd, result, checksText(result)), checksVerdict(result))
 	})
 }
 
@@ -65,7 +63,7 @@ func checkURL(ctx context.Context, client *http.Client, given string) (gateway.C
 	return gateway.NewChecked(checked.URL, response.StatusCode, response.Header, body), nil
 }
 
-func (c checks) verdict() error {
+func checksVerdict(c admin.CheckResult) error {
 	if len(c.Checks) == 0 {
 		return refusal("the configuration has no endpoint to check")
 	}
@@ -77,7 +75,7 @@ func (c checks) verdict() error {
 	return nil
 }
 
-func (c checks) text() string {
+func checksText(c admin.CheckResult) string {
 	var text strings.Builder
 	for _, checked := range c.Checks {
 		name := cmp.Or(checked.URL, checked.Endpoint)

@@ -25,8 +25,6 @@ type Host struct {
 	SchemeNames func() []string
 	// LoadScheme takes a scheme's settings as Caddyfile lines.
 	LoadScheme func(name string, settings []string) (schemes.Scheme, error)
-	// ExpandSecret resolves {env.X} and {file./x}.
-	ExpandSecret func(string) (string, error)
 	// StoreOf reads a configuration's JSON.
 	StoreOf func(config []byte) (StoreConfig, error)
 }
@@ -49,9 +47,9 @@ func Command(host Host) caddycmd.Command {
 			root.SetFlagErrorFunc(exitCode)
 			root.AddCommand(
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
-				host.checkCommand(), host.statusCommand(), host.refusalsCommand(), host.forgetCommand(), host.deliveriesCommand(),
-				host.pauseCommand(), host.resumeCommand(), host.backupCommand(), host.migrateCommand(),
-				host.endpointsCommand(), host.consoleCommand(),
+				checkCommand(), statusCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
+				pauseCommand(), resumeCommand(), backupCommand(), host.migrateCommand(),
+				endpointsCommand(), consoleCommand(),
 			)
 			setExitCodes(root)
 		},
@@ -88,23 +86,21 @@ func exitCode(cmd *cobra.Command, err error) error {
 	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return exitError, nil })(cmd, nil)
 }
 
-// A result prints itself for people. For --json it is encoded instead.
-type result interface{ text() string }
-
 func wantsJSON(cmd *cobra.Command) bool {
 	wanted, _ := cmd.Flags().GetBool("json") // the root declares it
 	return wanted
 }
 
-func show(cmd *cobra.Command, r result) error {
+// show prints a result: its text for people, or for --json the result itself.
+func show(cmd *cobra.Command, result any, text string) error {
 	if !wantsJSON(cmd) {
-		_, err := io.WriteString(cmd.OutOrStdout(), r.text())
+		_, err := io.WriteString(cmd.OutOrStdout(), text)
 		return err
 	}
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(r); err != nil {
+	if err := encoder.Encode(result); err != nil {
 		return err
 	}
 	_, err := io.WriteString(cmd.OutOrStdout(), escapeUnprintable(encoded.String()))

@@ -20,19 +20,11 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/console"
 )
 
-type consoleLink struct {
-	URL string `json:"url"`
-}
-
-func (l consoleLink) text() string {
-	return "The console is at\n\n  " + l.URL + "\n\nThe link lets in one browser, once. Ctrl-C stops the console.\n"
-}
-
-func (host Host) consoleCommand() *cobra.Command {
+func consoleCommand() *cobra.Command {
 	var listen string
 	cmd := &cobra.Command{Use: "console", Short: "Serves a web console on loopback", Args: exactly(0)}
 	cmd.Flags().StringVar(&listen, "listen", "", "The port, or loopback address and port, to serve on; default: a free port of 127.0.0.1")
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
+	return remote(cmd, func(client *admin.Client, _ []string) error {
 		listener, err := listenOnLoopback(listen)
 		if err != nil {
 			return err
@@ -48,7 +40,9 @@ func (host Host) consoleCommand() *cobra.Command {
 		interrupted, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(interrupted, func() { _ = server.Close() })
-		if err := show(cmd, consoleLink{"http://" + listener.Addr().String() + entry}); err != nil {
+		link := "http://" + listener.Addr().String() + entry
+		text := "The console is at\n\n  " + link + "\n\nThe link lets in one browser, once. Ctrl-C stops the console.\n"
+		if err := show(cmd, map[string]string{"url": link}, text); err != nil {
 			return err
 		}
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

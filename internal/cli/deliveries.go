@@ -22,34 +22,25 @@ const (
 	maxShownOutcome = 80
 )
 
-type (
-	deliveryTable admin.Deliveries
-	deliveryPage  admin.DeliveryDetail
-)
-
-func (host Host) deliveriesCommand() *cobra.Command {
+func deliveriesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "deliveries", Short: "Lists, shows, replays and drops queued deliveries"}
-	cmd.AddCommand(host.listDeliveriesCommand(), host.showDeliveryCommand(), host.replayCommand(), host.dropCommand())
+	cmd.AddCommand(listDeliveriesCommand(), showDeliveryCommand(), replayCommand(), dropCommand())
 	return cmd
 }
 
-func (host Host) listDeliveriesCommand() *cobra.Command {
+func listDeliveriesCommand() *cobra.Command {
 	var query admin.DeliveriesQuery
 	cmd := &cobra.Command{Use: "list", Short: "Lists deliveries, newest first", Args: cobra.NoArgs}
 	addFilterFlags(cmd, &query.Filter)
 	cmd.Flags().BoolVar(&query.OldestFirst, "oldest-first", false, "Reverse the order")
 	cmd.Flags().IntVar(&query.Limit, "limit", 100, "How many on a page, up to 1000")
 	cmd.Flags().StringVar(&query.After, "after", "", "The last id of the page before")
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
-		page, err := admin.ListDeliveries.Call(cmd.Context(), client, query)
-		if err != nil {
-			return err
-		}
-		return show(cmd, deliveryTable(page))
+	return remote(cmd, func(client *admin.Client, _ []string) error {
+		return callAndShow(cmd, client, admin.ListDeliveries, query, deliveriesText)
 	})
 }
 
-func (t deliveryTable) text() string {
+func deliveriesText(t admin.Deliveries) string {
 	if len(t.Deliveries) == 0 {
 		return "No queued delivery matches.\n"
 	}
@@ -78,20 +69,20 @@ func attemptOutcome(a admin.Attempt) string {
 	return strings.TrimSpace(strconv.Itoa(a.Status) + " " + a.Error)
 }
 
-func (host Host) showDeliveryCommand() *cobra.Command {
+func showDeliveryCommand() *cobra.Command {
 	var query admin.DeliveryQuery
 	var bodyFile string
 	cmd := &cobra.Command{Use: "show <id>", Short: "Shows a delivery's request and its latest attempts", Args: exactly(1)}
 	cmd.Flags().BoolVar(&query.Reveal, "reveal", false, "Show the parts of the URL and the headers that may be credentials")
 	cmd.Flags().StringVar(&bodyFile, "body", "", "Write only the exact body, to this file, or with - to the standard output")
-	return host.remote(cmd, func(client *admin.Client, args []string) error {
+	return remote(cmd, func(client *admin.Client, args []string) error {
 		query.ID = strings.TrimSpace(args[0])
 		detail, err := admin.GetDelivery.Call(cmd.Context(), client, query)
 		switch {
 		case err != nil:
 			return err
 		case bodyFile == "":
-			return show(cmd, deliveryPage(detail))
+			return show(cmd, detail, deliveryText(detail))
 		case bodyFile == "-":
 			return writeExactly(cmd.OutOrStdout(), string(detail.Request.Body))
 		}
@@ -107,7 +98,7 @@ func writeExactly(out io.Writer, body string) error {
 	return err
 }
 
-func (d deliveryPage) text() string {
+func deliveryText(d admin.DeliveryDetail) string {
 	r := d.Request
 	facts := slices.DeleteFunc([][]string{
 		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", d.State}, {"sender's id", d.SenderID}, {"event", d.Event},

@@ -11,32 +11,23 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 )
 
-func (host Host) endpointsCommand() *cobra.Command {
+func endpointsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "endpoints", Short: "Creates and changes the endpoints of hookwall_managed"}
 	cmd.AddCommand(
-		host.createEndpointCommand(), host.listEndpointsCommand(), host.updateEndpointCommand(), host.rotateCommand(), host.rekeyCommand(),
-		host.byID("show", "Shows an endpoint, with its URL and the last use of each slot", admin.GetEndpoint),
-		host.byID("disable", "Makes an endpoint answer 404 until it is enabled", admin.DisableEndpoint),
-		host.byID("enable", "Undoes disable", admin.EnableEndpoint),
-		host.byID("delete", "Makes an endpoint answer 404 and leave the lists, until it is restored", admin.DeleteEndpoint),
-		host.byID("restore", "Undoes delete", admin.RestoreEndpoint),
+		createEndpointCommand(), listEndpointsCommand(), updateEndpointCommand(), rotateCommand(), rekeyCommand(),
+		byID("show", "Shows an endpoint, with its URL and the last use of each slot", admin.GetEndpoint),
+		byID("disable", "Makes an endpoint answer 404 until it is enabled", admin.DisableEndpoint),
+		byID("enable", "Undoes disable", admin.EnableEndpoint),
+		byID("delete", "Makes an endpoint answer 404 and leave the lists, until it is restored", admin.DeleteEndpoint),
+		byID("restore", "Undoes delete", admin.RestoreEndpoint),
 	)
 	return cmd
 }
 
-// callAndShow calls an operation that answers with an endpoint.
-func callAndShow[In any](cmd *cobra.Command, client *admin.Client, op admin.Operation[In, endpoints.View], in In) error {
-	view, err := op.Call(cmd.Context(), client, in)
-	if err != nil {
-		return err
-	}
-	return show(cmd, endpointPage(view))
-}
-
-func (host Host) byID(name, short string, op admin.Operation[admin.EndpointID, endpoints.View]) *cobra.Command {
+func byID(name, short string, op admin.Operation[admin.EndpointID, endpoints.View]) *cobra.Command {
 	cmd := &cobra.Command{Use: name + " <id>", Short: short, Args: oneID}
-	return host.remote(cmd, func(client *admin.Client, args []string) error {
-		return callAndShow(cmd, client, op, endpointID(args[0]))
+	return remote(cmd, func(client *admin.Client, args []string) error {
+		return callAndShow(cmd, client, op, endpointID(args[0]), endpointText)
 	})
 }
 
@@ -51,37 +42,37 @@ func oneID(cmd *cobra.Command, args []string) error {
 
 func endpointID(text string) admin.EndpointID { return admin.EndpointID{ID: endpoints.ParseID(text)} }
 
-func (host Host) createEndpointCommand() *cobra.Command {
+func createEndpointCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create --handler <name>", Short: "Creates an endpoint, and prints its id, its URL and a generated secret", Args: exactly(0),
 	}
 	flags := addChangeFlags(cmd)
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
-		change, err := flags.read(cmd, host)
+	return remote(cmd, func(client *admin.Client, _ []string) error {
+		change, err := flags.read(cmd)
 		if err != nil {
 			return err
 		}
-		return callAndShow(cmd, client, admin.CreateEndpoint, change)
+		return callAndShow(cmd, client, admin.CreateEndpoint, change, endpointText)
 	})
 }
 
-func (host Host) updateEndpointCommand() *cobra.Command {
+func updateEndpointCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "update <id>", Short: "Changes an endpoint; a new secret or key has no overlap", Args: oneID}
 	flags := addChangeFlags(cmd)
 	cmd.Flags().StringSliceVar(&flags.change.Unset, "unset", nil,
 		"Resets rate-limit, max-body, content-types, tolerance or settings; previous-secret or previous-key ends an overlap")
-	return host.remote(cmd, func(client *admin.Client, args []string) error {
-		change, err := flags.read(cmd, host)
+	return remote(cmd, func(client *admin.Client, args []string) error {
+		change, err := flags.read(cmd)
 		if err != nil {
 			return err
 		} else if reflect.ValueOf(change).IsZero() {
 			return errors.New("no flag says what to change: --help lists them")
 		}
-		return callAndShow(cmd, client, admin.UpdateEndpoint, admin.UpdateRequest{EndpointID: endpointID(args[0]), Change: change})
+		return callAndShow(cmd, client, admin.UpdateEndpoint, admin.UpdateRequest{EndpointID: endpointID(args[0]), Change: change}, endpointText)
 	})
 }
 
-func (host Host) rotateCommand() *cobra.Command {
+func rotateCommand() *cobra.Command {
 	var rotation endpoints.Rotation
 	var urlKey bool
 	cmd := &cobra.Command{
@@ -90,18 +81,18 @@ func (host Host) rotateCommand() *cobra.Command {
 	flags := addCredentialFlags(cmd)
 	cmd.Flags().BoolVar(&urlKey, "url-key", false, "Rotate the URL key, and not the secret")
 	cmd.Flags().Var(optional(&rotation.Overlap, "duration", parseSeconds), "overlap", "How long the old one still works; 0 ends it now; default 24h")
-	return host.remote(cmd, func(client *admin.Client, args []string) (err error) {
-		if rotation.NewKeys, rotation.Key, err = flags.read(cmd, host); err != nil {
+	return remote(cmd, func(client *admin.Client, args []string) (err error) {
+		if rotation.NewKeys, rotation.Key, err = flags.read(cmd); err != nil {
 			return err
 		}
 		if urlKey {
 			rotation.What = "key"
 		}
-		return callAndShow(cmd, client, admin.RotateEndpoint, admin.RotateRequest{EndpointID: endpointID(args[0]), Rotation: rotation})
+		return callAndShow(cmd, client, admin.RotateEndpoint, admin.RotateRequest{EndpointID: endpointID(args[0]), Rotation: rotation}, endpointText)
 	})
 }
 
-func (host Host) listEndpointsCommand() *cobra.Command {
+func listEndpointsCommand() *cobra.Command {
 	var query admin.EndpointsQuery
 	cmd := &cobra.Command{Use: "list", Short: "Lists endpoints, oldest first, without their URLs", Args: exactly(0)}
 	flags := cmd.Flags()
@@ -110,21 +101,17 @@ func (host Host) listEndpointsCommand() *cobra.Command {
 	flags.StringVar(&query.State, "state", "", "Only those that are enabled, disabled or deleted; default: all but the deleted")
 	flags.IntVar(&query.Limit, "limit", 100, "How many on a page, up to 1000")
 	flags.StringVar(&query.After, "after", "", "The last id of the page before")
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
-		page, err := admin.ListEndpoints.Call(cmd.Context(), client, query)
-		if err != nil {
-			return err
-		}
-		return show(cmd, endpointTable(page))
+	return remote(cmd, func(client *admin.Client, _ []string) error {
+		return callAndShow(cmd, client, admin.ListEndpoints, query, endpointsText)
 	})
 }
 
-func (host Host) rekeyCommand() *cobra.Command {
+func rekeyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "rekey", Short: "Encrypts every endpoint's secrets with the first encryption_key, or with a newly generated one", Args: exactly(0),
 	}
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
-		var total rekeyed
+	return remote(cmd, func(client *admin.Client, _ []string) error {
+		var total endpoints.RekeyStep
 		for request := (admin.RekeyRequest{}); ; cmd.PrintErrf("Encrypted %d so far\n", total.Resealed) {
 			step, err := admin.Rekey.Call(cmd.Context(), client, request)
 			if err != nil {
@@ -135,7 +122,8 @@ func (host Host) rekeyCommand() *cobra.Command {
 				break
 			}
 		}
-		if err := show(cmd, total); err != nil || total.Unopened == 0 {
+		text := "Encrypted " + plural(total.Resealed, "endpoint", "endpoints") + " again. Older backups still need the older key.\n"
+		if err := show(cmd, total, text); err != nil || total.Unopened == 0 {
 			return err
 		}
 		return refusal(fmt.Sprintf("left %d that no key here opens: add their key to encryption_key, and run this again", total.Unopened))

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
@@ -37,8 +38,8 @@ func addCredentialFlags(cmd *cobra.Command) *credentialFlags {
 	return f
 }
 
-func (f *credentialFlags) read(cmd *cobra.Command, host Host) (keys endpoints.NewKeys, urlKey *string, err error) {
-	given, err := f.givenKeys(cmd, host)
+func (f *credentialFlags) read(cmd *cobra.Command) (keys endpoints.NewKeys, urlKey *string, err error) {
+	given, err := f.givenKeys(cmd, secret.Expand)
 	if err != nil {
 		return keys, nil, err
 	} else if len(given) == 0 && f.keyID != "" {
@@ -59,7 +60,7 @@ func (f *credentialFlags) read(cmd *cobra.Command, host Host) (keys endpoints.Ne
 	if f.urlKey == nil {
 		return keys, nil, nil
 	}
-	expanded, err := host.ExpandSecret(*f.urlKey)
+	expanded, err := secret.Expand(*f.urlKey)
 	if err != nil {
 		return keys, nil, fmt.Errorf("--key %w", err)
 	}
@@ -88,9 +89,9 @@ func addChangeFlags(cmd *cobra.Command) *changeFlags {
 	return f
 }
 
-func (f *changeFlags) read(cmd *cobra.Command, host Host) (c endpoints.Change, err error) {
+func (f *changeFlags) read(cmd *cobra.Command) (c endpoints.Change, err error) {
 	c = f.change
-	if c.NewKeys, c.Key, err = f.credentials.read(cmd, host); err != nil || f.settings == nil {
+	if c.NewKeys, c.Key, err = f.credentials.read(cmd); err != nil || f.settings == nil {
 		return c, err
 	}
 	c.Settings = sender.Settings{}
@@ -104,7 +105,7 @@ func (f *changeFlags) read(cmd *cobra.Command, host Host) (c endpoints.Change, e
 		}
 		name := foldName(words[0].Text)
 		for _, word := range words[1:] {
-			value, err := host.ExpandSecret(word.Text)
+			value, err := secret.Expand(word.Text)
 			if err != nil {
 				return c, fmt.Errorf("--set %s %w", oneLine(name), err)
 			}
@@ -114,24 +115,13 @@ func (f *changeFlags) read(cmd *cobra.Command, host Host) (c endpoints.Change, e
 	return c, nil
 }
 
-// An optionalFlag leaves its target nil unless it is given.
-type optionalFlag[T any] struct {
-	to    **T
-	kind  string
-	parse func(string) (T, error)
-}
-
-func optional[T any](to **T, kind string, parse func(string) (T, error)) optionalFlag[T] {
-	return optionalFlag[T]{to, kind, parse}
-}
-
-func (optionalFlag[T]) String() string { return "" }
-func (f optionalFlag[T]) Type() string { return f.kind }
-
-func (f optionalFlag[T]) Set(text string) error {
-	value, err := f.parse(strings.TrimSpace(text))
-	*f.to = &value
-	return err
+// optional is a flag that leaves its target nil unless it is given.
+func optional[T any](to **T, kind string, parse func(string) (T, error)) funcFlag {
+	return funcFlag{kind, func(text string) error {
+		value, err := parse(strings.TrimSpace(text))
+		*to = &value
+		return err
+	}}
 }
 
 func asText(text string) (string, error) { return text, nil }

@@ -16,13 +16,7 @@ import (
 // maxTroubledRows bounds the unavailable endpoints that a status lists, so that it fits on one screen.
 const maxTroubledRows = 10
 
-type (
-	endpointPage  endpoints.View
-	endpointTable admin.Endpoints
-	rekeyed       endpoints.RekeyStep
-)
-
-func (v endpointPage) text() string {
+func endpointText(v endpoints.View) string {
 	facts := [][]string{
 		{"id", v.ID}, {"url", v.URL}, {"secret", v.Secret}, {"state", string(v.State)}, {"handler", v.Handler}, {"scheme", v.Scheme},
 		{"name", v.Name}, {"owner", v.Owner}, {"content types", strings.Join(v.ContentTypes, ", ")},
@@ -56,7 +50,7 @@ func (v endpointPage) text() string {
 	return text
 }
 
-func (t endpointTable) text() string {
+func endpointsText(t admin.Endpoints) string {
 	if len(t.Endpoints) == 0 {
 		return "No managed endpoint matches.\n"
 	}
@@ -71,12 +65,7 @@ func endpointRows(views []endpoints.View) string {
 	return table(rows)
 }
 
-func (r rekeyed) text() string {
-	return "Encrypted " + plural(r.Resealed, "endpoint", "endpoints") + " again. Older backups still need the older key.\n"
-}
-
-func (s statusReport) managedText() string {
-	m := s.Managed
+func managedText(m *admin.ManagedStatus) string {
 	if m == nil {
 		return ""
 	}

@@ -10,25 +10,19 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
-type forgotten admin.Forgotten
-
-func (host Host) forgetCommand() *cobra.Command {
+func forgetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "forget <endpoint> <id>", Short: "Lets the sender's redelivery of an id through once more", Args: exactly(2),
 	}
-	return host.remote(cmd, func(client *admin.Client, args []string) error {
+	return remote(cmd, func(client *admin.Client, args []string) error {
 		request := admin.ForgetRequest{Endpoint: args[0], ID: args[1]}
 		if !utf8.ValidString(request.ID) {
 			request.ID = sender.HeaderSafe(request.ID) // JSON cannot carry it
 		}
-		done, err := admin.Forget.Call(cmd.Context(), client, request)
-		if err != nil {
-			return err
-		}
-		return show(cmd, forgotten(done))
+		return callAndShow(cmd, client, admin.Forget, request, forgottenText)
 	})
 }
 
-func (f forgotten) text() string {
+func forgottenText(f admin.Forgotten) string {
 	return fmt.Sprintf("%s has forgotten %s: its next delivery counts as new.\n", oneLine(f.Endpoint), oneLine(f.ID))
 }

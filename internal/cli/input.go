@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -45,37 +46,47 @@ func (f *senderFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.now, "now", "", "The time to take as the present, in Unix seconds or RFC 3339")
 }
 
-func (f *senderFlags) load(cmd *cobra.Command, host Host) (schemes.Scheme, []schemes.Key, error) {
-	if f.scheme = foldName(f.scheme); f.scheme == "" {
-		return nil, nil, errors.New("--scheme is required: `caddy hookwall schemes` lists them")
-	}
-	scheme, err := host.LoadScheme(f.scheme, f.settings)
-	if err != nil {
-		return nil, nil, err
-	}
-	keys, err := f.keys(cmd, host)
-	return scheme, keys, err
+// senderInput is what senderFlags give.
+type senderInput struct {
+	scheme schemes.Scheme
+	keys   []schemes.Key
+	// origin is --public-url without a final slash, or "".
+	origin string
+	now    time.Time
 }
 
-// keys falls back on the environment. It takes a secret in quotes as it is, so
-// that verify can show that they are why a signature fails.
-func (f *senderFlags) keys(cmd *cobra.Command, host Host) ([]schemes.Key, error) {
-	expand := host.ExpandSecret
-	host.ExpandSecret = func(given string) (string, error) {
-		if mistyped.Quoted(given) != nil && !strings.Contains(given, "{") {
-			return given, nil
-		}
-		return expand(given)
+// load reads the flags. Without a key among them, it takes the secret from the environment.
+func (f *senderFlags) load(cmd *cobra.Command, host Host) (given senderInput, err error) {
+	if f.scheme = foldName(f.scheme); f.scheme == "" {
+		return given, errors.New("--scheme is required: `caddy hookwall schemes` lists them")
 	}
-	keys, err := f.givenKeys(cmd, host)
-	if secret := os.Getenv(secretVariable); len(keys) == 0 && secret != "" {
-		keys = []schemes.Key{{Secret: secret, ID: f.keyID, Slot: secretVariable}}
+	if given.scheme, err = host.LoadScheme(f.scheme, f.settings); err != nil {
+		return given, err
 	}
-	return keys, err
+	if given.keys, err = f.givenKeys(cmd, expandUnlessQuoted); err != nil {
+		return given, err
+	}
+	if value := os.Getenv(secretVariable); len(given.keys) == 0 && value != "" {
+		given.keys = []schemes.Key{{Secret: value, ID: f.keyID, Slot: secretVariable}}
+	}
+	given.origin = strings.TrimSuffix(strings.TrimSpace(f.publicURL), "/")
+	if u, err := url.Parse(given.origin); given.origin != "" && (err != nil || u.Scheme == "" || u.Host == "" || u.RawQuery != "") {
+		return given, errors.New("--public-url must be like https://example.com or https://example.com:8443/prefix")
+	}
+	given.now, err = f.clock()
+	return given, err
+}
+
+// expandUnlessQuoted takes a secret in quotes as it is, so that verify can show that they are why a signature fails.
+func expandUnlessQuoted(given string) (string, error) {
+	if mistyped.Quoted(given) != nil && !strings.Contains(given, "{") {
+		return given, nil
+	}
+	return secret.Expand(given)
 }
 
 // givenKeys reads every key, and names its slot after the flag that gave it.
-func (f *senderFlags) givenKeys(cmd *cobra.Command, host Host) ([]schemes.Key, error) {
+func (f *senderFlags) givenKeys(cmd *cobra.Command, expand func(string) (string, error)) ([]schemes.Key, error) {
 	fromFile := func(path string) (string, error) {
 		content, err := readFile(cmd, path)
 		// As {file./path} does.
@@ -88,9 +99,9 @@ func (f *senderFlags) givenKeys(cmd *cobra.Command, host Host) ([]schemes.Key, e
 		given []string
 		read  func(string) (string, error)
 	}{
-		{"secret", f.secrets, host.ExpandSecret}, {"secret-env", f.secretVariables, fromVariable},
+		{"secret", f.secrets, expand}, {"secret-env", f.secretVariables, fromVariable},
 		{"secret-file", f.secretFiles, fromFile},
-		{"public-key", f.publicKeys, host.ExpandSecret}, {"public-key-file", f.publicKeyFiles, fromFile},
+		{"public-key", f.publicKeys, expand}, {"public-key-file", f.publicKeyFiles, fromFile},
 	} {
 		for i, given := range source.given {
 			key := schemes.Key{ID: f.keyID, Slot: "--" + source.flag}
@@ -115,23 +126,14 @@ func (f *senderFlags) givenKeys(cmd *cobra.Command, host Host) ([]schemes.Key, e
 	return keys, nil
 }
 
-// origin returns --public-url without a final slash, or "".
-func (f *senderFlags) origin() (string, error) {
-	origin := strings.TrimSuffix(strings.TrimSpace(f.publicURL), "/")
-	if u, err := url.Parse(origin); origin != "" && (err != nil || u.Scheme == "" || u.Host == "" || u.RawQuery != "") {
-		return "", errors.New("--public-url must be like https://example.com or https://example.com:8443/prefix")
-	}
-	return origin, nil
-}
-
 // foldName forgives letter case, and dashes or spaces for underscores.
 func foldName(name string) string {
 	return strings.NewReplacer("-", "_", " ", "_").Replace(strings.ToLower(strings.TrimSpace(name)))
 }
 
-func newKeyring(scheme schemes.Scheme, keys []schemes.Key, tolerance time.Duration) (*schemes.Keyring, error) {
-	keyring, err := schemes.NewKeyring(scheme, keys, tolerance)
-	if err != nil && len(keys) == 0 {
+func (given senderInput) keyring(tolerance time.Duration) (*schemes.Keyring, error) {
+	keyring, err := schemes.NewKeyring(given.scheme, given.keys, tolerance)
+	if err != nil && len(given.keys) == 0 {
 		err = fmt.Errorf("%w: give --secret, --secret-env or --secret-file, or set %s", err, secretVariable)
 	}
 	return keyring, err

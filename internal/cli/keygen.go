@@ -32,8 +32,6 @@ type newKey struct {
 	PublicKey  string `json:"public_key,omitempty"`
 }
 
-func (k newKey) text() string { return cmp.Or(k.Secret, k.PrivateKey) + "\n" }
-
 func (host Host) keygenCommand() *cobra.Command {
 	var name, keyType string
 	var settings []string
@@ -52,7 +50,7 @@ func (host Host) keygenCommand() *cobra.Command {
 			if key.PublicKey != "" && !wantsJSON(cmd) {
 				cmd.PrintErrln(key.PublicKey)
 			}
-			return show(cmd, key)
+			return show(cmd, key, cmp.Or(key.Secret, key.PrivateKey)+"\n")
 		},
 	}
 	cmd.Flags().StringVar(&name, "scheme", defaultScheme, "The scheme that will use the key")

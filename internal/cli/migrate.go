@@ -53,14 +53,16 @@ func (host Host) migrateCommand() *cobra.Command {
 			}
 		}
 		cmd.PrintErrf("Copying %s to %s\n", m.From.Location(), m.To.Location())
-		if err := runWithProgress(cmd, &m); errors.Is(err, engine.ErrNotEmpty) {
+		err = runWithProgress(cmd, &m)
+		copied := progressOf(&m)
+		if errors.Is(err, engine.ErrNotEmpty) {
 			return fmt.Errorf("%w: move an old store away first, or add to it with --merge", err)
-		} else if err != nil && (progressOf(&m) != migrated{}) {
+		} else if err != nil && (copied != migrated{}) {
 			return fmt.Errorf("%w; the old store is unchanged, and --merge finishes the new one", err)
 		} else if err != nil {
 			return err
 		}
-		return show(cmd, progressOf(&m))
+		return show(cmd, copied, "Copied "+copied.counts()+". Start Caddy with the new configuration.\n")
 	}
 	return cmd
 }
@@ -101,8 +103,4 @@ func progressOf(m *engine.Migration) migrated {
 func (m migrated) counts() string {
 	return fmt.Sprintf("%s, %s and %s", plural(m.Endpoints, "endpoint", "endpoints"),
 		plural(m.Deliveries, "delivery", "deliveries"), plural(m.Receipts, "receipt", "receipts"))
-}
-
-func (m migrated) text() string {
-	return "Copied " + m.counts() + ". Start Caddy with the new configuration.\n"
 }

@@ -9,25 +9,19 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 )
 
-type refusalTable admin.Refusals
-
-func (host Host) refusalsCommand() *cobra.Command {
+func refusalsCommand() *cobra.Command {
 	var query admin.RefusalQuery
 	cmd := &cobra.Command{Use: "refusals", Short: "Shows recent refusals, with their causes", Args: cobra.NoArgs}
 	cmd.Flags().StringVar(&query.Endpoint, "endpoint", "", "Only this endpoint's")
 	cmd.Flags().StringVar(&query.Code, "code", "", "Only those with this code, such as invalid_signature")
 	cmd.Flags().IntVar(&query.Limit, "limit", 1000, "How many at most")
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
-		found, err := admin.ListRefusals.Call(cmd.Context(), client, query)
-		if err != nil {
-			return err
-		}
-		return show(cmd, refusalTable(found))
+	return remote(cmd, func(client *admin.Client, _ []string) error {
+		return callAndShow(cmd, client, admin.ListRefusals, query, refusalsText)
 	})
 }
 
-// text gives refusals that differ only in time, address and id one row, that of the latest.
-func (t refusalTable) text() string {
+// refusalsText gives refusals that differ only in time, address and id one row, that of the latest.
+func refusalsText(t admin.Refusals) string {
 	if len(t.Refusals) == 0 {
 		return "No recent refusals.\n"
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 )
 
 const tokenVariable = "HOOKWALL_TOKEN"
@@ -24,7 +25,7 @@ const tokenVariable = "HOOKWALL_TOKEN"
 type serverFlags struct{ address, config, adapter, api, token string }
 
 // remote completes a command that talks to a running Caddy.
-func (host Host) remote(cmd *cobra.Command, run func(client *admin.Client, args []string) error) *cobra.Command {
+func remote(cmd *cobra.Command, run func(client *admin.Client, args []string) error) *cobra.Command {
 	var f serverFlags
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "address", "", "The address of Caddy's admin API, if it is not the default")
@@ -33,7 +34,7 @@ func (host Host) remote(cmd *cobra.Command, run func(client *admin.Client, args 
 	flags.StringVar(&f.api, "api", "", "The URL of a hookwall_api route, in place of the admin API")
 	flags.StringVar(&f.token, "token", "", "The bearer token for --api, or {env.NAME} or {file./path}; default $"+tokenVariable)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		client, err := f.client(host)
+		client, err := f.client()
 		if err == nil {
 			err = run(client, args)
 		}
@@ -49,19 +50,28 @@ func (host Host) remote(cmd *cobra.Command, run func(client *admin.Client, args 
 	return cmd
 }
 
-func (f *serverFlags) client(host Host) (*admin.Client, error) {
+// callAndShow calls an operation and prints its answer.
+func callAndShow[In, Out any](cmd *cobra.Command, client *admin.Client, op admin.Operation[In, Out], in In, text func(Out) string) error {
+	out, err := op.Call(cmd.Context(), client, in)
+	if err != nil {
+		return err
+	}
+	return show(cmd, out, text(out))
+}
+
+func (f *serverFlags) client() (*admin.Client, error) {
 	switch {
 	case f.api != "" && f.address+f.config+f.adapter != "":
 		return nil, errors.New("--api takes the place of --address, --config and --adapter: give one or the other")
 	case f.api != "":
-		return f.routeClient(host)
+		return f.routeClient()
 	case f.token != "":
 		return nil, errors.New("--token goes with --api: Caddy's admin API takes none")
 	}
 	return f.adminClient()
 }
 
-func (f *serverFlags) routeClient(host Host) (*admin.Client, error) {
+func (f *serverFlags) routeClient() (*admin.Client, error) {
 	u, err := url.Parse(strings.TrimSpace(f.api))
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery+u.Fragment != "" {
 		return nil, errors.New("--api must be a URL such as https://example.com")
@@ -69,7 +79,7 @@ func (f *serverFlags) routeClient(host Host) (*admin.Client, error) {
 	base := strings.TrimSuffix(strings.TrimRight(u.String(), "/")+"/", admin.Prefix)
 	client := &admin.Client{Base: strings.TrimSuffix(base, "/"), Header: http.Header{}}
 	if given := cmp.Or(f.token, os.Getenv(tokenVariable)); given != "" {
-		token, err := host.ExpandSecret(given)
+		token, err := secret.Expand(given)
 		if err != nil {
 			return nil, fmt.Errorf("the token %w", err)
 		}

@@ -25,8 +25,6 @@ type schemeRow struct {
 	Note     string   `json:"note,omitempty"`
 }
 
-type schemeTable []schemeRow
-
 func (host Host) schemesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "schemes [<text>]", Short: "Lists the senders, or those whose name holds the text", Args: cobra.MaximumNArgs(1),
@@ -36,14 +34,14 @@ func (host Host) schemesCommand() *cobra.Command {
 			if slices.Contains(names, wanted) {
 				names = []string{wanted}
 			}
-			var table schemeTable
+			var table []schemeRow
 			for _, name := range names {
 				if row := describe(name); strings.Contains(name+"\n"+foldName(row.Sender), wanted) {
 					table = append(table, row)
 				}
 			}
 			if len(table) > 0 {
-				return show(cmd, table)
+				return show(cmd, table, schemesText(table))
 			}
 			if nearest := suggest.Nearest(wanted, names); nearest != "" {
 				return refusal("no scheme has such a name: did you mean " + nearest + "?")
@@ -79,7 +77,7 @@ func describe(name string) schemeRow {
 	return row
 }
 
-func (table schemeTable) text() string {
+func schemesText(table []schemeRow) string {
 	if row := table[0]; len(table) == 1 {
 		return strings.ReplaceAll(columns([][]string{
 			{"scheme", row.Name}, {"sender", row.Sender}, {"secret", row.Secret}, {"settings", strings.Join(row.Settings, ", ")},

@@ -51,7 +51,8 @@ func (host Host) sendCommand() *cobra.Command {
 			}
 			defer func() { _ = response.Body.Close() }()
 			body, err := io.ReadAll(io.LimitReader(response.Body, maxShownReply))
-			if err := cmp.Or(show(cmd, answer{response.StatusCode, response.Header, string(body)}), err); err != nil {
+			got := answer{response.StatusCode, response.Header, string(body)}
+			if err := cmp.Or(show(cmd, got, got.text()), err); err != nil {
 				return err
 			}
 			if response.StatusCode/100 != 2 {

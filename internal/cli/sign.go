@@ -2,16 +2,19 @@ package cli
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/sample"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -43,7 +46,6 @@ type signedRequest struct {
 	host   string
 	// beyondHeaders says that signing changed the body or the URL.
 	beyondHeaders bool
-	headersOnly   bool
 }
 
 func (host Host) signCommand() *cobra.Command {
@@ -56,10 +58,10 @@ func (host Host) signCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if signed.headersOnly = headersOnly; headersOnly && signed.beyondHeaders {
+			if headersOnly && signed.beyondHeaders {
 				return errors.New("this scheme signs in the body or the URL, so the headers alone would be refused: leave out --headers")
 			}
-			return show(cmd, signed)
+			return show(cmd, signed, signed.text(headersOnly))
 		},
 	}
 	flags.register(cmd)
@@ -68,11 +70,11 @@ func (host Host) signCommand() *cobra.Command {
 }
 
 func (f *deliveryFlags) sign(cmd *cobra.Command, host Host, address string) (signedRequest, error) {
-	scheme, keys, err := f.load(cmd, host)
+	given, err := f.load(cmd, host)
 	if err != nil {
 		return signedRequest{}, err
 	}
-	keyring, err := newKeyring(scheme, keys, 0)
+	keyring, err := given.keyring(0)
 	if err != nil {
 		return signedRequest{}, err
 	}
@@ -80,15 +82,8 @@ func (f *deliveryFlags) sign(cmd *cobra.Command, host Host, address string) (sig
 	if err != nil {
 		return signedRequest{}, err
 	}
-	public, err := f.origin()
-	if err != nil {
-		return signedRequest{}, err
-	}
-	r := &schemes.Request{Context: cmd.Context(), Method: strings.ToUpper(f.method)}
-	if r.Now, err = f.clock(); err != nil {
-		return signedRequest{}, err
-	}
-	if r.Body, err = f.body(cmd, scheme); err != nil {
+	r := &schemes.Request{Context: cmd.Context(), Method: strings.ToUpper(f.method), Now: given.now}
+	if r.Body, err = f.body(cmd, given.scheme); err != nil {
 		return signedRequest{}, err
 	}
 	if r.Header, err = f.header(r.Body); err != nil {
@@ -96,7 +91,7 @@ func (f *deliveryFlags) sign(cmd *cobra.Command, host Host, address string) (sig
 	}
 	urlScheme, authority, _ := strings.Cut(origin, "://")
 	authority = cmp.Or(r.Header.Get("Host"), authority)
-	signedOrigin := cmp.Or(public, urlScheme+"://"+authority)
+	signedOrigin := cmp.Or(given.origin, urlScheme+"://"+authority)
 	r.URL = signedOrigin + target
 	unsigned := string(r.Body)
 	if err := keyring.Sign(r, f.id, f.event); err != nil {
@@ -139,6 +134,7 @@ func splitURL(address string) (origin, target string, err error) {
 	return u.Scheme + "://" + u.Host, u.RequestURI(), nil
 }
 
+// body returns what --data gives, or else a test event.
 func (f *deliveryFlags) body(cmd *cobra.Command, scheme schemes.Scheme) ([]byte, error) {
 	if path, isFile := strings.CutPrefix(f.data, "@"); isFile {
 		return readFile(cmd, path)
@@ -149,7 +145,9 @@ func (f *deliveryFlags) body(cmd *cobra.Command, scheme schemes.Scheme) ([]byte,
 	if cmd.Flags().Changed("data") || strings.EqualFold(f.method, http.MethodGet) {
 		return []byte(f.data), nil
 	}
-	return testEvent(f.scheme, scheme, f.id, f.event), nil
+	form := slices.Equal(schemes.HabitsOf(scheme).ContentTypes, []string{sample.FormType})
+	event := sample.Event{ID: cmp.Or(f.id, "evt_"+rand.Text()), Type: f.event, Form: form}
+	return event.Body(presetInfo(f.scheme)), nil
 }
 
 func (f *deliveryFlags) header(body []byte) (http.Header, error) {
@@ -165,16 +163,16 @@ func (f *deliveryFlags) header(body []byte) (http.Header, error) {
 	if len(body) > 0 && header.Get("Content-Type") == "" {
 		header.Set("Content-Type", "application/json")
 		if text := strings.TrimLeft(string(body), "\ufeff \t\r\n"); strings.Contains(text, "=") && !strings.ContainsAny(text[:1], "{[<") {
-			header.Set("Content-Type", formType)
+			header.Set("Content-Type", sample.FormType)
 		}
 	}
 	return header, nil
 }
 
-func (s signedRequest) text() string {
+func (s signedRequest) text(headersOnly bool) string {
 	var headers strings.Builder
-	_ = s.header.WriteSubset(&headers, map[string]bool{"Host": !s.headersOnly}) // a Builder takes everything
-	if s.headersOnly {
+	_ = s.header.WriteSubset(&headers, map[string]bool{"Host": !headersOnly}) // a Builder takes everything
+	if headersOnly {
 		return strings.ReplaceAll(headers.String(), "\r\n", "\n")
 	}
 	// The absolute form keeps the URL's scheme, which some senders sign.

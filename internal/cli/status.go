@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -12,17 +13,15 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-type statusReport admin.Status
-
-func (host Host) statusCommand() *cobra.Command {
+func statusCommand() *cobra.Command {
 	var query admin.StatusQuery
 	cmd := &cobra.Command{Use: "status", Short: "Shows the store, each endpoint and its queue, and what needs attention", Args: cobra.NoArgs}
 	cmd.Flags().BoolVar(&query.Reveal, "reveal", false, "Show the secrets that handshakes offered to endpoints with a pending secret")
 	cmd.Flags().StringVar(&query.Endpoint, "endpoint", "", "Only this endpoint, by its name or a managed one's id")
-	return host.remote(cmd, func(client *admin.Client, _ []string) error {
+	return remote(cmd, func(client *admin.Client, _ []string) error {
 		status, err := admin.GetStatus.Call(cmd.Context(), client, query)
 		if err == nil {
-			err = show(cmd, statusReport(status))
+			err = show(cmd, status, statusText(status))
 		}
 		if err == nil && len(status.Problems) > 0 {
 			return refusal(printable("\nNeeds attention:\n- " + strings.Join(status.Problems, "\n- ")))
@@ -31,7 +30,7 @@ func (host Host) statusCommand() *cobra.Command {
 	})
 }
 
-func (s statusReport) text() string {
+func statusText(s admin.Status) string {
 	health := "works"
 	if s.Store.Error != "" {
 		health = "has FAILED"
@@ -47,7 +46,7 @@ func (s statusReport) text() string {
 		} else if e.Queued || q != (store.Counts{}) {
 			counts = []string{count(q.Pending), age(q.Oldest, s.Now), count(q.Dead), count(q.Delivered)}
 		}
-		endpoints = append(endpoints, append(append([]string{e.Name, strings.Join(e.Schemes, ", "), mode(e)}, counts...), s.slots(e)))
+		endpoints = append(endpoints, append(append([]string{e.Name, strings.Join(e.Schemes, ", "), mode(e)}, counts...), slotsText(e, s.Now)))
 		for _, offer := range e.Offers {
 			offers = append(offers, []string{e.Name, moment(offer.At), offer.Client, cmp.Or(offer.Secret, "(--reveal shows it)")})
 		}
@@ -58,7 +57,7 @@ func (s statusReport) text() string {
 			text += "\n" + table(rows)
 		}
 	}
-	return text + s.managedText()
+	return text + managedText(s.Managed)
 }
 
 func count(n int64) string { return strconv.FormatInt(n, 10) }
@@ -76,7 +75,7 @@ func mode(e admin.EndpointStatus) string {
 	return text
 }
 
-func (s statusReport) slots(e admin.EndpointStatus) string {
+func slotsText(e admin.EndpointStatus, now time.Time) string {
 	var all []string
 	for _, slot := range e.Slots {
 		var notes []string
@@ -86,7 +85,7 @@ func (s statusReport) slots(e admin.EndpointStatus) string {
 			notes = append(notes, "until "+moment(slot.Until))
 		}
 		if !slot.LastUsed.IsZero() {
-			notes = append(notes, "used "+age(slot.LastUsed, s.Now)+" ago")
+			notes = append(notes, "used "+age(slot.LastUsed, now)+" ago")
 		}
 		all = append(all, strings.TrimSuffix(slot.Name+" ("+strings.Join(notes, ", ")+")", " ()"))
 	}

@@ -44,7 +44,7 @@ func (host Host) verifyCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := show(cmd, found); err != nil || found.Valid {
+			if err := show(cmd, found, found.text()); err != nil || found.Valid {
 				return err
 			}
 			return refusal("the request would be refused")
@@ -59,7 +59,7 @@ func (host Host) verifyCommand() *cobra.Command {
 }
 
 func (f *verifyFlags) verify(cmd *cobra.Command, host Host, path string) (finding, error) {
-	scheme, keys, err := f.load(cmd, host)
+	given, err := f.load(cmd, host)
 	if err != nil {
 		return finding{}, err
 	}
@@ -67,14 +67,14 @@ func (f *verifyFlags) verify(cmd *cobra.Command, host Host, path string) (findin
 	if err != nil {
 		return finding{}, err
 	}
-	readings, note, err := f.readings(cmd, path)
+	readings, note, err := f.readings(cmd, given, path)
 	if err != nil {
 		return finding{}, err
 	}
-	keyring, err := newKeyring(scheme, keys, tolerance)
+	keyring, err := given.keyring(tolerance)
 	if err != nil {
 		// A key that this scheme cannot read may be quoted, or be another scheme's.
-		if cause := findCause(scheme, keys, readings); cause != "" {
+		if cause := findCause(given, readings); cause != "" {
 			return finding{Code: schemes.InvalidSignature, Cause: cause}, nil
 		}
 		return finding{}, err
@@ -84,7 +84,7 @@ func (f *verifyFlags) verify(cmd *cobra.Command, host Host, path string) (findin
 		verdict, err := keyring.Verify(request)
 		switch {
 		case err == nil:
-			return accepted(verdict, keys, cmp.Or(payloadWarning(request), note)), nil
+			return accepted(verdict, given.keys, cmp.Or(payloadWarning(request), note)), nil
 		case !errors.As(err, &refused):
 			return finding{}, fmt.Errorf("the signature could not be checked: %w", err)
 		case refused.Code == schemes.StaleTimestamp:
@@ -94,7 +94,7 @@ func (f *verifyFlags) verify(cmd *cobra.Command, host Host, path string) (findin
 			}, nil
 		}
 	}
-	return finding{Code: refused.Code, Cause: cmp.Or(findCause(scheme, keys, readings), refused.Cause), Note: note}, nil
+	return finding{Code: refused.Code, Cause: cmp.Or(findCause(given, readings), refused.Cause), Note: note}, nil
 }
 
 // parseTolerance returns what a keyring takes: zero for the default, and less for no check.
@@ -125,17 +125,9 @@ func accepted(verdict schemes.Verdict, keys []schemes.Key, note string) finding 
 }
 
 // readings returns each request that the file may stand for, and a note on its body.
-func (f *verifyFlags) readings(cmd *cobra.Command, path string) (all []*schemes.Request, note string, err error) {
-	public, err := f.origin()
-	if err != nil {
-		return nil, "", err
-	}
+func (f *verifyFlags) readings(cmd *cobra.Command, given senderInput, path string) (all []*schemes.Request, note string, err error) {
 	if f.url = strings.TrimSpace(f.url); f.url != "" && !strings.Contains(f.url, "://") {
 		f.url = "https://" + f.url
-	}
-	now, err := f.clock()
-	if err != nil {
-		return nil, "", err
 	}
 	file, err := readFile(cmd, path)
 	if err != nil {
@@ -148,16 +140,16 @@ func (f *verifyFlags) readings(cmd *cobra.Command, path string) (all []*schemes.
 	saved.URL.Scheme = cmp.Or(saved.URL.Scheme, "https")
 	for _, body := range saved.bodies {
 		all = append(all, &schemes.Request{
-			Context: cmd.Context(), Method: saved.Method, Header: saved.Header, Body: body, Now: now,
-			URL: cmp.Or(f.url, sender.URL(saved.Request, public, saved.RequestURI)),
+			Context: cmd.Context(), Method: saved.Method, Header: saved.Header, Body: body, Now: given.now,
+			URL: cmp.Or(f.url, sender.URL(saved.Request, given.origin, saved.RequestURI)),
 		})
 	}
 	return all, saved.note, nil
 }
 
-func findCause(scheme schemes.Scheme, keys []schemes.Key, readings []*schemes.Request) string {
+func findCause(given senderInput, readings []*schemes.Request) string {
 	for _, request := range readings {
-		if cause := (diagnose.Failure{Scheme: scheme, Keys: keys, Request: request}).ExplainThoroughly(); cause != "" {
+		if cause := (diagnose.Failure{Scheme: given.scheme, Keys: given.keys, Request: request}).ExplainThoroughly(); cause != "" {
 			return cause
 		}
 	}
