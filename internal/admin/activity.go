@@ -41,27 +41,8 @@ type ActivityQuery struct {
 
 // Activity is one page. Unless it is the last, Next is the After of the next.
 type Activity struct {
-	Requests []RecentRequest `json:"requests"`
-	Next     string          `json:"next,omitempty"`
-}
-
-// A RecentRequest is how one request ended.
-type RecentRequest struct {
-	At       time.Time `json:"at"`
-	Endpoint string    `json:"endpoint"`
-	Outcome  string    `json:"outcome"`
-	Client   string    `json:"client_ip,omitempty"`
-	Status   int       `json:"status"`
-	Code     string    `json:"code,omitempty"`
-	Cause    string    `json:"cause,omitempty"`
-	SenderID string    `json:"sender_id,omitempty"`
-	Event    string    `json:"event,omitempty"`
-	// Delivery is the ULID of one that was queued.
-	Delivery string `json:"delivery,omitempty"`
-	// Observed is set if observe mode let the request through.
-	Observed bool `json:"observed,omitempty"`
-	// Test is set for one of SendTest.
-	Test bool `json:"test,omitempty"`
+	Requests []*observe.Record `json:"requests"`
+	Next     string            `json:"next,omitempty"`
 }
 
 // Traffic counts the requests of the last hour and day.
@@ -74,7 +55,7 @@ func (s *Server) traffic(context.Context, struct{}) (Traffic, error) {
 }
 
 func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activity, error) {
-	page := Activity{Requests: []RecentRequest{}}
+	page := Activity{Requests: []*observe.Record{}}
 	limit, err := pageSize(query.Limit)
 	if err != nil {
 		return page, err
@@ -98,9 +79,7 @@ func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activit
 	if len(records) > limit {
 		records, page.Next = records[:limit], strconv.FormatUint(records[limit-1].Number, 10)
 	}
-	for _, r := range records {
-		page.Requests = append(page.Requests, describeRecord(r))
-	}
+	page.Requests = append(page.Requests, records...)
 	return page, err
 }
 
@@ -123,21 +102,7 @@ func hasOutcome(r *observe.Record, outcome string) bool {
 
 // mentions reports whether a record matches a search, which is in lower case.
 func mentions(r *observe.Record, part string) bool {
-	return hasOutcome(r, part) || slices.ContainsFunc([]string{r.SenderID, r.Event, r.Code, r.Delivery, clientOf(r)}, func(text string) bool {
+	return hasOutcome(r, part) || slices.ContainsFunc([]string{r.SenderID, r.Event, r.Code, r.Delivery, r.Client}, func(text string) bool {
 		return strings.Contains(strings.ToLower(text), part)
 	})
-}
-
-func clientOf(r *observe.Record) string {
-	if !r.Client.IsValid() {
-		return ""
-	}
-	return r.Client.String()
-}
-
-func describeRecord(r *observe.Record) RecentRequest {
-	return RecentRequest{
-		At: r.At.UTC(), Endpoint: r.Endpoint, Outcome: string(r.Result), Client: clientOf(r), Status: r.Status, Code: r.Code,
-		Cause: r.Cause, SenderID: r.SenderID, Event: r.Event, Delivery: r.Delivery, Observed: r.Observed, Test: r.Test,
-	}
 }

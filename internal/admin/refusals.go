@@ -62,8 +62,7 @@ func (s *Server) refusals(ctx context.Context, query RefusalQuery) (Refusals, er
 		return r.Code != "" && (r.Result == message.Refused || r.Result == message.Failed) && (code == "" || strings.EqualFold(r.Code, code))
 	})
 	found := Refusals{[]Refusal{}}
-	for _, record := range records {
-		r := describeRecord(record)
+	for _, r := range records {
 		found.Refusals = append(found.Refusals, Refusal{
 			At: r.At, Endpoint: r.Endpoint, Client: r.Client, Status: r.Status, Code: r.Code, Cause: r.Cause,
 			SenderID: r.SenderID, Event: r.Event, Observed: r.Observed,

@@ -86,7 +86,7 @@ func page[T any](c *console, name string, load func(*http.Request) (T, error)) h
 		if data, err := load(r.WithContext(ctx)); err != nil {
 			c.fail(w, r, err)
 		} else {
-			render(c, w, r, http.StatusOK, name, data)
+			c.render(w, r, http.StatusOK, name, data)
 		}
 	}
 }

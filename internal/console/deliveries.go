@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 )
 
@@ -86,10 +88,10 @@ func (c *console) replayMatching(r *http.Request) (string, notice, error) {
 		if request.After = batch.Next; err == nil && batch.Next != "" {
 			continue
 		}
-		n := notice{Text: "Replayed " + plural(changed, "delivery", "deliveries") + "."}
+		n := notice{Text: "Replayed " + english.Plural(changed, "delivery", "deliveries") + "."}
 		switch {
 		case err != nil:
-			err = fmt.Errorf("it stopped after %s: %w", plural(changed, "delivery", "deliveries"), err)
+			err = fmt.Errorf("it stopped after %s: %w", english.Plural(changed, "delivery", "deliveries"), err)
 		case stranded > 0:
 			n.Failed, n.Detail = true, fmt.Sprintf("It left %d whose endpoint is not in the configuration: %s", stranded, strandedFix)
 		case changed == 0:

@@ -7,6 +7,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -47,7 +48,7 @@ type endpointPage struct {
 	Record   *endpoints.View
 	Store    admin.StoreStatus
 	Problems []string
-	Requests []admin.RecentRequest
+	Requests []*observe.Record
 }
 
 func (c *console) endpoint(r *http.Request) (p endpointPage, err error) {

@@ -30,7 +30,7 @@ type overviewPage struct {
 	admin.Status
 	Cards []card
 	// More counts the cards that are left out.
-	More int64
+	More int
 	// Sum is the traffic of all endpoints, and Queue their deliveries.
 	Sum   observe.Step
 	Queue store.Counts
@@ -65,7 +65,7 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 	}
 	p.addUp(traffic, wantsDay(r))
 	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(a.rank(), b.rank()) })
-	p.Cards, p.More = p.Cards[:min(len(p.Cards), maxCards)], int64(max(0, len(p.Cards)-maxCards))
+	p.Cards, p.More = p.Cards[:min(len(p.Cards), maxCards)], max(0, len(p.Cards)-maxCards)
 	return p, err
 }
 

@@ -12,22 +12,23 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 )
 
 // A view is what a page's template gets.
-type view[T any] struct {
+type view struct {
 	Server string
 	Query  url.Values
 	Notice notice
-	Data   T
+	Data   any
 }
 
 // parseTemplates joins each page to the layout and the shared parts.
 func (c *console) parseTemplates() map[string]*template.Template {
 	shared := template.Must(template.New("_layout.html").Funcs(template.FuncMap{
-		"link": c.link, "text": visible, "prose": prose, "moment": moment, "plural": plural[int64],
+		"link": c.link, "text": visible, "prose": prose, "moment": moment, "plural": english.Plural,
 		"number": humanize.Comma, "queued": queued, "seconds": seconds, "tone": tone, "statusText": http.StatusText,
 		"size": func(bytes int64) string { return humanize.IBytes(uint64(bytes)) },
 		"zone": func() string { return time.Now().Format("MST") },
@@ -41,10 +42,10 @@ func (c *console) parseTemplates() map[string]*template.Template {
 	return byName
 }
 
-func render[T any](c *console, w http.ResponseWriter, r *http.Request, status int, name string, data T) {
+func (c *console) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
 	query := r.URL.Query()
 	var out bytes.Buffer
-	if err := c.templates[name].Execute(&out, view[T]{c.server, query, c.notices.take(query.Get(noticeParameter)), data}); err != nil {
+	if err := c.templates[name].Execute(&out, view{c.server, query, c.notices.take(query.Get(noticeParameter)), data}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
@@ -61,9 +62,9 @@ type failure struct {
 
 func (c *console) fail(w http.ResponseWriter, r *http.Request, err error) {
 	if p := mistake(err); p != nil {
-		render(c, w, r, p.Status, "failure", failure{Cause: p.Detail})
+		c.render(w, r, p.Status, "failure", failure{Cause: p.Detail})
 	} else {
-		render(c, w, r, http.StatusBadGateway, "failure", failure{err.Error(), true})
+		c.render(w, r, http.StatusBadGateway, "failure", failure{err.Error(), true})
 	}
 }
 

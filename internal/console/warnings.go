@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
@@ -25,9 +27,9 @@ func (c *console) warnings(e admin.EndpointStatus, hour observe.Series, now time
 		}
 	}
 	q, own := e.Queue, c.link("/endpoints/"+e.Name)
-	note(q.Dead > 0, bad, plural(q.Dead, "dead letter", "dead letters"), c.link("/deliveries", "endpoint", e.Name, "state", "dead"))
+	note(q.Dead > 0, bad, english.Plural(int(q.Dead), "dead letter", "dead letters"), c.link("/deliveries", "endpoint", e.Name, "state", "dead"))
 	refused := latestRefusals(hour)
-	note(refused >= refusalsInARow, bad, "The last "+plural(refused, "request", "requests")+" were all refused",
+	note(refused >= refusalsInARow, bad, "The last "+english.Plural(int(refused), "request", "requests")+" were all refused",
 		c.link("/activity", "endpoint", e.Name, "outcome", "refused"))
 	note(q.Paused, warn, "Paused: deliveries wait in the queue", own)
 	note(!q.Oldest.IsZero() && now.Sub(q.Oldest) > backlogWarning, warn, "A delivery has waited for "+between(q.Oldest, now),

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,14 +18,49 @@ const (
 	verifiedPerList   = 1000
 	unverifiedPerList = 50
 	maxCharts         = 2000
+	// maxText bounds each text that is kept after its request, in bytes.
+	maxText = 1000
 )
 
-// A Record is how one recent request ended. It never changes, and holds no secret.
+// A Record is how one recent request ended. It never changes, and holds no secret. The JSON is the API's.
 type Record struct {
 	// Number rises with each request, and At is when that ended.
-	Number uint64
-	At     time.Time
-	message.Outcome
+	Number    uint64         `json:"-"`
+	At        time.Time      `json:"at"`
+	Endpoint  string         `json:"endpoint"`
+	Directive string         `json:"-"`
+	Result    message.Result `json:"outcome"`
+	Client    string         `json:"client_ip,omitempty"`
+	Status    int            `json:"status"`
+	Code      string         `json:"code,omitempty"`
+	Cause     string         `json:"cause,omitempty"`
+	SenderID  string         `json:"sender_id,omitempty"`
+	Event     string         `json:"event,omitempty"`
+	// Delivery is the ULID of one that was queued.
+	Delivery string `json:"delivery,omitempty"`
+	// Observed is set if observe mode let the request through, and Test if an operator asked for it.
+	Observed bool `json:"observed,omitempty"`
+	Test     bool `json:"test,omitempty"`
+}
+
+// newRecord returns what may be kept of an outcome after its request.
+func newRecord(o *message.Outcome) *Record {
+	r := &Record{
+		Endpoint: o.Endpoint, Directive: o.Directive, Result: o.Result, Status: o.Status, Code: o.Code, Cause: detach(o.Cause),
+		SenderID: detach(cmp.Or(o.SenderID, o.ID)), Event: detach(o.Event), Delivery: o.Delivery, Observed: o.Observed, Test: o.Test,
+	}
+	if o.Client.IsValid() {
+		r.Client = o.Client.String()
+	}
+	return r
+}
+
+// detach returns a bounded copy of a text, which may be part of a large body.
+func detach(text string) string {
+	if len(text) > maxText {
+		return strings.ToValidUTF8(text[:maxText], "") + "…"
+	}
+	return strings.Clone(text)
 }
 
 // Activity remembers how recent requests ended, and counts them for the charts,
@@ -53,14 +89,14 @@ func (a *Activity) add(now time.Time, o *message.Outcome) {
 	if o.Result == "" {
 		return
 	}
-	record := &Record{At: now, Outcome: detach(o)}
+	record := newRecord(o)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.charts == nil {
 		a.verified, a.unverified, a.charts = map[listKey][]*Record{}, map[listKey][]*Record{}, map[string]*chart{}
 	}
 	a.last++
-	record.Number = a.last
+	record.Number, record.At = a.last, now.UTC()
 
 	// Only a verified request has a SenderID. A directive's managed endpoints share its lists, since there may be any number.
 	if o.SenderID != "" || o.Result != message.Refused && o.Result != message.Handshake {

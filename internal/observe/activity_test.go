@@ -35,8 +35,10 @@ func TestARecordKeepsItsOutcomeWithoutSecrets(t *testing.T) {
 		OfferedSecret: "secret", StoreError: errors.New("full"),
 	}
 	a.add(start, &o)
-	want := Record{1, start, o}
-	want.SenderID, want.Cause, want.OfferedSecret, want.StoreError = "evt_1", "x"+strings.Repeat("é", maxText/2-1)+"…", "", nil
+	want := Record{
+		Number: 1, At: start, Endpoint: "hook", Directive: "hook", Result: message.Refused, Client: "192.0.2.1", Status: 409, Code: "in_progress",
+		Cause: "x" + strings.Repeat("é", maxText/2-1) + "…", SenderID: "evt_1", Event: "paid", Delivery: "01ABC", Observed: true,
+	}
 	if got := a.Recent(0, 10, everything); len(got) != 1 || *got[0] != want {
 		t.Errorf("got %+v", got)
 	}

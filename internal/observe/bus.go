@@ -1,9 +1,10 @@
 package observe
 
 import (
+	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
+	"time"
 )
 
 // EventBuffer is how many events may wait for the listener.
@@ -11,15 +12,9 @@ const EventBuffer = 4096
 
 // A Listener is one configuration's subscriptions to events.
 type Listener struct {
-	// Wants is asked once for each of EventNames.
+	// Wants is asked while a request waits, so it must not block.
 	Wants  func(name string) bool
 	Handle func(name string, data map[string]any)
-}
-
-// A subscription is a listener with its answers to Wants.
-type subscription struct {
-	wanted map[string]bool
-	handle func(name string, data map[string]any)
 }
 
 // A Bus hands events to a listener from a goroutine of its own, so that a slow one delays nothing.
@@ -32,14 +27,16 @@ type Bus struct {
 	closed  chan struct{}
 	windows rateWindows
 
-	current       atomic.Pointer[subscription] // nil until the first listener comes
-	mu            sync.Mutex
-	subscriptions []*subscription // the last is current
+	mu        sync.Mutex
+	listeners []*Listener // the last is current
 }
 
 // NewBus returns a bus that must be closed. The metrics count each event that finds the buffer full.
 func NewBus(metrics *Metrics) *Bus {
-	return &Bus{metrics: metrics, waiting: make(chan event, EventBuffer), closed: make(chan struct{})}
+	return &Bus{
+		metrics: metrics, waiting: make(chan event, EventBuffer), closed: make(chan struct{}),
+		windows: rateWindows{ends: map[string]time.Time{}},
+	}
 }
 
 // Close stops the bus. It drops the events that wait, and does not wait for the listener.
@@ -47,38 +44,41 @@ func (b *Bus) Close() { close(b.closed) }
 
 // Use sends events to a listener, in place of the one before. That one gets them again if this one is withdrawn first.
 func (b *Bus) Use(l *Listener) (withdraw func()) {
-	s := &subscription{wanted: map[string]bool{}, handle: l.Handle}
-	for _, name := range EventNames {
-		s.wanted[name] = l.Wants(name)
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.subscriptions = append(b.subscriptions, s)
-	if previous := b.current.Swap(s); previous == nil {
+	if b.listeners == nil {
+		// This one is current once all others are withdrawn.
+		b.listeners = []*Listener{{Wants: func(string) bool { return false }}}
 		go b.run()
 	}
-	return func() { b.withdraw(s) }
+	b.listeners = append(b.listeners, l)
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.listeners = slices.DeleteFunc(b.listeners, func(other *Listener) bool { return other == l })
+	}
 }
 
-func (b *Bus) withdraw(s *subscription) {
+// current returns nil until the first listener comes.
+func (b *Bus) current() *Listener {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.subscriptions = slices.DeleteFunc(b.subscriptions, func(other *subscription) bool { return other == s })
-	next := new(subscription) // wants nothing
-	if len(b.subscriptions) > 0 {
-		next = b.subscriptions[len(b.subscriptions)-1]
+	if b.listeners == nil {
+		return nil
 	}
-	b.current.Store(next)
+	return b.listeners[len(b.listeners)-1]
 }
 
 func (b *Bus) wants(name string) bool {
-	s := b.current.Load()
-	return s == nil || s.wanted[name]
+	l := b.current()
+	return l == nil || l.Wants(name)
 }
 
-func (b *Bus) post(e event) {
+// post queues an event, and leaves out of its data what is not known.
+func (b *Bus) post(name string, data map[string]any) {
+	maps.DeleteFunc(data, func(_ string, value any) bool { return value == "" || value == 0 || value == false })
 	select {
-	case b.waiting <- e:
+	case b.waiting <- event{name, data}:
 	default:
 		b.metrics.droppedEvents.Inc()
 	}
@@ -88,8 +88,8 @@ func (b *Bus) run() {
 	for {
 		select {
 		case e := <-b.waiting:
-			if s := b.current.Load(); s.wanted[e.name] {
-				s.handle(e.name, e.data())
+			if l := b.current(); l.Wants(e.name) {
+				l.Handle(e.name, e.data)
 			}
 		case <-b.closed:
 			return

@@ -27,24 +27,20 @@ func gauge(name, help string, labels ...string) *prometheus.Desc {
 
 // Collector shows the counters, and the gauges of a survey that it asks for at each scrape. While that is nil it shows nothing.
 func (m *Metrics) Collector(survey func() *Survey) prometheus.Collector {
-	c := &collector{metrics: m, survey: survey, counters: []prometheus.Collector{m.droppedEvents, m.notifyFailures}}
-	for _, vector := range m.vectors() {
-		c.counters = append(c.counters, vector)
-	}
-	return c
+	counters := prometheus.NewRegistry()
+	counters.MustRegister(m.requests, m.receiptFailures, m.attempts, m.deadLetters, m.verifying, m.droppedEvents, m.notifyFailures)
+	return &collector{metrics: m, survey: survey, counters: counters}
 }
 
 type collector struct {
 	metrics  *Metrics
 	survey   func() *Survey
-	counters []prometheus.Collector
+	counters prometheus.Collector
 }
 
 // Describe implements prometheus.Collector.
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
-	for _, counter := range c.counters {
-		counter.Describe(out)
-	}
+	c.counters.Describe(out)
 	for _, desc := range []*prometheus.Desc{queuePending, queueDead, queueBytes, queueAge, queuePaused, secretUsed, secretExpiry, storeUp} {
 		out <- desc
 	}
@@ -56,9 +52,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	if survey == nil {
 		return
 	}
-	for _, counter := range c.counters {
-		counter.Collect(out)
-	}
+	c.counters.Collect(out)
 	var up float64
 	if survey.StoreUp {
 		up = 1

@@ -19,25 +19,10 @@ const (
 // EventNames are the names of Hookwall's events in Caddy.
 var EventNames = []string{eventReceived, eventRejected, eventDelivered, eventDead}
 
+// An event's data holds no body, header, URL or cause.
 type event struct {
-	name    string
-	outcome *message.Outcome
-	// attempt is the number of an attempt at a job, and zero for a request.
-	attempt int
-}
-
-// data returns what a listener is told: no body, header, URL or cause. It leaves out what is not known.
-func (e event) data() map[string]any {
-	o := e.outcome
-	data := map[string]any{
-		"endpoint": o.Endpoint, "owner": o.Owner, "handler": o.Handler, "scheme": o.Scheme, "id": o.SenderID, "event": o.Event,
-		"delivery": o.Delivery, "code": o.Code, "status": o.Status, "attempt": e.attempt, "observed": o.Observed,
-	}
-	maps.DeleteFunc(data, func(_ string, value any) bool { return value == "" || value == 0 || value == false })
-	if o.Client.IsValid() {
-		data["client_ip"] = o.Client.String()
-	}
-	return data
+	name string
+	data map[string]any
 }
 
 // eventsOf returns the names of a request's events, in order.
@@ -59,24 +44,24 @@ func eventsOf(o *message.Outcome) []string {
 func (b *Bus) emitRequest(o *message.Outcome) {
 	for _, name := range eventsOf(o) {
 		if b.wants(name) && (o.Code != "rate_limited" || b.windows.isFirstRefusal(o)) {
-			b.post(event{name: name, outcome: new(detach(o))})
+			r := newRecord(o)
+			b.post(name, map[string]any{
+				"endpoint": r.Endpoint, "owner": o.Owner, "handler": o.Handler, "scheme": o.Scheme, "id": r.SenderID, "event": r.Event,
+				"delivery": r.Delivery, "code": r.Code, "status": r.Status, "observed": r.Observed, "client_ip": r.Client,
+			})
 		}
 	}
 }
 
+// jobEvents are the events of an attempt, by the state in which it left its job.
+var jobEvents = map[store.State]string{store.Delivered: eventDelivered, store.Dead: eventDead}
+
 func (b *Bus) emitAttempt(job *store.Job, attempt *store.Attempt) {
-	var name string
-	switch job.State {
-	case store.Delivered:
-		name = eventDelivered
-	case store.Dead:
-		name = eventDead
-	default:
-		return
-	}
-	if b.wants(name) {
-		facts := message.Facts{Endpoint: job.Endpoint, SenderID: job.SenderID, Event: job.Event, Delivery: job.ID.Message.String()}
-		b.post(event{name, &message.Outcome{Facts: facts, Status: attempt.Status}, attempt.Number})
+	if name, has := jobEvents[job.State]; has && b.wants(name) {
+		b.post(name, map[string]any{
+			"endpoint": job.Endpoint, "id": job.SenderID, "event": job.Event,
+			"delivery": job.ID.Message.String(), "status": attempt.Status, "attempt": attempt.Number,
+		})
 	}
 }
 
@@ -87,7 +72,7 @@ const (
 	sweepEvery = time.Minute
 )
 
-// rateWindows remembers the windows of rate_limit that have had their one event. Its zero value is ready.
+// rateWindows remembers the windows of rate_limit that have had their one event.
 type rateWindows struct {
 	mu    sync.Mutex
 	ends  map[string]time.Time // by endpoint
@@ -98,9 +83,6 @@ type rateWindows struct {
 func (w *rateWindows) isFirstRefusal(o *message.Outcome) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.ends == nil {
-		w.ends = map[string]time.Time{}
-	}
 	if o.Arrived.Sub(w.swept).Abs() >= sweepEvery {
 		maps.DeleteFunc(w.ends, func(_ string, end time.Time) bool { return o.Arrived.Sub(end) > sweepEvery })
 		w.swept = o.Arrived

@@ -64,13 +64,6 @@ func NewMetrics() *Metrics {
 	}
 }
 
-// vectors returns the metrics that have the endpoint label.
-func (m *Metrics) vectors() []*prometheus.MetricVec {
-	return []*prometheus.MetricVec{
-		m.requests.MetricVec, m.receiptFailures.MetricVec, m.attempts.MetricVec, m.deadLetters.MetricVec, m.verifying.MetricVec,
-	}
-}
-
 // Hold makes a label's series exist, at zero, until its last hold is released. If
 // queued is set, so do those of its queue. A second call of release does nothing.
 func (m *Metrics) Hold(label string, queued bool) (release func()) {
@@ -101,7 +94,9 @@ func (m *Metrics) release(label string) {
 		return
 	}
 	delete(m.labels, label)
-	for _, vector := range m.vectors() {
+	for _, vector := range []*prometheus.MetricVec{
+		m.requests.MetricVec, m.receiptFailures.MetricVec, m.attempts.MetricVec, m.deadLetters.MetricVec, m.verifying.MetricVec,
+	} {
 		vector.DeletePartialMatch(prometheus.Labels{"endpoint": label})
 	}
 }

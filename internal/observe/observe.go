@@ -3,8 +3,6 @@
 package observe
 
 import (
-	"cmp"
-	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -12,9 +10,6 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
-
-// maxText bounds each text that is kept after its request, in bytes.
-const maxText = 1000
 
 // An Observer is where one configuration reports. Its methods wait for no listener and no store.
 type Observer struct {
@@ -45,20 +40,4 @@ func (o Observer) Attempt(label string, job *store.Job) {
 	if o.Events != nil {
 		o.Events.emitAttempt(job, attempt)
 	}
-}
-
-// detach returns a copy of an outcome that may be kept after its request. The copy has no secret and no
-// error, and its SenderID falls back on ID. Its texts are cloned, since one may be part of a large body.
-func detach(o *message.Outcome) message.Outcome {
-	kept := *o
-	kept.OfferedSecret, kept.StoreError = "", nil
-	kept.SenderID = cmp.Or(o.SenderID, o.ID)
-	for _, text := range []*string{&kept.ID, &kept.SenderID, &kept.Event, &kept.Timestamp, &kept.Slot, &kept.Cause} {
-		if len(*text) > maxText {
-			*text = strings.ToValidUTF8((*text)[:maxText], "") + "…"
-		} else {
-			*text = strings.Clone(*text)
-		}
-	}
-	return kept
 }
