@@ -1,6 +1,3 @@
-// Under the race detector sync.Pool drops items on purpose, and with them ristretto's counts of use.
-//go:build !race
-
 package limiter
 
 import (
@@ -19,16 +16,16 @@ func heap() int64 {
 
 func TestMillionAddressesStayBounded(t *testing.T) {
 	const bound = 32 << 20
-	before, g, persistent := heap(), newGuard(t), address("192.0.2.1")
+	before, g, persistent := heap(), &Counter{Bounded: true}, address("192.0.2.1")
 	var peak int64
 	passed := 0
 	for n := range 1_000_000 {
 		source := Address(netip.AddrFrom4([4]byte{10, byte(n >> 16), byte(n >> 8), byte(n)}))
-		if g.Count("a", source, 60, epoch) > 0 {
+		if g.Count(Key{"a", source}, 60, epoch) > 0 {
 			t.Fatalf("address %d was refused at its first failure", n)
 		}
 		// This one arrives when the guard is already full.
-		if n > 2*maxTracked && n%20 == 0 && g.Count("a", persistent, 60, epoch) == 0 {
+		if n > 2*maxTracked && n%20 == 0 && g.Count(Key{"a", persistent}, 60, epoch) == 0 {
 			passed++
 		}
 		if (n+1)%100_000 == 0 {

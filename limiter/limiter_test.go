@@ -13,29 +13,8 @@ var epoch = time.Unix(1_800_000_000, 0)
 
 func address(text string) Source { return Address(netip.MustParseAddr(text)) }
 
-func newGuard(t *testing.T) *Guard {
-	g, err := NewGuard()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(g.Close)
-	return g
-}
-
-// counter is a budget or a guard, for one source.
-type counter struct {
-	look, take func(endpoint string, perMinute int, now time.Time) time.Duration
-}
-
-func counters(t *testing.T) map[string]counter {
-	b, g := new(Budgets), newGuard(t)
-	return map[string]counter{
-		"budget": {b.Wait, b.Spend},
-		"guard": {
-			func(endpoint string, n int, now time.Time) time.Duration { return g.Wait(endpoint, Source{}, n, now) },
-			func(endpoint string, n int, now time.Time) time.Duration { return g.Count(endpoint, Source{}, n, now) },
-		},
-	}
+func counters() map[string]*Counter {
+	return map[string]*Counter{"budget": {}, "guard": {Bounded: true}}
 }
 
 func TestWindow(t *testing.T) {
@@ -55,10 +34,10 @@ func TestWindow(t *testing.T) {
 		{"and the next minute starts", "a", 71, 1, 59},
 		{"a clock set far back does not keep it shut", "a", -3600, 1, 0},
 	}
-	for name, c := range counters(t) {
+	for name, c := range counters() {
 		for _, s := range steps {
 			now, want := epoch.Add(time.Duration(s.second)*time.Second), time.Duration(s.wait)*time.Second
-			if looked, took := c.look(s.endpoint, s.limit, now), c.take(s.endpoint, s.limit, now); looked != want || took != want {
+			if looked, took := c.Wait(Key{Name: s.endpoint}, s.limit, now), c.Count(Key{Name: s.endpoint}, s.limit, now); looked != want || took != want {
 				t.Errorf("%s: %s: the waits are %v and %v, want %v", name, s.why, looked, took, want)
 			}
 		}
@@ -83,8 +62,8 @@ func successes(attempt func() bool) int {
 }
 
 func TestLimitsAreExactUnderConcurrency(t *testing.T) {
-	for name, c := range counters(t) {
-		if got := successes(func() bool { return c.take("a", 600, epoch) == 0 }); got != 600 {
+	for name, c := range counters() {
+		if got := successes(func() bool { return c.Count(Key{Name: "a"}, 600, epoch) == 0 }); got != 600 {
 			t.Errorf("the %s let %d through, want 600", name, got)
 		}
 	}
@@ -103,47 +82,47 @@ func TestSources(t *testing.T) {
 		{"2001:db8:0:2::1", "2001:db8:0:3::1", false},
 		{"fe80::1%eth0", "fe80::2", true},
 	} {
-		g := newGuard(t)
-		g.Count("a", address(c.a), 1, epoch)
-		if closed := g.Wait("a", address(c.b), 1, epoch) > 0; closed != c.shared {
+		g := &Counter{Bounded: true}
+		g.Count(Key{"a", address(c.a)}, 1, epoch)
+		if closed := g.Wait(Key{"a", address(c.b)}, 1, epoch) > 0; closed != c.shared {
 			t.Errorf("after a failure from %s, closed to %s is %t", c.a, c.b, closed)
 		}
 	}
 }
 
 func TestGuardStaysClosedForTheWholeMinute(t *testing.T) {
-	g, failed := newGuard(t), epoch.Add(900*time.Millisecond)
-	g.Count("a", Source{1}, 1, failed)
+	g, failed := &Counter{Bounded: true}, epoch.Add(900*time.Millisecond)
+	g.Count(Key{"a", Source{1}}, 1, failed)
 	// A slow request is counted later, with an earlier time.
-	g.Count("a", Source{2}, 1, failed.Add(-30*time.Second))
+	g.Count(Key{"a", Source{2}}, 1, failed.Add(-30*time.Second))
 	for _, after := range []time.Duration{0, period - time.Millisecond, period} {
-		if got, want := g.Wait("a", Source{1}, 1, failed.Add(after)), period-after; got != want {
+		if got, want := g.Wait(Key{"a", Source{1}}, 1, failed.Add(after)), period-after; got != want {
 			t.Errorf("%v after the failure the wait is %v, want %v", after, got, want)
 		}
 	}
 }
 
 func TestBudgetsForgetUnusedEndpoints(t *testing.T) {
-	var b Budgets
+	var b Counter
 	for n := range 1000 {
-		b.Spend("spent"+strconv.Itoa(n), 1, epoch)
-		b.MarkSpent("marked"+strconv.Itoa(n), 1, epoch, time.Second)
-		b.Wait("looked at"+strconv.Itoa(n), 1, epoch)
+		b.Count(Key{Name: "spent" + strconv.Itoa(n)}, 1, epoch)
+		b.MarkSpent(Key{Name: "marked" + strconv.Itoa(n)}, 1, epoch, time.Second)
+		b.Wait(Key{Name: "looked at" + strconv.Itoa(n)}, 1, epoch)
 	}
 	half, later := epoch.Add(period/2), epoch.Add(period)
-	b.Spend("busy", 1, half)
-	b.MarkSpent("busy elsewhere", 1, half, period)
-	b.Spend("new", 1, later)
-	if len(b.budgets) != 3 || b.Wait("busy", 1, later) != period/2 || b.Wait("busy elsewhere", 1, later) != period/2 {
-		t.Errorf("%d budgets are left, want the 3 that still count, unchanged", len(b.budgets))
+	b.Count(Key{Name: "busy"}, 1, half)
+	b.MarkSpent(Key{Name: "busy elsewhere"}, 1, half, period)
+	b.Count(Key{Name: "new"}, 1, later)
+	if len(b.windows) != 3 || b.Wait(Key{Name: "busy"}, 1, later) != period/2 || b.Wait(Key{Name: "busy elsewhere"}, 1, later) != period/2 {
+		t.Errorf("%d budgets are left, want the 3 that still count, unchanged", len(b.windows))
 	}
 }
 
 func TestABudgetThatIsSpentElsewhere(t *testing.T) {
-	var b Budgets
-	b.MarkSpent("a", 10, epoch, 20*time.Second)
+	var b Counter
+	b.MarkSpent(Key{Name: "a"}, 10, epoch, 20*time.Second)
 	for _, c := range []struct{ limit, second, wait int }{{10, 5, 15}, {9, 5, 15}, {11, 5, 0}, {10, 20, 0}} {
-		if got := b.Wait("a", c.limit, epoch.Add(time.Duration(c.second)*time.Second)); got != time.Duration(c.wait)*time.Second {
+		if got := b.Wait(Key{Name: "a"}, c.limit, epoch.Add(time.Duration(c.second)*time.Second)); got != time.Duration(c.wait)*time.Second {
 			t.Errorf("with a limit of %d, after %d s, the wait is %v, want %d s", c.limit, c.second, got, c.wait)
 		}
 	}

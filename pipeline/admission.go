@@ -50,6 +50,10 @@ func (a *admission) answerHandshake() *answer { return handshake(a.request, fals
 // A rejectionGuard counts an address's refusals, and closes once they are past rejection_limit.
 type rejectionGuard struct{ *request }
 
+func (g *rejectionGuard) key() limiter.Key {
+	return limiter.Key{Name: g.config.Name, Source: limiter.Address(g.call.Client)}
+}
+
 // checkStrict refuses any request while a strict guard is closed. A lenient guard does
 // not, because a stranger who shares the sender's address could then lock the sender out.
 func (g *rejectionGuard) checkStrict() *answer {
@@ -68,7 +72,7 @@ func (g *rejectionGuard) closedFor() time.Duration {
 	if limit == 0 {
 		return 0
 	}
-	return g.call.State.refusals.Wait(g.config.Name, limiter.Address(g.call.Client), limit, g.view.Now)
+	return g.call.State.refusals.Wait(g.key(), limit, g.view.Now)
 }
 
 // count feeds the guard with a check's answer, if that counts, and returns the
@@ -88,7 +92,7 @@ func (g *rejectionGuard) count(a *answer, checkIsCounted bool) *answer {
 	if !counts || limit == 0 {
 		return a
 	}
-	if wait := g.call.State.refusals.Count(g.config.Name, limiter.Address(g.call.Client), limit, g.view.Now); wait > 0 {
+	if wait := g.call.State.refusals.Count(g.key(), limit, g.view.Now); wait > 0 {
 		return guardClosed(wait)
 	}
 	return a

@@ -25,7 +25,7 @@ func (b *budget) check() *answer {
 		return nil
 	}
 	limit := *b.config.RateLimit
-	wait := b.call.State.budgets.Wait(b.config.Name, limit, b.view.Now)
+	wait := b.call.State.budgets.Wait(b.endpoint.key(), limit, b.view.Now)
 	if wait == 0 || b.endpoint.exemptsQuestions && b.endpoint.senderReadsReply(&b.view) {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (b *budget) limit() int {
 	switch {
 	case b.endpoint.exemptsQuestions && b.verified.readsReply:
 		return math.MaxInt32
-	case b.call.State.repeatable.Wait(b.config.Name, b.verified.source(), 1, b.view.Now) > 0:
+	case b.call.State.repeatable.Wait(b.verified.key(b.config.Name), 1, b.view.Now) > 0:
 		return limit - limit/4
 	}
 	return limit
@@ -55,7 +55,7 @@ func (b *budget) forClaim() dedupe.Budget {
 
 // refusedByStore answers a request for which the store had no budget left. Until the wait is over, check refuses the next ones.
 func (b *budget) refusedByStore(spent dedupe.Budget, wait time.Duration) *answer {
-	b.call.State.budgets.MarkSpent(spent.Endpoint, spent.PerMinute, b.config.Now(), wait)
+	b.call.State.budgets.MarkSpent(b.endpoint.key(), spent.PerMinute, b.config.Now(), wait)
 	return b.refuse(spent.PerMinute, wait)
 }
 
@@ -65,7 +65,7 @@ func (b *budget) spend() *answer {
 		return nil
 	}
 	limit := b.limit()
-	if wait := b.call.State.budgets.Spend(b.config.Name, limit, b.view.Now); wait > 0 {
+	if wait := b.call.State.budgets.Count(b.endpoint.key(), limit, b.view.Now); wait > 0 {
 		return b.refuse(limit, wait)
 	}
 	return nil
@@ -74,7 +74,7 @@ func (b *budget) spend() *answer {
 // noteRepeatable lowers the limit for a body whose copies will count as new deliveries.
 func (b *budget) noteRepeatable() {
 	if !b.isOff() {
-		b.call.State.repeatable.Count(b.config.Name, b.verified.source(), 1, b.config.Now())
+		b.call.State.repeatable.Count(b.verified.key(b.config.Name), 1, b.config.Now())
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -119,8 +120,8 @@ func newKeyring(c *Config) (*schemes.Keyring, error) {
 // Name returns Config.Name.
 func (e *Endpoint) Name() string { return e.config.Name }
 
-// Keys returns Config.Keys, which hold secrets and must not be modified.
-func (e *Endpoint) Keys() []schemes.Key { return e.config.Keys }
+// key returns what a limiter.Counter counts the whole endpoint under.
+func (e *Endpoint) key() limiter.Key { return limiter.Key{Name: e.config.Name} }
 
 // Signer returns what signs the endpoint's messages afresh.
 func (e *Endpoint) Signer() forward.Signer {

@@ -63,9 +63,7 @@ func open(t *testing.T, config pipeline.Config) *gate {
 	must(t, err)
 	t.Cleanup(func() { must(t, receipts.Close()) })
 	g.store.Store = receipts
-	g.state, err = pipeline.NewState(&g.store, spool.New("", nil))
-	must(t, err)
-	t.Cleanup(g.state.Close)
+	g.state = pipeline.NewState(&g.store, spool.New("", nil))
 	g.reload(config)
 	return g
 }

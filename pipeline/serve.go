@@ -58,30 +58,15 @@ type State struct {
 	store  dedupe.Store
 	bodies *spool.Spool
 	// budgets count deliveries, and diagnoses the work spent on explaining bad signatures.
-	budgets, diagnoses limiter.Budgets
+	budgets, diagnoses limiter.Counter
 	// refusals counts by client address. repeatable counts by body: those that
 	// the application did not take, or whose copies no receipt would stop.
-	refusals, repeatable *limiter.Guard
+	refusals, repeatable limiter.Counter
 }
 
-// NewState returns a State, which must be closed. The store stays the caller's.
-func NewState(store dedupe.Store, bodies *spool.Spool) (*State, error) {
-	refusals, err := limiter.NewGuard()
-	if err != nil {
-		return nil, err
-	}
-	repeatable, err := limiter.NewGuard()
-	if err != nil {
-		refusals.Close()
-		return nil, err
-	}
-	return &State{store: store, bodies: bodies, refusals: refusals, repeatable: repeatable}, nil
-}
-
-// Close frees the state once no request is using it.
-func (s *State) Close() {
-	s.refusals.Close()
-	s.repeatable.Close()
+// NewState returns an empty State. The store stays the caller's.
+func NewState(store dedupe.Store, bodies *spool.Spool) *State {
+	return &State{store: store, bodies: bodies, refusals: limiter.Counter{Bounded: true}, repeatable: limiter.Counter{Bounded: true}}
 }
 
 // Serve answers a request, itself or through call.Next. It fills in the outcome

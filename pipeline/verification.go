@@ -44,8 +44,10 @@ type verified struct {
 
 func (v *verified) signsBody() bool { return v.Signed.Has(schemes.Body) }
 
-// source returns what a limiter.Guard counts the body under.
-func (v *verified) source() limiter.Source { return limiter.Source(v.digest[:]) }
+// key returns what a limiter.Counter counts the body under.
+func (v *verified) key(name string) limiter.Key {
+	return limiter.Key{Name: name, Source: limiter.Source(v.digest[:])}
+}
 
 func (v *verification) checkSignature() *answer {
 	if v.config.Pending && len(v.config.Keys) == 0 {
@@ -101,7 +103,7 @@ func (v *verification) refuse(refusal *schemes.Error) *answer {
 	if owner := v.keyOwner(); owner != "" {
 		a.code, a.cause = code(schemes.KeyNotBound), "the signature is valid, but its key is endpoint "+owner+
 			"'s: add the key here too, or have the sender use the right one"
-	} else if len(v.view.Body) <= maxDiagnosedBody && v.call.State.diagnoses.Spend(v.config.Name, diagnosesPerMinute, v.view.Now) == 0 {
+	} else if len(v.view.Body) <= maxDiagnosedBody && v.call.State.diagnoses.Count(v.endpoint.key(), diagnosesPerMinute, v.view.Now) == 0 {
 		failure := diagnose.Failure{Scheme: v.config.Scheme, Keys: v.config.Keys, Request: &v.view}
 		a.cause = cmp.Or(failure.Explain(), a.cause)
 	}
@@ -127,7 +129,7 @@ func (v *verification) keyOwner() string {
 // sharesKey reports whether the key in a peer's slot is this endpoint's too. A
 // signature by it was then refused for a reason of its own, such as a missing component.
 func (v *verification) sharesKey(peer *Endpoint, slot string) bool {
-	return slices.ContainsFunc(peer.Keys(), func(theirs schemes.Key) bool {
+	return slices.ContainsFunc(peer.config.Keys, func(theirs schemes.Key) bool {
 		return theirs.Slot == slot && slices.ContainsFunc(v.config.Keys, func(ours schemes.Key) bool {
 			return ours.Secret == theirs.Secret && ours.PublicKey == theirs.PublicKey
 		})

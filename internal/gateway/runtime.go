@@ -58,11 +58,8 @@ func openRuntime(place engine.Place) (_ *runtime, err error) {
 	if r.Store, err = place.Open(storeReports(place)); err != nil {
 		return nil, err
 	}
-	if r.state, err = pipeline.NewState(r.Store, r.bodies); err != nil {
-		return nil, errors.Join(err, r.Store.Close())
-	}
+	r.state = pipeline.NewState(r.Store, r.bodies)
 	if r.registry, err = endpoints.NewRegistry(r.Store, time.Now); err != nil {
-		r.state.Close()
 		return nil, errors.Join(err, r.Store.Close())
 	}
 	r.events = observe.NewBus(Metrics)
@@ -93,7 +90,6 @@ func (r *runtime) Destruct() error {
 	r.Workers.Close()
 	r.registry.Close()
 	r.events.Close()
-	r.state.Close()
 	return r.Store.Close()
 }
 

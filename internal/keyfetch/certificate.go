@@ -88,8 +88,9 @@ func (f *Fetcher) admit(q Query, source string) bool {
 	if _, again := f.refused.Get(q.URL); again {
 		budget += " retry"
 	}
-	budget = source + " " + budget
-	if f.networks.Count(budget, limiter.Address(network), perNetwork, q.Now) == 0 && f.budgets.Spend(budget, perBudget, q.Now) == 0 {
+	whole := limiter.Key{Name: source + " " + budget}
+	part := limiter.Key{Name: whole.Name, Source: limiter.Address(network)}
+	if f.networks.Count(part, perNetwork, q.Now) == 0 && f.budgets.Count(whole, perBudget, q.Now) == 0 {
 		return true
 	}
 	remember(f.refused, q.URL, struct{}{})

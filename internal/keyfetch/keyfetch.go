@@ -63,8 +63,7 @@ type Fetcher struct {
 	// trusted has the certificates that have verified a delivery, and keySets the configured key sets.
 	trusted, keySets *table
 
-	budgets  limiter.Budgets
-	networks *limiter.Guard
+	budgets, networks limiter.Counter
 	// refused has the URLs that were over a budget, and proven the networks that real deliveries
 	// came from. They are apart because forgers can fill the first.
 	refused, proven *ristretto.Cache[string, struct{}]
@@ -82,11 +81,11 @@ type entry struct {
 // system's roots and the proxy that the environment names.
 func New(transport http.RoundTripper) (*Fetcher, error) {
 	f := &Fetcher{client: newClient(transport), trusted: newTable(maxTrusted), keySets: newTable(maxKeySets)}
-	var errs [4]error
+	f.networks.Bounded = true
+	var errs [3]error
 	f.cached, errs[0] = newCache[entry](maxCached)
 	f.refused, errs[1] = newCache[struct{}](maxHints)
 	f.proven, errs[2] = newCache[struct{}](maxHints)
-	f.networks, errs[3] = limiter.NewGuard()
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, fmt.Errorf("making the key cache: %w", err)
 	}
@@ -98,7 +97,6 @@ func (f *Fetcher) Close() {
 	f.cached.Close()
 	f.refused.Close()
 	f.proven.Close()
-	f.networks.Close()
 }
 
 func newCache[V any](size int64) (*ristretto.Cache[string, V], error) {
