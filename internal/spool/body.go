@@ -94,7 +94,7 @@ func (b *Body) Load(from limiter.Source) ([]byte, error) {
 		})
 	}
 	whole := make([]byte, c.size)
-	_, err := c.read(new(cursor), whole)
+	_, err := readBack(c.newReader(), whole)
 	return whole, err
 }
 
@@ -116,7 +116,7 @@ func (b *Body) LendInstead(content []byte) io.ReadCloser {
 	if b.chain.fill(context.Background(), bytes.NewReader(content), math.MaxInt64) != nil {
 		b.chain.free()
 		turn := b.turn
-		b.chain = &chain{size: int64(len(content)), tail: content, endTurn: func() { s.turns.Return(turn) }}
+		b.chain = &chain{size: int64(len(content)), pieces: [][]byte{content}, endTurn: func() { s.turns.Return(turn) }}
 		b.turn = 0
 	}
 	return b.Lend()

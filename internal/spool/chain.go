@@ -1,10 +1,11 @@
 package spool
 
 import (
+	"bytes"
 	"container/list"
 	"context"
-	"crypto/cipher"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -13,11 +14,6 @@ import (
 
 // pieceSize is also the most that a request holds uncounted, as its connection holds its buffers.
 const pieceSize = 16 << 10
-
-type piece [pieceSize]byte
-
-// piecePool lets bodies share pieces. That is safe because bytes are only ever copied out of one.
-var piecePool = sync.Pool{New: func() any { return new(piece) }}
 
 var errReadLate = errors.New("the body was read after its request had ended")
 
@@ -40,27 +36,18 @@ type chain struct {
 	listed *list.Element
 
 	mu     sync.Mutex
-	pieces []*piece // nil for one that is in the file
+	pieces [][]byte // nil for one that is in the file
 	file   file
 	tail   []byte
-	// tailPiece holds the tail, unless that is a whole body for which there was no room.
-	tailPiece *piece
-	// endTurn is set for such a body.
+	// endTurn is set for a body that found no room, and is one piece.
 	endTurn func()
-	// lent is how far the application has read.
-	lent cursor
-}
-
-// A cursor is a position in a chain.
-type cursor struct {
-	at, inFile int64
-	stream     cipher.Stream
+	// lent is what the application reads, and taken how much of it that has read.
+	lent  io.Reader
+	taken int64
 }
 
 func (s *Spool) newChain(bodyMemory int64, r rank) *chain {
-	c := &chain{spool: s, bodyMemory: bodyMemory, rank: r, diskless: s.directory == "", tailPiece: piecePool.Get().(*piece)}
-	c.tail = c.tailPiece[:0]
-	return c
+	return &chain{spool: s, bodyMemory: bodyMemory, rank: r, diskless: s.directory == "", tail: make([]byte, 0, pieceSize)}
 }
 
 // fill reads until the end, an error or the given size. After an error the
@@ -92,9 +79,6 @@ func (c *chain) fill(ctx context.Context, r io.Reader, upTo int64) (err error) {
 // keepTail makes the full tail a piece.
 func (c *chain) keepTail(ctx context.Context) error {
 	s := c.spool
-	if !c.counted && c.sender != nil {
-		s.locked(func() { c.listed = s.uploads.PushBack(c) })
-	}
 	c.counted = true
 	for {
 		where, err := s.reserve(ctx, c)
@@ -114,13 +98,14 @@ func (c *chain) moveTail(where place) error {
 	if c.closed.Load() {
 		return ErrNoRoom
 	}
-	var kept *piece
 	if where == inMemory {
-		kept, c.tailPiece = c.tailPiece, piecePool.Get().(*piece)
-	} else if err := c.writeTail(); err != nil {
+		c.pieces, c.tail = append(c.pieces, c.tail), make([]byte, 0, pieceSize)
+		return nil
+	}
+	if err := c.writeTail(); err != nil {
 		return err
 	}
-	c.pieces, c.tail = append(c.pieces, kept), c.tailPiece[:0]
+	c.pieces, c.tail = append(c.pieces, nil), c.tail[:0]
 	return nil
 }
 
@@ -135,33 +120,30 @@ func (c *chain) writeTail() error {
 			return err
 		}
 	}
-	return c.file.append(c.tailPiece)
+	return c.file.append(c.tail)
 }
 
-// read copies from the cursor until p is full or the chain ends.
-func (c *chain) read(from *cursor, p []byte) (total int, err error) {
-	for len(p) > 0 && from.at < c.size {
-		var n int
-		index, offset := int(from.at/pieceSize), int(from.at%pieceSize)
-		switch {
-		case index >= len(c.pieces):
-			n = copy(p, c.tail[from.at-int64(len(c.pieces))*pieceSize:])
-		case c.pieces[index] != nil:
-			n = copy(p, c.pieces[index][offset:])
-		default:
-			// One read takes the pieces that follow in the file too.
-			for n = pieceSize - offset; n < len(p) && index+1 < len(c.pieces) && c.pieces[index+1] == nil; index++ {
-				n += pieceSize
-			}
-			n = min(n, len(p))
-			if err := c.file.read(from, p[:n]); err != nil {
-				return total, err
-			}
+// newReader returns a reader of the whole chain.
+func (c *chain) newReader() io.Reader {
+	var parts []io.Reader
+	file := c.file.newReader()
+	for _, piece := range c.pieces {
+		if piece == nil {
+			parts = append(parts, io.LimitReader(file, pieceSize))
+		} else {
+			parts = append(parts, bytes.NewReader(piece))
 		}
-		from.at += int64(n)
-		p, total = p[n:], total+n
 	}
-	return total, nil
+	return io.MultiReader(append(parts, bytes.NewReader(c.tail))...)
+}
+
+// readBack fills p from a chain's reader. It wraps an error, so that a file which ends early does not pass for the body's end.
+func readBack(r io.Reader, p []byte) (int, error) {
+	n, err := io.ReadFull(r, p)
+	if err != nil {
+		return n, fmt.Errorf("reading the body back from disk: %w", err)
+	}
+	return n, nil
 }
 
 // Read gives the application the body, and frees it with the last byte.
@@ -169,9 +151,13 @@ func (c *chain) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	n, err := 0, errReadLate
 	if !c.closed.Load() {
-		n, err = c.read(&c.lent, p)
+		if c.lent == nil {
+			c.lent = c.newReader()
+		}
+		n, err = readBack(c.lent, p[:min(int64(len(p)), c.size-c.taken)])
 	}
-	drained := c.lent.at == c.size
+	c.taken += int64(n)
+	drained := c.taken == c.size
 	c.mu.Unlock()
 	if drained {
 		c.free()
@@ -189,27 +175,16 @@ func (c *chain) free() {
 		c.spool.locked(func() { c.spool.close(c) })
 	}
 	c.closed.Store(true)
-	c.discardPieces()
+	c.discard()
+}
+
+// discard drops a closed chain's bytes. It leaves the tail, into which an upload may still be reading.
+func (c *chain) discard() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.tailPiece != nil {
-		piecePool.Put(c.tailPiece)
-	}
+	c.file.close()
 	if c.endTurn != nil {
 		c.endTurn()
 	}
-	c.tail, c.tailPiece, c.endTurn = nil, nil, nil
-}
-
-// discardPieces leaves the tail, into which an upload may still be reading.
-func (c *chain) discardPieces() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, p := range c.pieces {
-		if p != nil {
-			piecePool.Put(p)
-		}
-	}
-	c.pieces = nil
-	c.file.close()
+	c.pieces, c.lent, c.endTurn = nil, nil, nil
 }

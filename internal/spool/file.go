@@ -4,7 +4,7 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rand"
-	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 )
@@ -36,27 +36,21 @@ func (f *file) create(directory string) (err error) {
 func (f *file) newStream() cipher.Stream { return cipher.NewCTR(f.key, make([]byte, aes.BlockSize)) }
 
 // append must not be called again after an error.
-func (f *file) append(p *piece) error {
-	sealed := piecePool.Get().(*piece)
-	defer piecePool.Put(sealed)
-	f.writer.XORKeyStream(sealed[:], p[:])
-	if _, err := f.handle.Write(sealed[:]); err != nil {
+func (f *file) append(piece []byte) error {
+	sealing := cipher.StreamWriter{S: f.writer, W: f.handle}
+	if _, err := sealing.Write(piece); err != nil {
 		return err
 	}
 	f.size += pieceSize
 	return nil
 }
 
-func (f *file) read(from *cursor, p []byte) error {
-	if _, err := f.handle.ReadAt(p, from.inFile); err != nil {
-		return fmt.Errorf("reading the body back from disk: %w", err)
+// newReader returns a reader of all that was appended, or nil if that is nothing.
+func (f *file) newReader() io.Reader {
+	if f.size == 0 {
+		return nil
 	}
-	if from.stream == nil {
-		from.stream = f.newStream()
-	}
-	from.stream.XORKeyStream(p, p)
-	from.inFile += int64(len(p))
-	return nil
+	return cipher.StreamReader{S: f.newStream(), R: io.NewSectionReader(f.handle, 0, f.size)}
 }
 
 func (f *file) close() {

@@ -102,6 +102,8 @@ func (s *Spool) reserve(ctx context.Context, c *chain) (place, error) {
 		}
 		if c.listed != nil {
 			s.uploads.MoveToBack(c.listed)
+		} else if c.sender != nil {
+			c.listed = s.uploads.PushBack(c)
 		}
 		where, limit, fits := s.take(c)
 		if fits {
@@ -115,7 +117,7 @@ func (s *Spool) reserve(ctx context.Context, c *chain) (place, error) {
 			stalled.sender.Interrupt()
 			s.close(stalled)
 			s.mu.Unlock()
-			stalled.discardPieces()
+			stalled.discard()
 			continue
 		}
 		if c.rank != unverified {
