@@ -2,7 +2,6 @@ package queue
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -24,7 +23,11 @@ func (w *Workers) Add(ctx context.Context, m *message.Message, claim dedupe.Clai
 		ID:       store.JobID{Message: ulid.MustNew(ulid.Now(), &w.entropy), Destination: store.App},
 		Endpoint: m.Endpoint, SenderID: m.SenderID, Event: m.Event, Size: int64(len(encoded)), State: store.Pending,
 	}
-	ticket := w.tickets.issue(&job, o.Wait.Time())
+	ticket := &Ticket{ID: job.ID.Message, cancel: func() { w.tickets.Delete(job.ID) }}
+	if o.Wait > 0 {
+		ticket.reply, ticket.deadline = make(chan *message.Reply, 1), job.Accepted().Add(o.Wait.Time())
+		w.tickets.Store(job.ID, ticket)
+	}
 	// A sender that has hung up by now may never retry, so the message is stored all the same.
 	err = w.config.Store.Add(context.WithoutCancel(ctx), store.Addition{
 		Message: encoded,
@@ -68,37 +71,4 @@ func (t *Ticket) answer(reply *message.Reply) {
 	case t.reply <- reply:
 	default:
 	}
-}
-
-// tickets are those whose senders wait for the application.
-type tickets struct {
-	mu   sync.Mutex
-	byID map[store.JobID]*Ticket
-}
-
-// issue returns a job's ticket, which find returns too if the sender waits.
-func (all *tickets) issue(job *store.Job, wait time.Duration) *Ticket {
-	id := job.ID
-	if wait == 0 {
-		return &Ticket{ID: id.Message, cancel: func() {}}
-	}
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.byID[id] = &Ticket{
-		ID: id.Message, reply: make(chan *message.Reply, 1), deadline: job.Accepted().Add(wait),
-		cancel: func() { all.remove(id) },
-	}
-	return all.byID[id]
-}
-
-func (all *tickets) find(id store.JobID) *Ticket {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	return all.byID[id]
-}
-
-func (all *tickets) remove(id store.JobID) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	delete(all.byID, id)
 }

@@ -73,9 +73,10 @@ func (a *attempt) run() {
 
 // deliver hands the message to the courier, and the reply to a sender that waits for it.
 func (a *attempt) deliver(d *Delivery) {
-	ticket, keep := a.workers.tickets.find(d.Job.ID), maxNoted
-	if ticket != nil {
-		keep = maxRelayed
+	var ticket *Ticket
+	keep := maxNoted
+	if found, waits := a.workers.tickets.Load(d.Job.ID); waits {
+		ticket, keep = found.(*Ticket), maxRelayed
 	}
 	reply := forward.NewRecorder(nil, keep)
 	r := &result{Attempt: store.Attempt{Number: d.Job.Attempts + 1, At: time.Now()}}

@@ -26,8 +26,8 @@ type dispatcher struct {
 	workers *Workers
 	queue   store.Queue
 	changed chan change
-	// Each attempt is sent on both in turn, so that the next need not wait for the disk.
-	ended, settled chan *attempt
+	// reports are what attempts have the dispatcher's goroutine note.
+	reports chan func()
 
 	breaker breaker
 	load    load
@@ -43,7 +43,7 @@ type dispatcher struct {
 
 func newDispatcher(w *Workers, queue store.Queue) *dispatcher {
 	d := &dispatcher{
-		workers: w, queue: queue, changed: make(chan change, 1), ended: make(chan *attempt), settled: make(chan *attempt),
+		workers: w, queue: queue, changed: make(chan change, 1), reports: make(chan func()),
 		turn: turn{shares: &w.shares, granted: make(chan Share, 1)},
 	}
 	d.noteChange(destinationChanged)
@@ -72,10 +72,8 @@ func (d *dispatcher) run() {
 		select {
 		case c := <-d.changed:
 			d.noteChange(c)
-		case a := <-d.ended:
-			d.noteEnded(a)
-		case a := <-d.settled:
-			d.noteSettled(a)
+		case note := <-d.reports:
+			note()
 		case d.turn.place = <-d.turn.granted:
 			d.turn.inLine = false
 		case <-alarm:
@@ -88,10 +86,8 @@ func (d *dispatcher) run() {
 func (d *dispatcher) catchUp() {
 	for {
 		select {
-		case a := <-d.ended:
-			d.noteEnded(a)
-		case a := <-d.settled:
-			d.noteSettled(a)
+		case note := <-d.reports:
+			note()
 		default:
 			return
 		}
@@ -244,9 +240,10 @@ func (d *dispatcher) noteLeased(o Options, why reason, leased store.Leased) {
 	}
 }
 
+// work makes an attempt. It reports the end before it settles, so that the next need not wait for the disk.
 func (d *dispatcher) work(a *attempt) {
 	a.run()
-	d.ended <- a
+	d.reports <- func() { d.noteEnded(a) }
 	a.settle()
-	d.settled <- a
+	d.reports <- func() { d.noteSettled(a) }
 }

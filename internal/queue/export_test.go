@@ -6,7 +6,9 @@ func (w *Workers) Remembered() int {
 	defer w.mu.Unlock()
 	w.shares.mu.Lock()
 	defer w.shares.mu.Unlock()
-	w.tickets.mu.Lock()
-	defer w.tickets.mu.Unlock()
-	return len(w.dispatchers) + len(w.shares.inUse) + len(w.tickets.byID)
+	tickets := 0
+	for range w.tickets.Range {
+		tickets++
+	}
+	return len(w.dispatchers) + len(w.shares.inUse) + tickets
 }

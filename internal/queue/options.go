@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/option"
@@ -72,12 +73,7 @@ func (o Options) Check() error {
 }
 
 // Equal reports whether the options have the same values. Give both their defaults first.
-func (o Options) Equal(other Options) bool {
-	if o.Retention != nil && other.Retention != nil && *o.Retention == *other.Retention {
-		o.Retention = other.Retention
-	}
-	return o == other
-}
+func (o Options) Equal(other Options) bool { return reflect.DeepEqual(o, other) }
 
 // spacing returns the least time between the starts of two attempts.
 func (o Options) spacing() time.Duration {

@@ -60,7 +60,8 @@ type Workers struct {
 	goroutines       sync.WaitGroup
 	// entropy orders the IDs of one millisecond. A shared one starts afresh for each user with another clock.
 	entropy ulid.LockedMonotonicReader
-	tickets tickets
+	// tickets has the *Ticket of each store.JobID whose sender waits for the application.
+	tickets sync.Map
 	shares  shares
 
 	mu           sync.Mutex
@@ -71,7 +72,6 @@ type Workers struct {
 // New returns workers without destinations. They must be closed before their store.
 func New(config Config) *Workers {
 	w := &Workers{config: config, dispatchers: map[store.Queue]*dispatcher{}}
-	w.tickets.byID = map[store.JobID]*Ticket{}
 	w.shares.inUse = map[Share]*places{}
 	w.entropy.MonotonicReader = ulid.Monotonic(rand.Reader, 0)
 	w.aborted, w.abort = context.WithCancel(context.Background())
@@ -82,24 +82,17 @@ func New(config Config) *Workers {
 // Close stops the workers. An attempt that it cuts short is made again after the next start.
 func (w *Workers) Close() {
 	w.mu.Lock()
-	closed := w.closing.Err() != nil
 	w.close()
 	w.mu.Unlock()
-	if closed {
-		return
-	}
 	w.notifyAll()
-	done := make(chan struct{})
 	go func() {
 		w.goroutines.Wait()
-		close(done)
+		w.abort()
 	}()
 	// Some handlers, such as FastCGI, take no notice of being cancelled.
-	select {
-	case <-done:
-	case <-time.After(closeTimeout):
-	}
-	w.abort()
+	timeout := time.AfterFunc(closeTimeout, w.abort)
+	defer timeout.Stop()
+	<-w.aborted.Done()
 }
 
 // Use puts destinations in force until a later call, and again if that one is
