@@ -62,7 +62,8 @@ func (d *queuedDelivery) enqueue() *answer {
 		d.respond(accepted)
 		return nil
 	}
-	toSender := &relay{Recorder: forward.NewRecorder(d.w, 0), bare: d.habits.BareAnswers}
+	toSender := forward.NewRecorder(d.w, 0)
+	toSender.Bare = d.habits.BareAnswers
 	maps.Copy(toSender.Header(), reply.Header)
 	toSender.WriteHeader(reply.Status)
 	_, _ = toSender.Write(reply.Body) // a sender that has left needs no answer

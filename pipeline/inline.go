@@ -62,7 +62,8 @@ func (d *inlineDelivery) deliver() {
 	if d.claim.held != nil && d.duplicates.onDuplicate() == "replay" {
 		keep = maxKeptReply
 	}
-	reply := &relay{Recorder: forward.NewRecorder(d.w, keep), bare: d.habits.BareAnswers, hangUp: d.claim.hangUp}
+	reply := forward.NewRecorder(d.w, keep)
+	reply.Bare, reply.BeforeAnswer = d.habits.BareAnswers, d.claim.hangUp.noteAnswer
 	var kept *message.Reply
 	d.outcome.Result = message.Failed // until the reply says otherwise
 	// It is deferred because a proxy panics when a reply breaks off after its status.
@@ -81,7 +82,7 @@ func (d *inlineDelivery) deliver() {
 }
 
 // settle records the application's status, and keeps a receipt if that is a 2xx.
-func (d *inlineDelivery) settle(reply *relay, kept *message.Reply) {
+func (d *inlineDelivery) settle(reply *forward.Recorder, kept *message.Reply) {
 	if status := reply.Reply.Status; status != 0 {
 		d.outcome.Status = status
 	}
@@ -137,47 +138,4 @@ func siteRefusal(err error) *answer {
 func dropConnectionHeaders(header http.Header) {
 	delete(header, "Connection")
 	delete(header, "Upgrade")
-}
-
-// A relay passes the application's reply to the sender, in the form that the sender needs.
-type relay struct {
-	*forward.Recorder
-	// bare turns a 2xx into a 200 with no body and no cookie.
-	bare bool
-	// hangUp is told when the answer starts.
-	hangUp *hangUp
-}
-
-// WriteHeader implements http.ResponseWriter.
-func (r *relay) WriteHeader(status int) {
-	if r.Reply.Status != 0 {
-		return
-	}
-	if r.bare && status/100 == 2 {
-		status = http.StatusOK
-		for _, name := range [...]string{"Set-Cookie", "Content-Length", "Content-Type", "Content-Encoding", "Trailer"} {
-			r.Header().Del(name)
-		}
-	}
-	if status >= http.StatusOK {
-		r.hangUp.noteAnswer()
-	}
-	r.Recorder.WriteHeader(status)
-}
-
-// Write implements http.ResponseWriter.
-func (r *relay) Write(p []byte) (int, error) {
-	if len(p) > 0 {
-		r.WriteHeader(http.StatusOK)
-	}
-	if r.bare && r.Succeeded() {
-		return len(p), nil
-	}
-	return r.Recorder.Write(p)
-}
-
-// FlushError serves http.ResponseController. A flush before the status sends a 200, as it would without Hookwall.
-func (r *relay) FlushError() error {
-	r.WriteHeader(http.StatusOK)
-	return r.Recorder.FlushError()
 }

@@ -17,6 +17,11 @@ type Recorder struct {
 	// Cut says that the body was longer than that.
 	Cut bool
 
+	// Bare turns a 2xx into a 200 with no body and no cookie, as some senders need.
+	Bare bool
+	// BeforeAnswer, if set, is called just before the final status is relayed.
+	BeforeAnswer func()
+
 	sender http.ResponseWriter // nil if nobody waits
 	keep   int
 	hidden []string
@@ -46,8 +51,17 @@ func (r *Recorder) WriteHeader(status int) {
 	if r.Reply.Status != 0 {
 		return
 	}
+	if r.Bare && status/100 == 2 {
+		status = http.StatusOK
+		for _, name := range [...]string{"Set-Cookie", "Content-Length", "Content-Type", "Content-Encoding", "Trailer"} {
+			r.Header().Del(name)
+		}
+	}
 	if status >= http.StatusOK {
 		r.Reply.Status = status
+		if r.BeforeAnswer != nil {
+			r.BeforeAnswer()
+		}
 	}
 	if r.sender == nil {
 		return
@@ -64,6 +78,9 @@ func (r *Recorder) Write(p []byte) (int, error) {
 		return 0, nil
 	}
 	r.WriteHeader(http.StatusOK)
+	if r.Bare && r.Succeeded() {
+		return len(p), nil
+	}
 	room := r.keep - len(r.Reply.Body)
 	r.Reply.Body, r.Cut = append(r.Reply.Body, p[:min(room, len(p))]...), r.Cut || len(p) > room
 	if r.sender == nil {
@@ -73,11 +90,13 @@ func (r *Recorder) Write(p []byte) (int, error) {
 	return len(p), r.unlessKept(err)
 }
 
-// FlushError serves http.ResponseController. Before the status it does nothing, since it would imply a 200.
+// FlushError serves http.ResponseController. Before the status it sends a sender a 200, as it would
+// without Hookwall. Where nobody waits, a flush is no answer.
 func (r *Recorder) FlushError() error {
-	if r.sender == nil || r.Reply.Status == 0 {
+	if r.sender == nil {
 		return nil
 	}
+	r.WriteHeader(http.StatusOK)
 	return r.unlessKept(http.NewResponseController(r.sender).Flush())
 }
 

@@ -49,7 +49,6 @@ func TestWhatCountsAsAnAnswer(t *testing.T) {
 	}{
 		"nothing":           {func(http.ResponseWriter) {}, 0, nil},
 		"an empty write":    {func(w http.ResponseWriter) { _ = write(w, "") }, 0, nil},
-		"a flush":           {func(w http.ResponseWriter) { _ = flush(w) }, 0, nil},
 		"early hints":       {func(w http.ResponseWriter) { w.WriteHeader(103) }, 0, []int{103}},
 		"a body":            {func(w http.ResponseWriter) { _ = write(w, "a") }, 200, []int{200}},
 		"hints and a final": {func(w http.ResponseWriter) { w.WriteHeader(103); w.WriteHeader(299) }, 299, []int{103, 299}},
@@ -64,6 +63,17 @@ func TestWhatCountsAsAnAnswer(t *testing.T) {
 		if !slices.Equal(sender.statuses, c.relayed) || sender.Flushed {
 			t.Errorf("%s: the sender got %v, want %v and no flush", name, sender.statuses, c.relayed)
 		}
+	}
+}
+
+func TestAFlushIsAnAnswerOnlyToASender(t *testing.T) {
+	sender := new(connection)
+	alone, relaying := NewRecorder(nil, 10), NewRecorder(sender, 10)
+	if err := errors.Join(flush(alone), flush(relaying)); err != nil || alone.Reply.Status != 0 || alone.Succeeded() {
+		t.Errorf("without a sender the status is %d, and the error %v", alone.Reply.Status, err)
+	}
+	if !relaying.Succeeded() || !slices.Equal(sender.statuses, []int{200}) || !sender.Flushed {
+		t.Errorf("the sender got %v, want a 200 and a flush", sender.statuses)
 	}
 }
 
