@@ -9,11 +9,7 @@ import (
 )
 
 // Wrap returns a core that writes what inner does, but without credentials.
-func (m *Mask) Wrap(inner zapcore.Core) zapcore.Core {
-	c := &core{Core: inner, mask: m}
-	c.beforeWrite = m.entry
-	return c
-}
+func (m *Mask) Wrap(inner zapcore.Core) zapcore.Core { return &core{inner, m} }
 
 // Covers reports whether all that a logger writes goes through a mask.
 func Covers(logger *zap.Logger) bool {
@@ -30,13 +26,11 @@ func Covers(logger *zap.Logger) bool {
 type core struct {
 	zapcore.Core
 	mask *Mask
-	// beforeWrite is mask.entry, bound once so that Check allocates nothing.
-	beforeWrite zapcore.CheckPreWriteHook
 }
 
 // With implements zapcore.Core.
 func (c *core) With(fields []zapcore.Field) zapcore.Core {
-	return &core{c.Core.With(c.mask.fields(fields)), c.mask, c.beforeWrite}
+	return c.mask.Wrap(c.Core.With(c.mask.fields(fields)))
 }
 
 // Check implements zapcore.Core. The inner core decides, so its level, sampling and names apply.
@@ -44,7 +38,7 @@ func (c *core) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcor
 	if checked = c.Core.Check(entry, checked); checked == nil {
 		return nil
 	}
-	return checked.Before(entry, c.beforeWrite)
+	return checked.Before(entry, c.mask.entry)
 }
 
 // Write implements zapcore.Core.
