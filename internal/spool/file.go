@@ -7,7 +7,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 )
+
+// sealBuffers keep a flood of uploads from making as much garbage as goes to disk.
+var sealBuffers = sync.Pool{New: func() any { return new([pieceSize]byte) }}
 
 // A file holds pieces under a key that exists only in memory, and has no name
 // that outlives it. So nothing readable stays on disk, after a crash either.
@@ -37,8 +41,10 @@ func (f *file) newStream() cipher.Stream { return cipher.NewCTR(f.key, make([]by
 
 // append must not be called again after an error.
 func (f *file) append(piece []byte) error {
-	sealing := cipher.StreamWriter{S: f.writer, W: f.handle}
-	if _, err := sealing.Write(piece); err != nil {
+	sealed := sealBuffers.Get().(*[pieceSize]byte)
+	defer sealBuffers.Put(sealed)
+	f.writer.XORKeyStream(sealed[:], piece)
+	if _, err := f.handle.Write(sealed[:]); err != nil {
 		return err
 	}
 	f.size += pieceSize
