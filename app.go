@@ -16,7 +16,6 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
-	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
@@ -126,7 +125,7 @@ func (a *App) encryptionKeys() (keys []string, err error) {
 func (a *App) storePlace() (engine.Place, error) {
 	config := *cmp.Or(a.Store, &engine.Config{Type: engine.Embedded})
 	directory, err := caddy.NewReplacer().ReplaceOrErr(config.Directory, true, true)
-	if err = cmp.Or(err, mistyped.Quoted(directory)); err != nil {
+	if err != nil {
 		return engine.Place{}, fmt.Errorf("the store's directory: %w", err)
 	}
 	config.Directory = directory
@@ -171,7 +170,7 @@ func (h startedHandler) Handle(_ context.Context, event caddy.Event) error {
 	// Only Caddy's own event has no origin.
 	if event.Origin() == nil {
 		gateway.AwaitRequestsAtExit(h.ctx)
-		h.gateway.Start(&observe.Listener{Wants: h.events.ShouldEmit, Handle: h.emit})
+		h.gateway.Start(observe.Listener{Wants: h.events.ShouldEmit, Handle: h.emit})
 	}
 	return nil
 }

@@ -29,8 +29,8 @@ var (
 var _ = register(map[string]preset{
 	"adyen": {
 		title: "Adyen", secret: "the webhook's HMAC key, in hex", evidence: sender.SDK,
-		Declaration: Declaration{Signatures: readsHeaders(adyenHeader)},
-		signs:       "each item's " + strings.Join(adyenSignedFields, ", ") + "; or {body}, with the HmacSignature header",
+		signatures: readsHeaders(adyenHeader),
+		signs:      "each item's " + strings.Join(adyenSignedFields, ", ") + "; or {body}, with the HmacSignature header",
 		note: "In a standard webhook the rest of the body is not signed, `additionalData` included. " +
 			"Its id is `eventCode:pspReference:success`, and its event type `eventCode`. Choose the JSON or the " +
 			"HTTP POST format, not SOAP.",

@@ -25,16 +25,14 @@ func giteaLike(title string, evidence sender.Evidence, brands ...string) preset 
 		title: title, secret: "the webhook's secret", evidence: evidence,
 		signs: "{body}; of a form or a GET, the payload field",
 		note:  neverRetries,
-		Declaration: Declaration{
-			// These all cover the same JSON, wherever the hook was set to put it.
-			Signatures: []Signature{
-				{From: from, chosen: func(s *scope) bool { return !s.isForm() && len(s.Body) > 0 }},
-				{From: from, Signed: "{form.payload}", isPayload: true},
-				{From: from, Signed: "{query.payload}", isPayload: true},
-			},
-			ID:    headers("Delivery"),
-			Event: headers("Event"),
+		// These all cover the same JSON, wherever the hook was set to put it.
+		signatures: []Signature{
+			{From: from, chosen: func(s *scope) bool { return !s.isForm() && len(s.Body) > 0 }},
+			{From: from, Signed: "{form.payload}", isPayload: true},
+			{From: from, Signed: "{query.payload}", isPayload: true},
 		},
+		id:    headers("Delivery"),
+		event: headers("Event"),
 		habits: Habits{
 			Methods: list{http.MethodPost, http.MethodGet}, ContentTypes: jsonOrForm, MaxBody: 25 << 20,
 			NoBudget: true, SharesBodies: true, RetriesFor: neverRetried,

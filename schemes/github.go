@@ -10,13 +10,11 @@ import (
 var _ = register(map[string]preset{
 	"github": {
 		title: "GitHub", secret: "the webhook's secret", evidence: sender.SDK,
-		note: neverRetries + " Its `ping` is an ordinary delivery.",
-		Declaration: Declaration{
-			Signatures: []Signature{{From: list{"{header.X-Hub-Signature-256}"}, Prefix: "sha256=", amend: tellDispatchesApart}},
-			ID:         list{"{header.X-GitHub-Delivery}"},
-			Event:      list{"{header.X-GitHub-Event}"},
-		},
-		habits: Habits{ContentTypes: jsonOrForm, MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true, RetriesFor: neverRetried},
+		note:       neverRetries + " Its `ping` is an ordinary delivery.",
+		signatures: []Signature{{From: list{"{header.X-Hub-Signature-256}"}, Prefix: "sha256=", amend: tellDispatchesApart}},
+		id:         list{"{header.X-GitHub-Delivery}"},
+		event:      list{"{header.X-GitHub-Event}"},
+		habits:     Habits{ContentTypes: jsonOrForm, MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true, RetriesFor: neverRetried},
 		// These happen once to something with an id of its own, move a branch, or leave their time in what
 		// they change. Others, such as a label that a bot adds, removes and adds in one second, can repeat every byte.
 		copies: copyRules{

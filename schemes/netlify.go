@@ -13,12 +13,12 @@ const netlifyEventHeader = "X-Netlify-Event"
 var _ = register(map[string]preset{
 	"netlify": {
 		title: "Netlify", secret: "the notification's JWS secret token", evidence: sender.Documentation,
-		signs:       "a JWT that holds the SHA-256 of {body}",
-		note:        "Netlify signs no time and no id, and not the event type. One body under two types is two deliveries.",
-		code:        newNetlify,
-		Declaration: Declaration{Signatures: readsHeaders("X-Webhook-Signature"), Event: list{"{header." + netlifyEventHeader + "}"}},
-		habits:      Habits{WithoutID: Digest, NoBudget: true},
-		unsigned:    ID | Event | Timestamp,
+		signs:      "a JWT that holds the SHA-256 of {body}",
+		note:       "Netlify signs no time and no id, and not the event type. One body under two types is two deliveries.",
+		code:       newNetlify,
+		signatures: readsHeaders("X-Webhook-Signature"), event: list{"{header." + netlifyEventHeader + "}"},
+		habits:   Habits{WithoutID: Digest, NoBudget: true},
+		unsigned: ID | Event | Timestamp,
 		// These happen once to a deploy or a submission. A deploy can be locked or restored again.
 		copies:        copyRules{datedEvents: words("deploy_building deploy_created deploy_failed submission_created")},
 		eventPrefixes: list{"deploy_"},

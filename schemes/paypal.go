@@ -17,9 +17,9 @@ var _ = register(map[string]preset{
 		signs: "the transmission's id and time, `webhook_id`, and a CRC-32 of the body",
 		note: "The certificate is [fetched](fetched-keys.md#paypal) from PayPal. Anyone can match a CRC-32, so in " +
 			"effect the body is not signed; a signature stays bound to the first body that came with it.",
-		settings:    []sender.Setting{{Name: "webhook_id", Required: true, Meaning: "the webhook's ID in PayPal's dashboard"}},
-		code:        newPayPal,
-		Declaration: Declaration{Signatures: paypalHeaders, ID: list{"{json.id}"}, Event: list{"{json.event_type}"}},
+		settings:   []sender.Setting{{Name: "webhook_id", Required: true, Meaning: "the webhook's ID in PayPal's dashboard"}},
+		code:       newPayPal,
+		signatures: paypalHeaders, id: list{"{json.id}"}, event: list{"{json.event_type}"},
 		// PayPal retries for three days, and does not say that it signs a retry afresh.
 		habits:   Habits{FetchesKeys: true, Tolerance: 73 * time.Hour, RetriesFor: 3 * day},
 		unsigned: Body | ID | Event,

@@ -18,7 +18,10 @@ type preset struct {
 	title, secret, signs, note, sample string
 	evidence                           sender.Evidence
 
-	Declaration
+	// These are the fields of its Declaration.
+	signatures       []Signature
+	id, event, token list
+
 	habits Habits
 	copies copyRules
 	// eventPrefixes start some of the sender's event types and are none
@@ -32,10 +35,10 @@ type preset struct {
 	handshakes []handshake
 	settings   []sender.Setting
 
-	// declare replaces Declaration, where that depends on the settings.
+	// declare replaces the declaration, where that depends on the settings.
 	declare func(sender.Settings) Declaration
-	// code replaces Declaration and handshakes, for a sender that no template describes.
-	// The Declaration's ID and Event then only tell the manual where those are.
+	// code replaces the declaration and handshakes, for a sender that no template describes.
+	// Then id and event only tell the manual where those are.
 	code func(Key, sender.Settings) (Verifier, error)
 	// unsigned tells the manual which facts code's signature never covers.
 	unsigned Coverage
@@ -57,9 +60,10 @@ func register(some map[string]preset) struct{} {
 		if _, taken := presets[name]; taken {
 			panic("hookwall: two presets are named " + name)
 		}
+		declaration := p.fixedDeclaration()
 		// Thousands of managed endpoints may use one preset.
-		p.compiled = sync.OnceValues(p.compile)
-		p.habits.Headers = slices.Concat(p.headers(), p.habits.Headers)
+		p.compiled = sync.OnceValues(declaration.compile)
+		p.habits.Headers = slices.Concat(declaration.headers(), p.habits.Headers)
 		p.copies.addTo(&p.habits)
 		p.habits.CheckEvent = p.checkEvent
 		if !slices.Contains(genericPresets, name) {
@@ -68,6 +72,10 @@ func register(some map[string]preset) struct{} {
 		presets[name] = &p
 	}
 	return struct{}{}
+}
+
+func (p *preset) fixedDeclaration() Declaration {
+	return Declaration{Signatures: p.signatures, ID: p.id, Event: p.event, token: p.token}
 }
 
 // checkEvent implements Habits.CheckEvent.
@@ -159,7 +167,7 @@ func (c *configuredPreset) declaration() Declaration {
 	if c.declare != nil {
 		return c.declare(c.values)
 	}
-	return c.Declaration
+	return c.fixedDeclaration()
 }
 
 // Habits returns the sender's habits, with the headers that these settings make it read.

@@ -49,20 +49,16 @@ var _ = register(map[string]preset{
 		title: "OpenEmail", secret: "the webhook's signing secret", evidence: sender.Documentation,
 		note: "This is the service at openemail.uk. It waits five seconds for an answer. For the other product of that " +
 			"name, which sends `sha256=…`, use [`custom`](custom.md).",
-		Declaration: Declaration{
-			Signatures: timestamped("X-OpenEmail-Signature"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
-		habits: Habits{NoBudget: true},
+		signatures: timestamped("X-OpenEmail-Signature"),
+		id:         list{"{json.id}"},
+		event:      list{"{json.type}"},
+		habits:     Habits{NoBudget: true},
 	},
 	"slack": {
 		title: "Slack", secret: "the app's signing secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: versioned("X-Slack-Signature", "v0=", "X-Slack-Request-Timestamp"),
-			ID:         list{"{json.event_id}"},
-			Event:      list{"{json.event.type}"},
-		},
+		signatures: versioned("X-Slack-Signature", "v0=", "X-Slack-Request-Timestamp"),
+		id:         list{"{json.event_id}"},
+		event:      list{"{json.event.type}"},
 		handshakes: []handshake{
 			{when: []condition{equals("{json.type}", "url_verification")}, answer: echo("{json.challenge}")},
 			{unsigned: true, when: []condition{equals("{form.ssl_check}", "1")}, answer: constant(emptyOK)},

@@ -15,13 +15,13 @@ var _ = register(map[string]preset{
 		title: "Mailchimp Transactional (Mandrill)", secret: "the webhook's key", evidence: sender.Documentation,
 		signs: "{url}, then each form field's name and value, sorted",
 		note:  "The URL must be exactly the one registered: set `public_url` behind a proxy.",
-		Declaration: Declaration{Signatures: []Signature{{
+		signatures: []Signature{{
 			Algorithm: "hmac-sha1", From: list{"{header.X-Mandrill-Signature}"}, Encoding: "base64",
 			Signed: "{url}{body}", messages: mandrillMessages,
 			// A form has many spellings, and each must count as the same delivery.
 			amend:   func(s *scope, verdict *Verdict) { verdict.Content = sortedFields(s) },
 			explain: explainByLimit(fromForm),
-		}}},
+		}},
 		habits: Habits{ContentTypes: list{formType}, MaxBody: largestMail, NoBudget: true, WithoutID: Digest, Ack: emptyOK},
 		// Each event of a batch has its time.
 		copies: copyRules{datedBy: list{"{form.mandrill_events}"}},
@@ -34,12 +34,12 @@ var _ = register(map[string]preset{
 		title: "HubSpot", secret: "the app's client secret", evidence: sender.SDK,
 		note: "Only the v3 signature counts. Set `public_url` behind a proxy. The retry of a batch has another body, so it is " +
 			"not recognised as a duplicate: go by each event's `eventId`. A card's request is never taken for a retry.",
-		Declaration: Declaration{Signatures: []Signature{{
+		signatures: []Signature{{
 			From: list{"{header.X-HubSpot-Signature-V3}"}, Encoding: "base64",
 			Timestamp: list{"{header.X-HubSpot-Request-Timestamp}"}, TimestampFormat: "milliseconds",
 			Signed: "{method}{url}{body}{timestamp}", messages: hubspotMessages,
 			amend: amendHubSpot,
-		}}},
+		}},
 		habits: Habits{
 			// Workflows, cards and UI extensions choose their method, and use the reply. An app's batches do not.
 			Methods: anyMethod, ContentTypes: jsonOrForm, Bodyless: true,
@@ -55,16 +55,14 @@ var _ = register(map[string]preset{
 	"contentful": {
 		title: "Contentful", secret: "the space's webhook signing secret, or the app's", evidence: sender.SDK,
 		signs: "{method}, {uri}, the headers that X-Contentful-Signed-Headers lists, and {body}, one to a line",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From:      list{"{header.X-Contentful-Signature}"},
-				Timestamp: list{"{header." + contentfulTimestamp + "}"}, TimestampFormat: "milliseconds",
-				Signed:   "{method}{uri}{timestamp}{body}",
-				messages: contentfulMessages, prepare: listContentfulHeaders, amend: amendContentful,
-			}},
-			ID:    list{"{header." + contentfulID + "}"},
-			Event: list{"{header." + contentfulTopic + "}"},
-		},
+		signatures: []Signature{{
+			From:      list{"{header.X-Contentful-Signature}"},
+			Timestamp: list{"{header." + contentfulTimestamp + "}"}, TimestampFormat: "milliseconds",
+			Signed:   "{method}{uri}{timestamp}{body}",
+			messages: contentfulMessages, prepare: listContentfulHeaders, amend: amendContentful,
+		}},
+		id:    list{"{header." + contentfulID + "}"},
+		event: list{"{header." + contentfulTopic + "}"},
 		habits: Habits{
 			// A transformation chooses the method and the content type, and any JSON value as the body.
 			Methods: anyMethod, ContentTypes: jsonOrForm, AnyPayload: true,
@@ -81,16 +79,14 @@ var _ = register(map[string]preset{
 		signs: "`id:{query.data.id};request-id:{header.X-Request-Id};ts:{timestamp};`, less any part that is absent",
 		note: "The body is not signed, but the URL's `data.id` is, and the body's must agree with it. Fetch that " +
 			"resource from the API, and trust nothing else.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.X-Signature}"}, Separator: ",", Prefix: "v1=", Timestamp: list{"{item.ts}"},
-				Signed:   "id:{query.data.id};request-id:{header.X-Request-Id};ts:{timestamp};",
-				messages: mercadoPagoMessages, prepare: addMercadoPagoResource, amend: amendMercadoPago,
-				explain: explainByLimit(fromJSON, fromQuery),
-			}},
-			ID:    list{"{header.X-Request-Id}"},
-			Event: list{"{json.type}", "{query.type}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.X-Signature}"}, Separator: ",", Prefix: "v1=", Timestamp: list{"{item.ts}"},
+			Signed:   "id:{query.data.id};request-id:{header.X-Request-Id};ts:{timestamp};",
+			messages: mercadoPagoMessages, prepare: addMercadoPagoResource, amend: amendMercadoPago,
+			explain: explainByLimit(fromJSON, fromQuery),
+		}},
+		id:    list{"{header.X-Request-Id}"},
+		event: list{"{json.type}", "{query.type}"},
 		habits: Habits{
 			// It does not say that it signs a retry afresh.
 			Tolerance: 97 * time.Hour, RetriesFor: 4 * 24 * time.Hour,

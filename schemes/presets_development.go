@@ -13,12 +13,10 @@ import (
 var _ = register(map[string]preset{
 	"gitlab": {
 		title: "GitLab", secret: "the signing token, `whsec_…`, or else the secret token", evidence: sender.Documentation,
-		note: neverRetries + " Prefer the signing token: with a secret token nothing is signed, not even the body.",
-		Declaration: Declaration{
-			Signatures: gitLabSignatures(),
-			ID:         list{"{header.Webhook-Id}", "{header.Idempotency-Key}"},
-			Event:      list{"{json.object_kind}", "{json.event_name}"},
-		},
+		note:       neverRetries + " Prefer the signing token: with a secret token nothing is signed, not even the body.",
+		signatures: gitLabSignatures(),
+		id:         list{"{header.Webhook-Id}", "{header.Idempotency-Key}"},
+		event:      list{"{json.object_kind}", "{json.event_name}"},
 		habits: Habits{
 			MaxBody: 25 << 20, NoBudget: true, WithoutID: Unchecked, RetriesFor: neverRetried,
 			// Its user may template the body, and a push holds no time.
@@ -28,12 +26,10 @@ var _ = register(map[string]preset{
 	},
 	"bitbucket": {
 		title: "Bitbucket", secret: "the webhook's secret", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: inHeader("X-Hub-Signature", "sha256=", "hex"),
-			ID:         list{"{header.X-Request-UUID}", "{header.X-Request-Id}"},
-			Event:      list{"{header.X-Event-Key}"},
-		},
-		habits: Habits{NoBudget: true, GivesUpOn4xx: true, SharesBodies: true, WithoutID: Digest},
+		signatures: inHeader("X-Hub-Signature", "sha256=", "hex"),
+		id:         list{"{header.X-Request-UUID}", "{header.X-Request-Id}"},
+		event:      list{"{header.X-Event-Key}"},
+		habits:     Habits{NoBudget: true, GivesUpOn4xx: true, SharesBodies: true, WithoutID: Digest},
 		copies: copyRules{
 			// Cloud's repo:push holds no time of its own, so a push that is undone and made again repeats it.
 			datedEvents: words(`pullrequest:created pullrequest:fulfilled pullrequest:rejected pullrequest:approved
@@ -55,16 +51,14 @@ var _ = register(map[string]preset{
 		title: "Buildkite", secret: "the webhook's token", evidence: sender.SDK,
 		note: "Have it send a signature. By default it sends the token itself, and then nothing is signed, not even " +
 			"the body.",
-		Declaration: Declaration{
-			Signatures: []Signature{
-				{
-					From: list{"{header.X-Buildkite-Signature}"}, Separator: ",", Prefix: "signature=",
-					Timestamp: list{"{item.timestamp}"}, Signed: "{timestamp}.{body}",
-				},
-				tokenIn("X-Buildkite-Token"),
+		signatures: []Signature{
+			{
+				From: list{"{header.X-Buildkite-Signature}"}, Separator: ",", Prefix: "signature=",
+				Timestamp: list{"{item.timestamp}"}, Signed: "{timestamp}.{body}",
 			},
-			Event: list{"{json.event}"},
+			tokenIn("X-Buildkite-Token"),
 		},
+		event:  list{"{json.event}"},
 		habits: Habits{ContentTypes: jsonOrForm, NoBudget: true, WithoutID: Digest},
 		// An agent's events and the ping only describe a state, which can come back.
 		copies: copyRules{datedEvents: words(`build.scheduled build.finished job.scheduled job.started job.finished
@@ -73,22 +67,18 @@ var _ = register(map[string]preset{
 	},
 	"circleci": {
 		title: "CircleCI", secret: "the webhook's secret token", evidence: sender.Example,
-		Declaration: Declaration{
-			Signatures: []Signature{{From: list{"{header.Circleci-Signature}"}, Separator: ",", Prefix: "v1="}},
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
+		signatures:    []Signature{{From: list{"{header.Circleci-Signature}"}, Separator: ",", Prefix: "v1="}},
+		id:            list{"{json.id}"},
+		event:         list{"{json.type}"},
 		habits:        Habits{NoBudget: true, WithoutID: Digest},
 		eventPrefixes: words("job- workflow-"),
 	},
 	"vercel": {
 		title: "Vercel", secret: "the webhook's or the drain's secret, or an integration's client secret",
-		evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Vercel-Signature}"}}},
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
+		evidence:   sender.Documentation,
+		signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Vercel-Signature}"}}},
+		id:         list{"{json.id}"},
+		event:      list{"{json.type}"},
 		habits: Habits{
 			// A drain sends JSON lines, whatever their label, or traces in Protobuf.
 			ContentTypes: list{jsonType, "*/*+json", "*/*ndjson", "*/*protobuf", "text/plain"}, AnyPayload: true,
@@ -99,20 +89,16 @@ var _ = register(map[string]preset{
 	},
 	"heroku": {
 		title: "Heroku", secret: "the subscription's secret", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: inHeader("Heroku-Webhook-Hmac-SHA256", "", "base64"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.resource}.{json.action}"},
-		},
+		signatures:    inHeader("Heroku-Webhook-Hmac-SHA256", "", "base64"),
+		id:            list{"{json.id}"},
+		event:         list{"{json.resource}.{json.action}"},
 		habits:        Habits{NoBudget: true, RetriesDiffer: true},
 		eventPrefixes: words("addon. addon-attachment. app. build. collaborator. domain. dyno. formation. release. sni-endpoint."),
 	},
 	"terraform_cloud": {
 		title: "HCP Terraform", secret: "the notification's token", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{Algorithm: "hmac-sha512", From: list{"{header.X-TFE-Notification-Signature}"}}},
-			Event:      list{"{json.notifications.0.trigger}"},
-		},
+		signatures:    []Signature{{Algorithm: "hmac-sha512", From: list{"{header.X-TFE-Notification-Signature}"}}},
+		event:         list{"{json.notifications.0.trigger}"},
 		habits:        Habits{NoBudget: true, WithoutID: Digest},
 		copies:        copyRules{datedBy: list{"{json.notifications.0.run_updated_at}"}},
 		eventPrefixes: list{"run:"},
@@ -122,21 +108,17 @@ var _ = register(map[string]preset{
 	},
 	"tailscale": {
 		title: "Tailscale", secret: "the endpoint's secret", evidence: sender.Documentation,
-		note: "A delivery is a batch.",
-		Declaration: Declaration{
-			Signatures: timestamped("Tailscale-Webhook-Signature"),
-		},
-		habits: Habits{NoBudget: true, WithoutID: Digest},
-		copies: copyRules{datedBy: list{"{json.0.timestamp}"}},
+		note:       "A delivery is a batch.",
+		signatures: timestamped("Tailscale-Webhook-Signature"),
+		habits:     Habits{NoBudget: true, WithoutID: Digest},
+		copies:     copyRules{datedBy: list{"{json.0.timestamp}"}},
 	},
 	"sentry": {
 		title: "Sentry", secret: "the integration's client secret", evidence: sender.Documentation,
-		note: "Requests from an integration's UI components are signed in another way: give them a path of their own.",
-		Declaration: Declaration{
-			Signatures: inHeader("Sentry-Hook-Signature", "", "hex"),
-			Event:      list{"{header.Sentry-Hook-Resource}.{json.action}"},
-		},
-		habits: Habits{NoBudget: true, GivesUpOn4xx: true, WithoutID: Digest, RetriesFor: 15 * time.Minute},
+		note:       "Requests from an integration's UI components are signed in another way: give them a path of their own.",
+		signatures: inHeader("Sentry-Hook-Signature", "", "hex"),
+		event:      list{"{header.Sentry-Hook-Resource}.{json.action}"},
+		habits:     Habits{NoBudget: true, GivesUpOn4xx: true, WithoutID: Digest, RetriesFor: 15 * time.Minute},
 		// The body holds no time. An issue that is resolved or assigned a second time can repeat it.
 		copies: copyRules{datedEvents: words(`error.created event_alert.triggered issue.created comment.created
 			comment.deleted installation.created installation.deleted`)},
@@ -144,11 +126,9 @@ var _ = register(map[string]preset{
 	},
 	"pagerduty": {
 		title: "PagerDuty", secret: "the subscription's secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{From: list{"{header.X-PagerDuty-Signature}"}, Separator: ",", Prefix: "v1="}},
-			ID:         list{"{json.event.id}"},
-			Event:      list{"{json.event.event_type}"},
-		},
+		signatures: []Signature{{From: list{"{header.X-PagerDuty-Signature}"}, Separator: ",", Prefix: "v1="}},
+		id:         list{"{json.event.id}"},
+		event:      list{"{json.event.event_type}"},
 		// It sends at most 256 KB.
 		habits:        Habits{MaxBody: sender.DefaultMaxBody, GivesUpOn4xx: true, RetriesFor: 2 * day},
 		eventPrefixes: words("incident. incident.responder. incident.workflow. pagey. service."),
@@ -172,14 +152,12 @@ var _ = register(map[string]preset{
 	},
 	"workos": {
 		title: "WorkOS", secret: "the endpoint's secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.WorkOS-Signature}"}, Separator: ",", Prefix: "v1=",
-				Timestamp: list{"{item.t}"}, TimestampFormat: "milliseconds", Signed: "{timestamp}.{body}",
-			}},
-			ID:    list{"{json.id}"},
-			Event: list{"{json.event}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.WorkOS-Signature}"}, Separator: ",", Prefix: "v1=",
+			Timestamp: list{"{item.t}"}, TimestampFormat: "milliseconds", Signed: "{timestamp}.{body}",
+		}},
+		id:    list{"{json.id}"},
+		event: list{"{json.event}"},
 		habits: Habits{
 			NoBudget: true, RetriesFor: 3 * day, Ack: emptyOK,
 			ReadsReply:   true,

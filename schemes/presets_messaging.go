@@ -16,12 +16,10 @@ var _ = register(map[string]preset{
 	"sendgrid": {
 		title: "SendGrid", secret: "the webhook's verification key, which is a public key", evidence: sender.SDK,
 		note: "A delivery is a batch: go by each event's `sg_event_id`.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "ecdsa-sha256", From: list{"{header.X-Twilio-Email-Event-Webhook-Signature}"}, Encoding: "base64",
-				Timestamp: list{"{header.X-Twilio-Email-Event-Webhook-Timestamp}"}, Signed: "{timestamp}{body}",
-			}},
-		},
+		signatures: []Signature{{
+			Algorithm: "ecdsa-sha256", From: list{"{header.X-Twilio-Email-Event-Webhook-Signature}"}, Encoding: "base64",
+			Timestamp: list{"{header.X-Twilio-Email-Event-Webhook-Timestamp}"}, Signed: "{timestamp}{body}",
+		}},
 		habits: Habits{
 			// It does not say that it signs a retry afresh.
 			Tolerance: 25 * time.Hour, RetriesFor: 24 * time.Hour,
@@ -34,15 +32,13 @@ var _ = register(map[string]preset{
 		title: "Mailgun", secret: "the HTTP webhook signing key", evidence: sender.SDK,
 		signs: "{timestamp}{token}",
 		note:  "The body is not signed. A signature is accepted only with the first body that it came with.",
-		Declaration: Declaration{
-			Signatures: []Signature{
-				mailgunSignature("json.signature.", "{json.signature.parent-signature}"),
-				mailgunSignature("form."),
-			},
-			ID:    list{"{json.event-data.id}:{json.event-data.timestamp}"},
-			Event: list{"{json.event-data.event}", "{form.event}"},
-			token: list{"{json.signature.token}", "{form.token}"},
+		signatures: []Signature{
+			mailgunSignature("json.signature.", "{json.signature.parent-signature}"),
+			mailgunSignature("form."),
 		},
+		id:    list{"{json.event-data.id}:{json.event-data.timestamp}"},
+		event: list{"{json.event-data.event}", "{form.event}"},
+		token: list{"{json.signature.token}", "{form.token}"},
 		habits: Habits{
 			ContentTypes: list{jsonType, formType, multipartType}, MaxBody: largestMail,
 			// Mailgun warns of delays, and does not say that it signs its 8 hours of retries afresh.
@@ -55,11 +51,9 @@ var _ = register(map[string]preset{
 	},
 	"customer_io": {
 		title: "Customer.io", secret: "the reporting webhook's signing key", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: versioned("X-CIO-Signature", "", "X-CIO-Timestamp"),
-			ID:         list{"{json.event_id}"},
-			Event:      list{"{json.object_type}_{json.metric}"},
-		},
+		signatures: versioned("X-CIO-Signature", "", "X-CIO-Timestamp"),
+		id:         list{"{json.event_id}"},
+		event:      list{"{json.object_type}_{json.metric}"},
 		// It does not say that it signs a retry afresh.
 		habits:        Habits{Tolerance: 7 * 24 * time.Hour, RetriesFor: 7 * 24 * time.Hour, WithoutID: Digest},
 		eventPrefixes: list{"customer_", "email_", "push_", "slack_", "sms_", "webhook_"},
@@ -67,26 +61,22 @@ var _ = register(map[string]preset{
 	"klaviyo": {
 		title: "Klaviyo", secret: "the webhook's secret key", evidence: sender.Documentation,
 		note: "A delivery is a batch of up to 1,000 events, and its timestamp can be hours off.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From:      list{"{header.Klaviyo-Signature}"},
-				Timestamp: list{"{header.Klaviyo-Timestamp}"}, TimestampFormat: "http_date", Signed: "{body}{timestamp}",
-			}},
-		},
+		signatures: []Signature{{
+			From:      list{"{header.Klaviyo-Signature}"},
+			Timestamp: list{"{header.Klaviyo-Timestamp}"}, TimestampFormat: "http_date", Signed: "{body}{timestamp}",
+		}},
 		habits: Habits{MaxBody: 16 << 20, Tolerance: 48 * time.Hour, NoBudget: true, WithoutID: Digest},
 		copies: copyRules{datedBy: list{"{json.data.0.external_id}", "{json.meta.timestamp}"}},
 	},
 	"discord": {
 		title: "Discord", secret: "the application's public key", evidence: sender.SDK,
 		note: "It takes both interactions and webhook events. The event type of an interaction is its number.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "ed25519", From: list{"{header.X-Signature-Ed25519}"},
-				Timestamp: list{"{header.X-Signature-Timestamp}"}, Signed: "{timestamp}{body}",
-			}},
-			ID:    list{"{json.id}"},
-			Event: list{"{json.event.type}", "{json.type}"},
-		},
+		signatures: []Signature{{
+			Algorithm: "ed25519", From: list{"{header.X-Signature-Ed25519}"},
+			Timestamp: list{"{header.X-Signature-Timestamp}"}, Signed: "{timestamp}{body}",
+		}},
+		id:    list{"{json.id}"},
+		event: list{"{json.event.type}", "{json.type}"},
 		habits: Habits{
 			// It does not say that it signs an event's retry afresh.
 			Tolerance: 15 * time.Minute, RetriesFor: 10 * time.Minute,
@@ -109,11 +99,9 @@ var _ = register(map[string]preset{
 		title: "Meta (Facebook, Instagram, WhatsApp)", secret: "the app secret", evidence: sender.SDK,
 		note: "To register the URL, set `verify_token` to the text that you give Meta as Verify token. A delivery is a " +
 			"batch.",
-		settings: []sender.Setting{{Name: metaVerifyToken, Meaning: "the verify token that you give Meta"}},
-		Declaration: Declaration{
-			Signatures: inHeader("X-Hub-Signature-256", "sha256=", "hex"),
-			Event:      list{"{json.object}"},
-		},
+		settings:   []sender.Setting{{Name: metaVerifyToken, Meaning: "the verify token that you give Meta"}},
+		signatures: inHeader("X-Hub-Signature-256", "sha256=", "hex"),
+		event:      list{"{json.object}"},
 		habits: Habits{
 			NoBudget: true, RetriesFor: 7 * 24 * time.Hour, WithoutID: Digest, Ack: emptyOK,
 			// A WhatsApp Flow gets its next screen from the reply.
@@ -134,32 +122,26 @@ var _ = register(map[string]preset{
 	"telegram": {
 		title: "Telegram", secret: "the `secret_token` given to `setWebhook`", evidence: sender.Documentation,
 		note: "The event type is the kind of update, such as `message`.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "token", From: list{"{header.X-Telegram-Bot-Api-Secret-Token}"}, Encoding: "text",
-				amend: nameTelegramUpdate,
-			}},
-			ID: list{"{json.update_id}"},
-		},
+		signatures: []Signature{{
+			Algorithm: "token", From: list{"{header.X-Telegram-Bot-Api-Secret-Token}"}, Encoding: "text",
+			amend: nameTelegramUpdate,
+		}},
+		id:     list{"{json.update_id}"},
 		habits: Habits{ReadsReply: true, ReusesIDs: true, RetriesFor: 24 * time.Hour, WithoutID: HeaderOrDigest, Ack: emptyOK},
 	},
 	"line": {
 		title: "LINE", secret: "the channel secret", evidence: sender.SDK,
 		note: "It retries only if you switch redelivery on. A delivery is a batch, and a retry has another body: go by " +
 			"each event's `webhookEventId`.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Line-Signature", "", "base64"),
-		},
+		signatures: inHeader("X-Line-Signature", "", "base64"),
 		habits:     Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
 		copies:     copyRules{datedBy: list{"{json.events.0.webhookEventId}"}},
 		handshakes: []handshake{answerEmptyBatch},
 	},
 	"zoom": {
 		title: "Zoom", secret: "the app's secret token", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: versioned("X-Zm-Signature", "v0=", "X-Zm-Request-Timestamp"),
-			Event:      list{"{json.event}"},
-		},
+		signatures: versioned("X-Zm-Signature", "v0=", "X-Zm-Request-Timestamp"),
+		event:      list{"{json.event}"},
 		habits: Habits{
 			// Zoom does not say that it signs a retry afresh, and takes a 401 as final.
 			Tolerance: 90 * time.Minute, RetriesFor: 90 * time.Minute,
@@ -174,15 +156,13 @@ var _ = register(map[string]preset{
 	"twitch": {
 		title: "Twitch EventSub", secret: "the subscription's secret", evidence: sender.Documentation,
 		note: "`Twitch-Eventsub-Message-Type` is not signed: tell a revocation by `subscription.status`.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.Twitch-Eventsub-Message-Signature}"}, Prefix: "sha256=",
-				Timestamp: list{"{header.Twitch-Eventsub-Message-Timestamp}"}, TimestampFormat: "rfc3339",
-				Signed: "{id}{timestamp}{body}",
-			}},
-			ID:    list{"{header.Twitch-Eventsub-Message-Id}"},
-			Event: list{"{json.subscription.type}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.Twitch-Eventsub-Message-Signature}"}, Prefix: "sha256=",
+			Timestamp: list{"{header.Twitch-Eventsub-Message-Timestamp}"}, TimestampFormat: "rfc3339",
+			Signed: "{id}{timestamp}{body}",
+		}},
+		id:     list{"{header.Twitch-Eventsub-Message-Id}"},
+		event:  list{"{json.subscription.type}"},
 		habits: Habits{Tolerance: 10 * time.Minute, NoBudget: true},
 		copies: copyRules{variant: list{"{json.subscription.id}"}},
 		eventPrefixes: list{
@@ -197,14 +177,12 @@ var _ = register(map[string]preset{
 		title: "Telnyx", secret: "the account's public key", evidence: sender.SDK,
 		note: "The method and the URL are not signed, and a GET has its fields in the query: have TeXML use POST. A " +
 			"request for TeXML is a copy only at the same URL.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "ed25519", From: list{"{header.Telnyx-Signature-Ed25519}"}, Encoding: "base64",
-				Timestamp: list{"{header.Telnyx-Timestamp}"}, Signed: "{timestamp}|{body}", amend: amendTelnyx,
-			}},
-			ID:    list{"{json.data.id}"},
-			Event: list{"{json.data.event_type}"},
-		},
+		signatures: []Signature{{
+			Algorithm: "ed25519", From: list{"{header.Telnyx-Signature-Ed25519}"}, Encoding: "base64",
+			Timestamp: list{"{header.Telnyx-Timestamp}"}, Signed: "{timestamp}|{body}", amend: amendTelnyx,
+		}},
+		id:    list{"{json.data.id}"},
+		event: list{"{json.data.event_type}"},
 		habits: Habits{
 			// TeXML comes as a form or a GET, and an assistant's tool chooses its method.
 			Methods: anyMethod, ContentTypes: jsonOrForm,
@@ -220,23 +198,19 @@ var _ = register(map[string]preset{
 	},
 	"mux": {
 		title: "Mux", secret: "the webhook's signing secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: timestamped("Mux-Signature"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
+		signatures:    timestamped("Mux-Signature"),
+		id:            list{"{json.id}"},
+		event:         list{"{json.type}"},
 		habits:        Habits{NoBudget: true, RetriesDiffer: true, RetriesFor: 24 * time.Hour, WithoutID: HeaderOrDigest},
 		eventPrefixes: list{"video.", "video.asset.", "video.asset.track.", "video.live_stream.", "video.upload."},
 	},
 	"elevenlabs": {
 		title: "ElevenLabs", secret: "the webhook's secret, `wsec_…`", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.ElevenLabs-Signature}"}, Separator: ",", Prefix: "v0=",
-				Timestamp: list{"{item.t}"}, Signed: "{timestamp}.{body}",
-			}},
-			Event: list{"{json.type}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.ElevenLabs-Signature}"}, Separator: ",", Prefix: "v0=",
+			Timestamp: list{"{item.t}"}, Signed: "{timestamp}.{body}",
+		}},
+		event: list{"{json.type}"},
 		habits: Habits{
 			// A call's audio comes whole, in base64. This holds two hours of it at 128 kbit/s.
 			MaxBody:   150 << 20,
@@ -247,12 +221,10 @@ var _ = register(map[string]preset{
 	},
 	"intercom": {
 		title: "Intercom", secret: "the app's client secret", evidence: sender.Documentation,
-		handshakes: []handshake{answerHead},
-		Declaration: Declaration{
-			Signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Hub-Signature}"}, Prefix: "sha1="}},
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.topic}"},
-		},
+		handshakes:    []handshake{answerHead},
+		signatures:    []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Hub-Signature}"}, Prefix: "sha1="}},
+		id:            list{"{json.id}"},
+		event:         list{"{json.topic}"},
 		habits:        Habits{NoBudget: true, RetriesDiffer: true, WithoutID: Digest},
 		eventPrefixes: list{"company.", "contact.", "conversation.", "conversation.admin.", "conversation.user.", "ticket."},
 	},
@@ -260,15 +232,13 @@ var _ = register(map[string]preset{
 		title: "Zendesk", secret: "the webhook's signing secret", evidence: sender.Documentation,
 		note: "The method and the query are not signed, so put a trigger's data in the body. A test made before the " +
 			"webhook is saved is signed with a secret that everyone knows, and is refused.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.X-Zendesk-Webhook-Signature}"}, Encoding: "base64",
-				Timestamp: list{"{header.X-Zendesk-Webhook-Signature-Timestamp}"}, TimestampFormat: "rfc3339",
-				Signed: "{timestamp}{body}", explain: explainZendesk,
-			}},
-			ID:    list{"{header.X-Zendesk-Webhook-Invocation-Id}"},
-			Event: list{"{json.type}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.X-Zendesk-Webhook-Signature}"}, Encoding: "base64",
+			Timestamp: list{"{header.X-Zendesk-Webhook-Signature-Timestamp}"}, TimestampFormat: "rfc3339",
+			Signed: "{timestamp}{body}", explain: explainZendesk,
+		}},
+		id:    list{"{header.X-Zendesk-Webhook-Invocation-Id}"},
+		event: list{"{json.type}"},
 		habits: Habits{
 			// A trigger fills in its user's template, and does not check what comes of it.
 			Methods: anyMethod, ContentTypes: jsonFormOrXML, Bodyless: true, AnyPayload: true,

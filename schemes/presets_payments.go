@@ -13,14 +13,12 @@ import (
 var _ = register(map[string]preset{
 	"paddle": {
 		title: "Paddle Billing", secret: "the destination's secret key, `pdl_ntfset_…`", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.Paddle-Signature}"}, Separator: ";", Prefix: "h1=",
-				Timestamp: list{"{item.ts}"}, Signed: "{timestamp}:{body}",
-			}},
-			ID:    list{"{json.event_id}"},
-			Event: list{"{json.event_type}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.Paddle-Signature}"}, Separator: ";", Prefix: "h1=",
+			Timestamp: list{"{item.ts}"}, Signed: "{timestamp}:{body}",
+		}},
+		id:     list{"{json.event_id}"},
+		event:  list{"{json.event_type}"},
 		habits: Habits{RetriesDiffer: true, RetriesFor: 3 * day, Ack: emptyOK},
 		eventPrefixes: words(`address. adjustment. api_key. business. client_token. customer. discount. payment_method.
 			payout. price. product. report. subscription. transaction.`),
@@ -28,13 +26,11 @@ var _ = register(map[string]preset{
 	"square": {
 		title: "Square", secret: "the subscription's signature key", evidence: sender.SDK,
 		note: "The URL must be exactly the one registered: set `public_url` behind a proxy.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.X-Square-HmacSha256-Signature}"}, Encoding: "base64", Signed: "{url}{body}",
-			}},
-			ID:    list{"{json.event_id}"},
-			Event: list{"{json.type}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.X-Square-HmacSha256-Signature}"}, Encoding: "base64", Signed: "{url}{body}",
+		}},
+		id:     list{"{json.event_id}"},
+		event:  list{"{json.type}"},
 		habits: Habits{RetriesFor: day},
 		eventPrefixes: words(`bank_account. booking. card. catalog. customer. dispute. gift_card. inventory. invoice. labor.
 			location. loyalty. oauth. order. order.fulfillment. payment. payout. refund. subscription. team_member.
@@ -42,13 +38,11 @@ var _ = register(map[string]preset{
 	},
 	"razorpay": {
 		title: "Razorpay", secret: "the webhook's secret", evidence: sender.SDK,
-		note: "A retry is signed with the secret of the first attempt, so keep an old secret for 24 hours.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Razorpay-Signature", "", "hex"),
-			ID:         list{"{header.X-Razorpay-Event-Id}"},
-			Event:      list{"{json.event}"},
-		},
-		habits: Habits{WithoutID: Digest, RetriesFor: day},
+		note:       "A retry is signed with the secret of the first attempt, so keep an old secret for 24 hours.",
+		signatures: inHeader("X-Razorpay-Signature", "", "hex"),
+		id:         list{"{header.X-Razorpay-Event-Id}"},
+		event:      list{"{json.event}"},
+		habits:     Habits{WithoutID: Digest, RetriesFor: day},
 		// At the top, created_at is the event's. The entity has its own.
 		copies: copyRules{datedBy: list{"{json.created_at}"}},
 		eventPrefixes: words(`invoice. order. payment. payment.dispute. payment.downtime. payment_link. payout. qr_code.
@@ -56,12 +50,10 @@ var _ = register(map[string]preset{
 	},
 	"lemonsqueezy": {
 		title: "Lemon Squeezy", secret: "the webhook's signing secret", evidence: sender.Documentation,
-		note: "It retries for only about three minutes.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Signature", "", "hex"),
-			Event:      list{"{json.meta.event_name}"},
-		},
-		habits: Habits{NoBudget: true, WithoutID: Digest, RetriesFor: 3 * time.Minute, Ack: emptyOK},
+		note:       "It retries for only about three minutes.",
+		signatures: inHeader("X-Signature", "", "hex"),
+		event:      list{"{json.meta.event_name}"},
+		habits:     Habits{NoBudget: true, WithoutID: Digest, RetriesFor: 3 * time.Minute, Ack: emptyOK},
 		copies: copyRules{
 			datedBy:         list{"{json.data.attributes.updated_at}"},
 			repeatingEvents: list{"subscription_updated", "subscription_payment_failed", "license_key_updated"},
@@ -70,22 +62,18 @@ var _ = register(map[string]preset{
 	},
 	"coinbase_commerce": {
 		title: "Coinbase Commerce", secret: "the webhook's shared secret", evidence: sender.SDK,
-		note: "Coinbase Business signs in another way.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-CC-Webhook-Signature", "", "hex"),
-			ID:         list{"{json.event.id}"},
-			Event:      list{"{json.event.type}"},
-		},
+		note:          "Coinbase Business signs in another way.",
+		signatures:    inHeader("X-CC-Webhook-Signature", "", "hex"),
+		id:            list{"{json.event.id}"},
+		event:         list{"{json.event.type}"},
 		habits:        Habits{RetriesDiffer: true, RetriesFor: 3 * day, Ack: emptyOK},
 		eventPrefixes: words("charge: invoice:"),
 	},
 	"paystack": {
 		title: "Paystack", secret: "the API secret key, `sk_…`", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{Algorithm: "hmac-sha512", From: list{"{header.X-Paystack-Signature}"}}},
-			Event:      list{"{json.event}"},
-		},
-		habits: Habits{WithoutID: Digest, RetriesFor: 3 * day, Ack: emptyOK},
+		signatures: []Signature{{Algorithm: "hmac-sha512", From: list{"{header.X-Paystack-Signature}"}}},
+		event:      list{"{json.event}"},
+		habits:     Habits{WithoutID: Digest, RetriesFor: 3 * day, Ack: emptyOK},
 		// These happen once to an object. Two partial refunds of one amount can look alike.
 		copies: copyRules{datedEvents: words(`charge.success charge.dispute.create invoice.create paymentrequest.success
 			subscription.create transfer.success transfer.reversed`)},
@@ -94,33 +82,27 @@ var _ = register(map[string]preset{
 	},
 	"gocardless": {
 		title: "GoCardless", secret: "the endpoint's secret", evidence: sender.SDK,
-		note: "A delivery is a batch, and a retry may have another body: go by each event's `id`.",
-		Declaration: Declaration{
-			Signatures: inHeader("Webhook-Signature", "", "hex"),
-		},
-		habits: Habits{NoBudget: true, WithoutID: Digest},
-		copies: copyRules{datedBy: list{"{json.events.0.id}"}},
+		note:       "A delivery is a batch, and a retry may have another body: go by each event's `id`.",
+		signatures: inHeader("Webhook-Signature", "", "hex"),
+		habits:     Habits{NoBudget: true, WithoutID: Digest},
+		copies:     copyRules{datedBy: list{"{json.events.0.id}"}},
 	},
 	"checkout_com": {
 		title: "Checkout.com", secret: "the workflow's signature key", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: inHeader("Cko-Signature", "", "hex"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
+		signatures:    inHeader("Cko-Signature", "", "hex"),
+		id:            list{"{json.id}"},
+		event:         list{"{json.type}"},
 		habits:        Habits{NoBudget: true, WithoutID: Digest},
 		eventPrefixes: words("authentication_ dispute_ payment_"),
 	},
 	"revolut": {
 		title: "Revolut", secret: "the webhook's signing secret, `wsk_…`", evidence: sender.Example,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.Revolut-Signature}"}, Separator: ",", Prefix: "v1=",
-				Timestamp: list{"{header.Revolut-Request-Timestamp}"}, TimestampFormat: "milliseconds",
-				Signed: "v1.{timestamp}.{body}",
-			}},
-			Event: list{"{json.event}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.Revolut-Signature}"}, Separator: ",", Prefix: "v1=",
+			Timestamp: list{"{header.Revolut-Request-Timestamp}"}, TimestampFormat: "milliseconds",
+			Signed: "v1.{timestamp}.{body}",
+		}},
+		event:  list{"{json.event}"},
 		habits: Habits{NoBudget: true, WithoutID: Digest, RetriesFor: 35 * time.Minute},
 		// The Business API's events have a time. The Merchant API's hold only a type and an order's id.
 		copies:        copyRules{datedBy: list{"{json.timestamp}"}, datedEvents: list{"ORDER_COMPLETED", "ORDER_CANCELLED"}},
@@ -132,14 +114,12 @@ var _ = register(map[string]preset{
 			"test on registering is answered whatever that is set to: start with any value, then put in the id that " +
 			"Wise gives.",
 		settings: []sender.Setting{{Name: wiseSubscription, Meaning: "the subscription's id", Required: true, Many: true}},
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "rsa-sha256", From: list{"{header.X-Signature-SHA256}"}, Encoding: "base64",
-				admit: admitWiseSubscription, prepare: addWiseSubscription,
-			}},
-			ID:    list{"{header.X-Delivery-Id}"},
-			Event: list{"{json.event_type}"},
-		},
+		signatures: []Signature{{
+			Algorithm: "rsa-sha256", From: list{"{header.X-Signature-SHA256}"}, Encoding: "base64",
+			admit: admitWiseSubscription, prepare: addWiseSubscription,
+		}},
+		id:            list{"{header.X-Delivery-Id}"},
+		event:         list{"{json.event_type}"},
 		habits:        Habits{NoBudget: true, RetriesDiffer: true, WithoutID: Digest, RetriesFor: 14 * day, Ack: emptyOK},
 		copies:        copyRules{datedBy: list{"{json.sent_at}"}},
 		eventPrefixes: words("balances# cards# profiles# transfers#"),
@@ -149,21 +129,17 @@ var _ = register(map[string]preset{
 	},
 	"xero": {
 		title: "Xero", secret: "the app's webhook key", evidence: sender.Documentation,
-		note: "A delivery is a batch.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Xero-Signature", "", "base64"),
-		},
+		note:       "A delivery is a batch.",
+		signatures: inHeader("X-Xero-Signature", "", "base64"),
 		habits:     Habits{WithoutID: Digest, RetriesFor: day, Ack: emptyOK, BareAnswers: true},
 		copies:     copyRules{datedBy: list{"{json.lastEventSequence}"}},
 		handshakes: []handshake{answerEmptyBatch},
 	},
 	"quickbooks": {
 		title: "QuickBooks Online", secret: "the app's verifier token", evidence: sender.Documentation,
-		note: "A delivery is a batch.",
-		Declaration: Declaration{
-			Signatures: inHeader("Intuit-Signature", "", "base64"),
-		},
-		habits: Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
+		note:       "A delivery is a batch.",
+		signatures: inHeader("Intuit-Signature", "", "base64"),
+		habits:     Habits{NoBudget: true, WithoutID: Digest, Ack: emptyOK},
 		// CloudEvents have ids. The older format has only each entity's last change, in whole seconds.
 		copies: copyRules{datedBy: list{"{json.0.id}"}},
 	},
@@ -171,12 +147,10 @@ var _ = register(map[string]preset{
 		title: "WooCommerce", secret: "the webhook's secret", evidence: sender.Documentation,
 		note: "It never retries, and disables a webhook that keeps failing. Different events can share a body and a " +
 			"delivery id.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.X-WC-Webhook-Signature}"}, Encoding: "base64", readSecret: decodeAsWordPress,
-			}},
-			Event: list{"{header.X-WC-Webhook-Topic}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.X-WC-Webhook-Signature}"}, Encoding: "base64", readSecret: decodeAsWordPress,
+		}},
+		event:         list{"{header.X-WC-Webhook-Topic}"},
 		habits:        Habits{NoBudget: true, WithoutID: Unchecked, RetriesFor: neverRetried, Ack: emptyOK},
 		eventPrefixes: words("action. coupon. customer. order. product. subscription."),
 		handshakes: []handshake{

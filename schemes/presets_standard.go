@@ -11,66 +11,65 @@ import (
 var _ = register(map[string]preset{
 	"standard_webhooks": {
 		title: "Standard Webhooks", secret: "the `whsec_…` secret, or the `whpk_…` public key", evidence: sender.SDK,
-		note:        "Signatures `v1` and `v1a` count. `v2a`, an extension of the JavaScript library, does not.",
-		Declaration: standardOrEd25519("Webhook", "Svix"),
-		habits:      Habits{Headers: list{"Webhook-Challenge"}},
+		note:       "Signatures `v1` and `v1a` count. `v2a`, an extension of the JavaScript library, does not.",
+		signatures: standardOrEd25519("Webhook", "Svix"),
+		id:         list{"{header.Webhook-Id}", "{header.Svix-Id}"}, event: list{"{json.type}"},
+		habits: Habits{Headers: list{"Webhook-Challenge"}},
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{present("{header.Webhook-Challenge}")}, answer: answerWebhookChallenge},
 		},
 	},
 	"svix": {
 		title: "Svix", secret: "the `whsec_…` secret, or the `whpk_…` public key", evidence: sender.SDK,
-		Declaration: standardOrEd25519("Svix", "Webhook"),
+		signatures: standardOrEd25519("Svix", "Webhook"),
+		id:         list{"{header.Svix-Id}", "{header.Webhook-Id}"}, event: list{"{json.type}"},
 		// Its customers may send raw payloads, of any content type.
 		habits: Habits{Methods: svixMethods, ContentTypes: list{"*"}, AnyPayload: true, RetriesFor: svixRetries},
 	},
 	"clerk": {
 		title: "Clerk", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration:   standard("Svix", "Webhook"),
+		signatures: []Signature{standardSignature("Svix", "Webhook")},
+		id:         list{"{header.Svix-Id}", "{header.Webhook-Id}"}, event: list{"{json.type}"},
 		habits:        Habits{Methods: svixMethods, RetriesFor: svixRetries},
 		eventPrefixes: list{"organization.", "organizationInvitation.", "organizationMembership.", "session.", "user."},
 	},
 	"resend": {
 		title: "Resend", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration:   standard("Svix", "Webhook"),
+		signatures: []Signature{standardSignature("Svix", "Webhook")},
+		id:         list{"{header.Svix-Id}", "{header.Webhook-Id}"}, event: list{"{json.type}"},
 		habits:        Habits{RetriesFor: svixRetries},
 		eventPrefixes: list{"contact.", "domain.", "email.", "suppression."},
 	},
 	"openai": {
 		title: "OpenAI", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration: standard("Webhook"),
-		habits:      Habits{RetriesFor: 3 * 24 * time.Hour},
+		signatures: []Signature{standardSignature("Webhook")},
+		id:         list{"{header.Webhook-Id}"}, event: list{"{json.type}"},
+		habits: Habits{RetriesFor: 3 * 24 * time.Hour},
 		eventPrefixes: list{
 			"batch.", "eval.", "eval.run.", "fine_tuning.", "fine_tuning.job.", "realtime.", "realtime.call.", "response.",
 		},
 	},
 	"replicate": {
 		title: "Replicate", secret: "the account's signing key, `whsec_…`", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{standardSignature("Webhook")},
-			ID:         list{"{header.Webhook-Id}"},
-		},
-		habits: Habits{NoBudget: true},
+		signatures: []Signature{standardSignature("Webhook")},
+		id:         list{"{header.Webhook-Id}"},
+		habits:     Habits{NoBudget: true},
 	},
 	"supabase": {
 		title: "Supabase Auth hooks", secret: "the hook's secret, `v1,whsec_…`", evidence: sender.Documentation,
 		note: "Each attempt has a new id, so a retry is not recognised. Database webhooks are not signed: use `bearer` " +
 			"for them.",
-		Declaration: Declaration{
-			Signatures: []Signature{standardSignature("Webhook")},
-			ID:         list{"{header.Webhook-Id}"},
-		},
-		habits: Habits{NoBudget: true, GivesUpOn4xx: true, ReadsReply: true, RetriesFor: 5 * time.Second},
+		signatures: []Signature{standardSignature("Webhook")},
+		id:         list{"{header.Webhook-Id}"},
+		habits:     Habits{NoBudget: true, GivesUpOn4xx: true, ReadsReply: true, RetriesFor: 5 * time.Second},
 	},
 	"polar": {
 		title: "Polar", secret: "the endpoint's secret, exactly as shown", evidence: sender.SDK,
-		note: "Choose the Raw format.",
-		Declaration: Declaration{
-			Signatures: []Signature{polarSignature()},
-			ID:         list{"{header.Webhook-Id}"},
-			Event:      list{"{json.type}"},
-		},
-		habits: Habits{NoBudget: true},
+		note:       "Choose the Raw format.",
+		signatures: []Signature{polarSignature()},
+		id:         list{"{header.Webhook-Id}"},
+		event:      list{"{json.type}"},
+		habits:     Habits{NoBudget: true},
 		eventPrefixes: list{
 			"benefit.", "benefit_grant.", "checkout.", "customer.", "customer_seat.", "member.", "order.", "organization.",
 			"product.", "refund.", "subscription.",
@@ -99,19 +98,10 @@ func standardSignature(stems ...string) Signature {
 	}
 }
 
-func standard(stems ...string) Declaration {
-	return Declaration{
-		Signatures: []Signature{standardSignature(stems...)},
-		ID:         standardHeaders(stems, "Id"),
-		Event:      list{"{json.type}"},
-	}
-}
-
-func standardOrEd25519(stems ...string) Declaration {
-	declaration, v1a := standard(stems...), standardSignature(stems...)
+func standardOrEd25519(stems ...string) []Signature {
+	v1a := standardSignature(stems...)
 	v1a.Algorithm, v1a.Prefix, v1a.KeyPrefixes = "ed25519", "v1a,", list{"whpk_", "v1a,whpk_", privateKeyPrefix}
-	declaration.Signatures = append(declaration.Signatures, v1a)
-	return declaration
+	return []Signature{standardSignature(stems...), v1a}
 }
 
 // polarSignature reads a secret both ways: Polar signs with an older one's text, and both kinds look alike.

@@ -12,19 +12,15 @@ import (
 var _ = register(map[string]preset{
 	"basic_auth": {
 		title: "HTTP Basic authentication", secret: "`user:password`", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: basicAuth,
-		},
-		habits: Habits{WithoutID: HeaderOrDigest, Guessable: true, Challenge: basicChallenge},
+		signatures: basicAuth,
+		habits:     Habits{WithoutID: HeaderOrDigest, Guessable: true, Challenge: basicChallenge},
 	},
 	"bearer": {
 		title: "A bearer token", secret: "the token, without `Bearer`", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "token", From: list{"{header.Authorization}"}, Prefix: "Bearer ", Encoding: "text",
-				readSecret: withoutBearer,
-			}},
-		},
+		signatures: []Signature{{
+			Algorithm: "token", From: list{"{header.Authorization}"}, Prefix: "Bearer ", Encoding: "text",
+			readSecret: withoutBearer,
+		}},
 		habits: Habits{WithoutID: HeaderOrDigest},
 	},
 	"header_token": {
@@ -37,11 +33,9 @@ var _ = register(map[string]preset{
 	},
 	"chargebee": {
 		title: "Chargebee", secret: "the webhook's `user:password`", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: basicAuth,
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.event_type}"},
-		},
+		signatures: basicAuth,
+		id:         list{"{json.id}"},
+		event:      list{"{json.event_type}"},
 		habits: Habits{
 			NoBudget: true, RetriesDiffer: true, RetriesFor: 4 * 24 * time.Hour, WithoutID: HeaderOrDigest,
 			Guessable: true, Challenge: basicChallenge,
@@ -51,10 +45,8 @@ var _ = register(map[string]preset{
 	},
 	"postmark": {
 		title: "Postmark", secret: "the `user:password` that you put in the webhook's URL", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: basicAuth,
-			Event:      list{"{json.RecordType}"},
-		},
+		signatures: basicAuth,
+		event:      list{"{json.RecordType}"},
 		habits: Habits{
 			MaxBody: 50 << 20, GivesUpOn4xx: true, WithoutID: Digest, Ack: emptyOK, Guessable: true, Challenge: basicChallenge,
 			RetriesFor: 11 * time.Hour,

@@ -14,14 +14,12 @@ import (
 var _ = register(map[string]preset{
 	"linear": {
 		title: "Linear", secret: "the webhook's signing secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From:      list{"{header.Linear-Signature}"},
-				Timestamp: list{"{json.webhookTimestamp}"}, TimestampFormat: "milliseconds",
-			}},
-			ID:    list{"{header.Linear-Delivery}"},
-			Event: list{"{json.type}.{json.action}", "{json.type}"},
-		},
+		signatures: []Signature{{
+			From:      list{"{header.Linear-Signature}"},
+			Timestamp: list{"{json.webhookTimestamp}"}, TimestampFormat: "milliseconds",
+		}},
+		id:    list{"{header.Linear-Delivery}"},
+		event: list{"{json.type}.{json.action}", "{json.type}"},
 		habits: Habits{
 			// Its last retry comes after 7 hours, and is reported to keep the first timestamp.
 			Tolerance: 8 * time.Hour, RetriesFor: 8 * time.Hour,
@@ -34,24 +32,20 @@ var _ = register(map[string]preset{
 	},
 	"jira": {
 		title: "Jira", secret: "the webhook's secret", evidence: sender.Example,
-		note: "Leave Exclude body off, or nothing of the event is signed.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Hub-Signature", "sha256=", "hex"),
-			ID:         list{"{header.X-Atlassian-Webhook-Identifier}"},
-			Event:      list{"{json.webhookEvent}"},
-		},
+		note:          "Leave Exclude body off, or nothing of the event is signed.",
+		signatures:    inHeader("X-Hub-Signature", "sha256=", "hex"),
+		id:            list{"{header.X-Atlassian-Webhook-Identifier}"},
+		event:         list{"{json.webhookEvent}"},
 		habits:        Habits{MaxBody: 25 << 20, NoBudget: true, ReusesIDs: true, WithoutID: Digest},
 		copies:        copyRules{datedBy: list{"{json.timestamp}"}},
 		eventPrefixes: list{"attachment_", "comment_", "issuelink_", "jira:", "jira:issue_", "project_", "sprint_", "worklog_"},
 	},
 	"asana": {
 		title: "Asana", secret: "the `X-Hook-Secret` of its handshake", evidence: sender.Documentation,
-		note: "A delivery is a batch.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Hook-Signature", "", "hex"),
-		},
-		habits: Habits{RetriesFor: 24 * time.Hour, WithoutID: Digest, OffersSecret: true, Ack: emptyOK, Headers: list{"X-Hook-Secret"}},
-		copies: copyRules{datedBy: list{"{json.events.0.created_at}"}},
+		note:       "A delivery is a batch.",
+		signatures: inHeader("X-Hook-Signature", "", "hex"),
+		habits:     Habits{RetriesFor: 24 * time.Hour, WithoutID: Digest, OffersSecret: true, Ack: emptyOK, Headers: list{"X-Hook-Secret"}},
+		copies:     copyRules{datedBy: list{"{json.events.0.created_at}"}},
 		handshakes: []handshake{
 			{unsigned: true, when: []condition{present("{header.X-Hook-Secret}")}, answer: answerAsana},
 			answerEmptyBatch,
@@ -61,23 +55,19 @@ var _ = register(map[string]preset{
 		title: "Trello", secret: "the application's secret", evidence: sender.Documentation,
 		note:       "The URL must be exactly the one registered: set `public_url` behind a proxy.",
 		handshakes: []handshake{answerHead},
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				Algorithm: "hmac-sha1", From: list{"{header.X-Trello-Webhook}"}, Encoding: "base64", Signed: "{body}{url}",
-			}},
-			ID:    list{"{json.action.id}"},
-			Event: list{"{json.action.type}"},
-		},
+		signatures: []Signature{{
+			Algorithm: "hmac-sha1", From: list{"{header.X-Trello-Webhook}"}, Encoding: "base64", Signed: "{body}{url}",
+		}},
+		id:     list{"{json.action.id}"},
+		event:  list{"{json.action.type}"},
 		habits: Habits{NoBudget: true, ReusesIDs: true, RetriesFor: 4 * time.Minute, WithoutID: Digest, Ack: emptyOK},
 	},
 	"notion": {
 		title: "Notion", secret: "the `verification_token` of its handshake", evidence: sender.SDK,
-		note: "Paste the offered token into Notion too.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Notion-Signature", "sha256=", "hex"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
+		note:          "Paste the offered token into Notion too.",
+		signatures:    inHeader("X-Notion-Signature", "sha256=", "hex"),
+		id:            list{"{json.id}"},
+		event:         list{"{json.type}"},
 		habits:        Habits{NoBudget: true, RetriesDiffer: true, RetriesFor: 24 * time.Hour, WithoutID: HeaderOrDigest, OffersSecret: true},
 		copies:        copyRules{variant: list{"{json.integration_id}"}},
 		eventPrefixes: list{"comment.", "data_source.", "database.", "file_upload.", "page.", "view."},
@@ -87,21 +77,17 @@ var _ = register(map[string]preset{
 	},
 	"airtable": {
 		title: "Airtable", secret: "the webhook's `macSecretBase64`", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				KeyEncodings: list{"base64"}, From: list{"{header.X-Airtable-Content-MAC}"}, Prefix: "hmac-sha256=",
-			}},
-		},
+		signatures: []Signature{{
+			KeyEncodings: list{"base64"}, From: list{"{header.X-Airtable-Content-MAC}"}, Prefix: "hmac-sha256=",
+		}},
 		habits: Habits{NoBudget: true, RetriesFor: 24 * time.Hour, WithoutID: Digest, Ack: emptyOK, BareAnswers: true},
 		// A ping says only that something changed, but each has its own time, to the millisecond.
 		copies: copyRules{datedBy: list{"{json.timestamp}"}},
 	},
 	"dropbox": {
 		title: "Dropbox", secret: "the app secret", evidence: sender.Documentation,
-		note: "Each change to an account has the same body.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-Dropbox-Signature", "", "hex"),
-		},
+		note:       "Each change to an account has the same body.",
+		signatures: inHeader("X-Dropbox-Signature", "", "hex"),
 		// It does retry, but even that is delivered, since it may be all that tells of a later change.
 		habits: Habits{NoBudget: true, RepeatsBodies: true, RetriesFor: neverRetried, WithoutID: Unchecked},
 		handshakes: []handshake{
@@ -110,15 +96,13 @@ var _ = register(map[string]preset{
 	},
 	"box": {
 		title: "Box", secret: "the primary or the secondary signature key", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.Box-Signature-Primary}", "{header.Box-Signature-Secondary}"}, Encoding: "base64",
-				Timestamp: list{"{header.Box-Delivery-Timestamp}"}, TimestampFormat: "rfc3339", Signed: "{body}{timestamp}",
-				prepare: nameBoxAlgorithm,
-			}},
-			ID:    list{"{json.id}"},
-			Event: list{"{json.trigger}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.Box-Signature-Primary}", "{header.Box-Signature-Secondary}"}, Encoding: "base64",
+			Timestamp: list{"{header.Box-Delivery-Timestamp}"}, TimestampFormat: "rfc3339", Signed: "{body}{timestamp}",
+			prepare: nameBoxAlgorithm,
+		}},
+		id:     list{"{json.id}"},
+		event:  list{"{json.trigger}"},
 		habits: Habits{Tolerance: 10 * time.Minute, NoBudget: true, WithoutID: HeaderOrDigest},
 		copies: copyRules{variant: list{"{json.webhook.id}", "{json.trigger}"}},
 		eventPrefixes: list{
@@ -129,40 +113,32 @@ var _ = register(map[string]preset{
 		title: "Docusign Connect", secret: "one of the account's Connect keys", evidence: sender.Documentation,
 		note: "A retry has another body, so it is not recognised as a duplicate. Raise `max_body` if it includes " +
 			"larger documents.",
-		Declaration: Declaration{
-			Signatures: inHeader("X-DocuSign-Signature-*", "", "base64"),
-			Event:      list{"{json.event}"},
-		},
-		habits: Habits{ContentTypes: jsonOrXML, MaxBody: 32 << 20, RetriesFor: 15 * 24 * time.Hour, WithoutID: Digest, Ack: emptyOK},
+		signatures: inHeader("X-DocuSign-Signature-*", "", "base64"),
+		event:      list{"{json.event}"},
+		habits:     Habits{ContentTypes: jsonOrXML, MaxBody: 32 << 20, RetriesFor: 15 * 24 * time.Hour, WithoutID: Digest, Ack: emptyOK},
 		// Each of its formats, XML too, says when the message was made.
 		copies:        copyRules{datedEvents: list{"*"}},
 		eventPrefixes: list{"envelope-", "recipient-", "template-"},
 	},
 	"typeform": {
 		title: "Typeform", secret: "the webhook's secret", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: inHeader("Typeform-Signature", "sha256=", "base64"),
-			ID:         list{"{json.event_id}"},
-			Event:      list{"{json.event_type}"},
-		},
-		habits: Habits{RetriesFor: 10 * time.Hour, WithoutID: HeaderOrDigest},
+		signatures: inHeader("Typeform-Signature", "sha256=", "base64"),
+		id:         list{"{json.event_id}"},
+		event:      list{"{json.event_type}"},
+		habits:     Habits{RetriesFor: 10 * time.Hour, WithoutID: HeaderOrDigest},
 	},
 	"calendly": {
 		title: "Calendly", secret: "the subscription's signing key", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: timestamped("Calendly-Webhook-Signature"),
-			Event:      list{"{json.event}"},
-		},
+		signatures:    timestamped("Calendly-Webhook-Signature"),
+		event:         list{"{json.event}"},
 		habits:        Habits{NoBudget: true, WithoutID: Digest},
 		copies:        copyRules{datedBy: list{"{json.created_at}"}},
 		eventPrefixes: list{"invitee.", "invitee_no_show.", "routing_form_submission."},
 	},
 	"cal_com": {
 		title: "Cal.com", secret: "the webhook's secret", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{From: list{"{header.X-Cal-Signature-256}"}, labelsJSONAsForm: isCalTemplate}},
-			Event:      list{"{json.triggerEvent}"},
-		},
+		signatures: []Signature{{From: list{"{header.X-Cal-Signature-256}"}, labelsJSONAsForm: isCalTemplate}},
+		event:      list{"{json.triggerEvent}"},
 		// A payload template that is not itself JSON is labelled as a form, whatever it yields.
 		habits:        Habits{ContentTypes: jsonOrForm, AnyPayload: true, NoBudget: true, RetriesFor: neverRetried, WithoutID: Digest},
 		copies:        copyRules{datedBy: list{"{json.createdAt}"}},
@@ -171,13 +147,11 @@ var _ = register(map[string]preset{
 	"sanity": {
 		title: "Sanity", secret: "the webhook's secret", evidence: sender.SDK,
 		note: "A projection can give different changes the same body.",
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From: list{"{header.Sanity-Webhook-Signature}"}, Separator: ",", Prefix: "v1=", Encoding: "base64url",
-				Timestamp: list{"{item.t}"}, TimestampFormat: "milliseconds", Signed: "{timestamp}.{body}",
-			}},
-			ID: list{"{header.Idempotency-Key}"},
-		},
+		signatures: []Signature{{
+			From: list{"{header.Sanity-Webhook-Signature}"}, Separator: ",", Prefix: "v1=", Encoding: "base64url",
+			Timestamp: list{"{item.t}"}, TimestampFormat: "milliseconds", Signed: "{timestamp}.{body}",
+		}},
+		id: list{"{header.Idempotency-Key}"},
 		habits: Habits{
 			Methods:  anyMethod,
 			NoBudget: true, GivesUpOn4xx: true, RepeatsBodies: true, RetriesFor: 3 * time.Minute, WithoutID: Digest,
@@ -185,13 +159,11 @@ var _ = register(map[string]preset{
 	},
 	"webflow": {
 		title: "Webflow", secret: "the webhook's secret key, or the app's client secret", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: []Signature{{
-				From:      list{"{header.X-Webflow-Signature}"},
-				Timestamp: list{"{header.X-Webflow-Timestamp}"}, TimestampFormat: "milliseconds", Signed: "{timestamp}:{body}",
-			}},
-			Event: list{"{json.triggerType}"},
-		},
+		signatures: []Signature{{
+			From:      list{"{header.X-Webflow-Signature}"},
+			Timestamp: list{"{header.X-Webflow-Timestamp}"}, TimestampFormat: "milliseconds", Signed: "{timestamp}:{body}",
+		}},
+		event:  list{"{json.triggerType}"},
 		habits: Habits{WithoutID: Digest, DigestFor: 35 * time.Minute, RetriesFor: 35 * time.Minute, Ack: emptyOK},
 		// The others hold only a state, such as an item's stock, which may come back.
 		copies: copyRules{datedEvents: list{
@@ -202,11 +174,9 @@ var _ = register(map[string]preset{
 	},
 	"segment": {
 		title: "Segment", secret: "the destination's shared secret", evidence: sender.Documentation,
-		Declaration: Declaration{
-			Signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Signature}"}, explain: explainSegment}},
-			ID:         list{"{json.messageId}"},
-			Event:      list{"{json.type}"},
-		},
+		signatures: []Signature{{Algorithm: "hmac-sha1", From: list{"{header.X-Signature}"}, explain: explainSegment}},
+		id:         list{"{json.messageId}"},
+		event:      list{"{json.type}"},
 		habits: Habits{
 			Methods:  list{http.MethodPost, http.MethodPut, http.MethodPatch},
 			NoBudget: true, GivesUpOn4xx: true, ReusesIDs: true, WithoutID: Digest,

@@ -23,12 +23,10 @@ var _ = register(map[string]preset{
 			{Name: "audience", Required: true, Many: true, Meaning: "the subscription's audience, by default its push URL"},
 			{Name: "account", Required: true, Many: true, Meaning: "the email address of the subscription's service account"},
 		},
-		code:     newPubSub,
-		unsigned: Body | ID | Event | Timestamp,
-		Declaration: Declaration{
-			Signatures: readsHeaders(authorization),
-			ID:         list{"{header.X-Goog-Pubsub-Message-Id}", "{json.message.messageId}"},
-		},
+		code:       newPubSub,
+		unsigned:   Body | ID | Event | Timestamp,
+		signatures: readsHeaders(authorization),
+		id:         list{"{header.X-Goog-Pubsub-Message-Id}", "{json.message.messageId}"},
 		habits: Habits{
 			FetchesKeys: true,
 			// A message is up to 10 MB, in base64.

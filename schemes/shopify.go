@@ -17,22 +17,20 @@ var _ = register(map[string]preset{
 	"shopify": {
 		title: "Shopify", secret: "the app's client secret", evidence: sender.SDK,
 		signs: "{body}; of a GET of `fetch_stock` or `fetch_tracking_numbers`, {query}",
-		Declaration: Declaration{
-			Signatures: []Signature{
-				{
-					From: shopifySignature, Encoding: "base64", chosen: func(s *scope) bool { return s.Method != http.MethodGet },
-					admit: admitShopifyBody,
-				},
-				{
-					From: shopifySignature, Encoding: "base64", chosen: isShopifyFetch, Signed: "{query}{body}",
-					// Its body is empty.
-					amend: func(s *scope, verdict *Verdict) { verdict.Content = []byte(s.urlParts().query) },
-				},
+		signatures: []Signature{
+			{
+				From: shopifySignature, Encoding: "base64", chosen: func(s *scope) bool { return s.Method != http.MethodGet },
+				admit: admitShopifyBody,
 			},
-			ID: list{"{header.X-Shopify-Webhook-Id}", "{header.Shopify-Webhook-Id}"},
-			Event: list{
-				"{header.X-Shopify-Topic}", "{header.Shopify-Topic}/{header.Shopify-Action}", "{header.Shopify-Topic}",
+			{
+				From: shopifySignature, Encoding: "base64", chosen: isShopifyFetch, Signed: "{query}{body}",
+				// Its body is empty.
+				amend: func(s *scope, verdict *Verdict) { verdict.Content = []byte(s.urlParts().query) },
 			},
+		},
+		id: list{"{header.X-Shopify-Webhook-Id}", "{header.Shopify-Webhook-Id}"},
+		event: list{
+			"{header.X-Shopify-Topic}", "{header.Shopify-Topic}/{header.Shopify-Action}", "{header.Shopify-Topic}",
 		},
 		habits: Habits{
 			Methods: list{http.MethodPost, http.MethodGet}, ContentTypes: jsonOrXML, SharesBodies: true,

@@ -1,9 +1,14 @@
 package schemes
 
 import (
+	"cmp"
 	"crypto"
+	"crypto/rand"
+	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,11 +22,11 @@ var _ = register(map[string]preset{
 		note: "The certificate is [fetched](fetched-keys.md#amazon-sns) from the topic's region, and Hookwall confirms " +
 			"the subscription. The rest of the body is not signed, `MessageAttributes` included. Raw message delivery " +
 			"has no signature, so leave it off.",
-		sample:      `{"Message":"hookwall.test"}`,
-		settings:    []sender.Setting{{Name: "topic", Required: true, Many: true, Meaning: "the topic's ARN"}},
-		code:        newSNS,
-		unsigned:    Body,
-		Declaration: Declaration{ID: list{"{json.MessageId}"}, Event: list{"{json.Type}"}},
+		sample:   `{"Message":"hookwall.test"}`,
+		settings: []sender.Setting{{Name: "topic", Required: true, Many: true, Meaning: "the topic's ARN"}},
+		code:     newSNS,
+		unsigned: Body,
+		id:       list{"{json.MessageId}"}, event: list{"{json.Type}"},
 		habits: Habits{
 			NoBudget: true, GivesUpOn4xx: true, FetchesKeys: true,
 			// A delivery policy chooses the label. The body is JSON under each.
@@ -186,3 +191,40 @@ func (v *sns) Handshake(r *Request, verified bool) (*Reply, error) {
 
 // SignsBody is false, since MessageAttributes and UnsubscribeURL are not signed.
 func (*sns) SignsBody() bool { return false }
+
+// Sign implements Signer. The body needs a Message, and gets the other fields that it lacks.
+func (v *sns) Sign(r *Request, id, event string) error {
+	if v.pinned.private == nil {
+		return errOnlySenderSigns
+	} else if r.KeepBody {
+		return errSignsInBody
+	}
+	topic := cmp.Or(r.JSON("TopicArn"), slices.Min(slices.Collect(maps.Keys(v.origins))))
+	for _, field := range [][2]string{
+		{"Type", cmp.Or(event, r.JSON("Type"), "Notification")},
+		{"MessageId", cmp.Or(id, r.JSON("MessageId"), rand.Text())},
+		{"TopicArn", topic},
+		{"Timestamp", r.Now.UTC().Format("2006-01-02T15:04:05.000Z")},
+		{"SignatureVersion", cmp.Or(r.JSON("SignatureVersion"), "2")},
+		{"SigningCertURL", cmp.Or(r.JSON("SigningCertURL"), v.origins[topic]+"SimpleNotificationService-test.pem")},
+	} {
+		if err := r.setJSON(field[0], field[1]); err != nil {
+			return err
+		}
+	}
+	fields, err := snsFields(r)
+	if err != nil {
+		return err
+	}
+	s := certifiedSignature{hash: snsHashes[fields["SignatureVersion"]]}
+	if s.signed, err = snsSignedString(fields); err != nil {
+		return err
+	} else if s.hash == 0 {
+		return errors.New("the body's SignatureVersion is neither 1 nor 2")
+	}
+	signature, err := s.sign(v.pinned.private)
+	if err != nil {
+		return err
+	}
+	return r.setJSON("Signature", signature)
+}

@@ -5,11 +5,9 @@ import "github.com/caddyhookwall/caddy-hookwall/internal/sender"
 var _ = register(map[string]preset{
 	"stripe": {
 		title: "Stripe", secret: "the endpoint's signing secret, `whsec_…`", evidence: sender.SDK,
-		Declaration: Declaration{
-			Signatures: timestamped("Stripe-Signature"),
-			ID:         list{"{json.id}"},
-			Event:      list{"{json.type}"},
-		},
+		signatures: timestamped("Stripe-Signature"),
+		id:         list{"{json.id}"},
+		event:      list{"{json.type}"},
 		habits: Habits{
 			RetriesDiffer: true, RetriesFor: 3 * day,
 			ReadsReply:   true,

@@ -24,10 +24,8 @@ var _ = register(map[string]preset{
 		note: "Set `public_url` behind a proxy. Twilio signs no time and no id, so a captured request can be sent " +
 			"again. It also puts nothing between the fields that it signs, so a captured form can be split into " +
 			"other fields that spell the same text. A media stream needs [a path of its own](routes.md#websockets).",
-		Declaration: Declaration{
-			Signatures: []Signature{twilioSignature("hmac-sha1"), twilioSignature("hmac-sha256")},
-			ID:         list{"{header.I-Twilio-Idempotency-Token}"},
-		},
+		signatures: []Signature{twilioSignature("hmac-sha1"), twilioSignature("hmac-sha256")},
+		id:         list{"{header.I-Twilio-Idempotency-Token}"},
 		habits: Habits{
 			Methods: list{http.MethodPost, http.MethodGet}, ContentTypes: jsonOrForm,
 			NoBudget: true, GivesUpOn4xx: true, ReadsReply: true, RepeatsBodies: true, WithoutID: Unchecked,

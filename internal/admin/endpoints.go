@@ -162,3 +162,15 @@ func rekey(m *endpoints.Manager, ctx context.Context, request RekeyRequest) (end
 	}
 	return m.Rekey(ctx, after, batchSize)
 }
+
+// ListHandlers returns what a managed endpoint can deliver to.
+var ListHandlers = Operation[struct{}, Handlers]{http.MethodGet, Prefix + "handlers", http.StatusOK}
+
+// Handlers are those of every hookwall_managed, by name.
+type Handlers struct {
+	Handlers []gateway.Handler `json:"handlers"`
+}
+
+func (s *Server) listHandlers(context.Context, struct{}) (Handlers, error) {
+	return Handlers{s.Gateway.Catalog.Handlers()}, nil
+}

@@ -13,13 +13,9 @@ const headerPrefix = "Hookwall"
 
 // SetHeaders sets the Hookwall-* header of each fact that is known.
 func SetHeaders(header http.Header, f *message.Facts) {
-	for name, value := range map[string]string{
-		"Hookwall-Endpoint": f.Endpoint, "Hookwall-Scheme": f.Scheme, "Hookwall-Id": f.ID, "Hookwall-Event": f.Event,
-		"Hookwall-Timestamp": f.Timestamp, "Hookwall-Signed": f.Signed, "Hookwall-Slot": f.Slot,
-		"Hookwall-Delivery": f.Delivery, "Hookwall-Attempt": f.Attempt, "Hookwall-Owner": f.Owner, "Hookwall-Handler": f.Handler,
-	} {
+	for name, value := range f.Named {
 		if value != "" {
-			header.Set(name, value)
+			header[headerPrefix+"-"+name] = []string{value}
 		}
 	}
 }

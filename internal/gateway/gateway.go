@@ -40,8 +40,9 @@ type Gateway struct {
 	config Config
 	// held is the configuration's own hold on the store, from Open to Close.
 	held *Running
-	// stop undoes Start.
-	stop []func()
+	// events and stopNotify are set by Start.
+	events     observe.Listener
+	stopNotify func()
 }
 
 // New returns a gateway without endpoints. It touches no store.
@@ -60,14 +61,14 @@ func (g *Gateway) Open() (err error) {
 }
 
 // Start makes this the configuration by which jobs are delivered and reported. The sites' routes must be serving.
-func (g *Gateway) Start(events *observe.Listener) {
+func (g *Gateway) Start(events observe.Listener) {
 	r := g.held
-	if r == nil || g.stop != nil {
+	if r == nil || g.stopNotify != nil {
 		return
 	}
-	r.current.Store(r)
 	ctx, cancel := context.WithCancel(context.Background())
-	g.stop = []func(){r.events.Use(events), r.Workers.Use(r.destination), cancel}
+	g.events, g.stopNotify = events, cancel
+	r.setStarted(r, true)
 	if g.config.Notify != nil {
 		go g.notify(ctx, r.watcher)
 	}
@@ -78,10 +79,10 @@ func (g *Gateway) Start(events *observe.Listener) {
 
 // Stop undoes Start. Requests may still be draining, so the store stays open.
 func (g *Gateway) Stop() {
-	for _, undo := range g.stop {
-		undo()
+	if g.stopNotify != nil && g.held != nil {
+		g.stopNotify()
+		g.held.setStarted(g.held, false)
 	}
-	g.stop = nil
 }
 
 // Close gives up the configuration's hold on the store and the metrics. It may follow a failed load, and be called again.

@@ -1,19 +1,26 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
+	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/internal/site"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -88,4 +95,132 @@ func (m *Managed) routeTo(ctx context.Context, c *Catalog, entry *endpoints.Entr
 		return reject(unavailable, problem.Error())
 	}
 	return e, e.routes[at], nil
+}
+
+// prepare returns the endpoint that a record is under this configuration. It is built once.
+func (c *Catalog) prepare(ctx context.Context, entry *endpoints.Entry) *Endpoint {
+	if e, _ := entry.Prepared.Load().(*Endpoint); e != nil && e.builtBy == c.Directives {
+		return e
+	}
+	e := &Endpoint{Name: entry.ID, owner: entry.Owner, handler: entry.Handler, entry: entry, builtBy: c.Directives}
+	credentials, sealed := c.gateway.config.Vault.Open(ctx, entry.Endpoint)
+	for _, m := range c.handlers[entry.Handler] {
+		if m.schemeName(entry.Scheme) == "" {
+			continue
+		}
+		r := &route{Directive: &m.Directive, own: m.Handlers[entry.Handler], problem: sealed}
+		if sealed == nil {
+			r.path, r.urlKey = m.Prefix+credentials.URLKey, credentials.URLKey
+			r.checks, r.problem = c.buildChecks(m, entry.Endpoint, credentials)
+		}
+		e.routes, e.share = append(e.routes, r), cmp.Or(e.share, queue.Share{Name: entry.Handler, Limit: m.Concurrency})
+	}
+	// The operator may restore a missing key without a reload.
+	if sealed == nil {
+		entry.Prepared.Store(e)
+	}
+	return e
+}
+
+// buildChecks lays a record's limits and keys over its directive's defaults. Its errors name the record's field.
+func (c *Catalog) buildChecks(m *Managed, e *endpoints.Endpoint, credentials *endpoints.Credentials) (_ *pipeline.Endpoint, err error) {
+	config := m.Checks
+	config.Name, config.SchemeName, config.Owner, config.Handler = e.ID, e.Scheme, e.Owner, e.Handler
+	if config.Scheme, err = m.scheme(e.Scheme, credentials.Settings); err != nil {
+		return nil, err
+	}
+	if err := applyLimits(&config.Options, e.Limits); err != nil {
+		return nil, err
+	}
+	field := "secret"
+	for i, slot := range e.Secrets {
+		for _, key := range credentials.Keys[i] {
+			if key.PublicKey != "" {
+				field = "public_keys"
+			}
+			if !endpoints.IsPending(key.Secret) {
+				key.Slot, key.Until = slot.Name, slot.Until
+				config.Keys = append(config.Keys, key)
+			}
+		}
+	}
+	config.Pending = credentials.AwaitsSecret()
+	config.Peers = func(r *schemes.Request) []*pipeline.Endpoint { return c.peersOf(e, r) }
+	checks, err := pipeline.New(config)
+	if err != nil {
+		return nil, &endpoints.FieldError{Field: field, Problem: err.Error()}
+	}
+	c.credentials.addManaged(config.Scheme, config.Keys, credentials.URLKey)
+	return checks, nil
+}
+
+func applyLimits(o *pipeline.Options, limits endpoints.Limits) error {
+	o.MaxBody = cmp.Or(limits.MaxBody, o.MaxBody)
+	if limits.RateLimit > 0 {
+		o.RateLimit = &limits.RateLimit
+	}
+	if limits.Tolerance > 0 {
+		o.Tolerance = new(option.Duration(time.Duration(limits.Tolerance) * time.Second))
+	}
+	if len(limits.ContentTypes) == 0 {
+		return nil
+	}
+	o.ContentTypes = limits.ContentTypes
+	if (&pipeline.Options{ContentTypes: limits.ContentTypes}).Check() != nil {
+		return &endpoints.FieldError{Field: "content_types", Problem: "takes types such as application/json"}
+	}
+	return nil
+}
+
+// schemeName spells a scheme as the configuration does, or returns "". A name
+// of the directive's own wins, so that a new preset cannot take it over.
+func (m *Managed) schemeName(given string) string {
+	if name := option.Spelling(given, m.Schemes); name != "" {
+		return name
+	}
+	if _, isPreset := schemes.Preset(option.Fold(given)); isPreset {
+		return option.Fold(given)
+	}
+	return ""
+}
+
+// scheme returns a scheme with an endpoint's settings. It expands no
+// placeholders: whoever creates endpoints must not read the server's files.
+func (m *Managed) scheme(name string, settings sender.Settings) (schemes.Scheme, error) {
+	name = m.schemeName(name)
+	if named := m.Schemes[name]; named != nil && len(settings) > 0 {
+		return nil, &endpoints.FieldError{Field: "settings", Problem: "this scheme has its settings in the configuration"}
+	} else if named != nil {
+		return named, nil
+	}
+	preset, known := schemes.Preset(name)
+	if !known {
+		return nil, errSchemeGone
+	}
+	err := preset.(sender.Preset).Configure(settings)
+	if err == nil {
+		err = site.CheckHeadersArrive(m.Server, schemes.HabitsOf(preset).Headers...)
+	}
+	if err != nil {
+		return nil, &endpoints.FieldError{Field: "settings", Problem: err.Error()}
+	}
+	return preset, nil
+}
+
+var namedKey = regexp.MustCompile(`;\s*keyid="([^"]{1,255})"`)
+
+// peersOf returns the other endpoints that may have signed a request to e. Managed
+// ones are too many to try, so they are found by the key id that the signature gives.
+func (c *Catalog) peersOf(e *endpoints.Endpoint, r *schemes.Request) []*pipeline.Endpoint {
+	peers := slices.Clip(c.peers)
+	match := namedKey.FindStringSubmatch(r.Header.Get("Signature-Input"))
+	if match == nil || slices.ContainsFunc(e.Secrets, func(slot endpoints.Slot) bool { return slices.Contains(slot.KeyIDs, match[1]) }) {
+		return peers
+	}
+	for _, entry := range c.runtime.registry.ByKeyID(r.Context, match[1]) {
+		if peer := c.prepare(r.Context, entry); peer.Configured() && peer.routes[0].problem == nil {
+			peers = append(peers, peer.routes[0].checks)
+		}
+	}
+	return peers
 }

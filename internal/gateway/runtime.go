@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -35,8 +36,10 @@ type runtime struct {
 	activity observe.Activity
 	events   *observe.Bus
 	watcher  *notify.Watcher
-	// current is the latest configuration to have started, by which the workers report.
-	current atomic.Pointer[Running]
+	// started are the configurations that have started and not stopped. current is the last of them, or the last there was.
+	starting sync.Mutex
+	started  []*Running
+	current  atomic.Pointer[Running]
 
 	requests runningRequests
 	// closing lets an exit flush the store while a last request may be closing it.
@@ -69,6 +72,24 @@ func openRuntime(place engine.Place) (_ *runtime, err error) {
 	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.registry.Changed})
 	atExit.add(r)
 	return r, nil
+}
+
+// setStarted notes that a configuration has started or stopped. The latest to have started is in
+// force, so one that fails late in its start gives the workers and the events back to the one before.
+func (r *runtime) setStarted(config *Running, started bool) {
+	r.starting.Lock()
+	defer r.starting.Unlock()
+	r.started = slices.DeleteFunc(r.started, func(other *Running) bool { return other == config })
+	if started {
+		r.started = append(r.started, config)
+	}
+	if len(r.started) == 0 {
+		r.Workers.Use(nil)
+		r.events.Use(observe.Listener{})
+	} else if latest := r.started[len(r.started)-1]; r.current.Swap(latest) != latest {
+		r.Workers.Use(latest.destination)
+		r.events.Use(latest.gateway.events)
+	}
 }
 
 // Activity returns the recent requests.

@@ -52,6 +52,18 @@ type Facts struct {
 	Handler string `cbor:"-"`
 }
 
+// Named yields each fact that the application is told, with the name that its header and its placeholder have.
+func (f *Facts) Named(yield func(name, value string) bool) {
+	for _, fact := range [...][2]string{
+		{"Endpoint", f.Endpoint}, {"Scheme", f.Scheme}, {"Id", f.ID}, {"Event", f.Event}, {"Timestamp", f.Timestamp}, {"Signed", f.Signed},
+		{"Slot", f.Slot}, {"Delivery", f.Delivery}, {"Attempt", f.Attempt}, {"Owner", f.Owner}, {"Handler", f.Handler},
+	} {
+		if !yield(fact[0], fact[1]) {
+			return
+		}
+	}
+}
+
 // A Reply is an HTTP answer: the application's, or Hookwall's own.
 type Reply struct {
 	Status int

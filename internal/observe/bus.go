@@ -2,8 +2,7 @@ package observe
 
 import (
 	"maps"
-	"slices"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,9 +25,8 @@ type Bus struct {
 	waiting chan event
 	closed  chan struct{}
 	windows rateWindows
-
-	mu        sync.Mutex
-	listeners []*Listener // the last is current
+	// listener is nil until the first one comes.
+	listener atomic.Pointer[Listener]
 }
 
 // NewBus returns a bus that must be closed. The metrics count each event that finds the buffer full.
@@ -42,37 +40,19 @@ func NewBus(metrics *Metrics) *Bus {
 // Close stops the bus. It drops the events that wait, and does not wait for the listener.
 func (b *Bus) Close() { close(b.closed) }
 
-// Use sends events to a listener, in place of the one before. That one gets them again if this one is withdrawn first.
-func (b *Bus) Use(l *Listener) (withdraw func()) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.listeners == nil {
-		// This one is current once all others are withdrawn.
-		b.listeners = []*Listener{{Wants: func(string) bool { return false }}}
+// Use sends events to a listener, in place of the one before. The zero Listener wants none.
+func (b *Bus) Use(l Listener) {
+	if b.listener.Swap(&l) == nil {
 		go b.run()
 	}
-	b.listeners = append(b.listeners, l)
-	return func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.listeners = slices.DeleteFunc(b.listeners, func(other *Listener) bool { return other == l })
-	}
-}
-
-// current returns nil until the first listener comes.
-func (b *Bus) current() *Listener {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.listeners == nil {
-		return nil
-	}
-	return b.listeners[len(b.listeners)-1]
 }
 
 func (b *Bus) wants(name string) bool {
-	l := b.current()
-	return l == nil || l.Wants(name)
+	l := b.listener.Load()
+	return l == nil || l.wants(name)
 }
+
+func (l *Listener) wants(name string) bool { return l.Wants != nil && l.Wants(name) }
 
 // post queues an event, and leaves out of its data what is not known.
 func (b *Bus) post(name string, data map[string]any) {
@@ -88,7 +68,7 @@ func (b *Bus) run() {
 	for {
 		select {
 		case e := <-b.waiting:
-			if l := b.current(); l.Wants(e.name) {
+			if l := b.listener.Load(); l.wants(e.name) {
 				l.Handle(e.name, e.data)
 			}
 		case <-b.closed:

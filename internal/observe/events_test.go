@@ -22,12 +22,13 @@ type heardEvent struct {
 	data map[string]any
 }
 
-func listen(b *Bus, wanted ...string) (heard chan heardEvent, withdraw func()) {
-	heard = make(chan heardEvent, EventBuffer)
-	return heard, b.Use(&Listener{
+func listen(b *Bus, wanted ...string) chan heardEvent {
+	heard := make(chan heardEvent, EventBuffer)
+	b.Use(Listener{
 		Wants:  func(name string) bool { return slices.Contains(wanted, name) },
 		Handle: func(name string, data map[string]any) { heard <- heardEvent{name, data} },
 	})
+	return heard
 }
 
 func rateLimited(endpoint string, at, wait int) *message.Outcome {
@@ -50,19 +51,8 @@ func TestAnEventThatNobodyWantsCostsNothing(t *testing.T) {
 func TestEventsFromBeforeTheFirstListenerReachIt(t *testing.T) {
 	b := newBus(t)
 	b.emitRequest(&delivered)
-	if heard, _ := listen(b, eventDelivered); (<-heard).name != eventDelivered {
+	if heard := listen(b, eventDelivered); (<-heard).name != eventDelivered {
 		t.Error("the listener got an event that it did not want")
-	}
-}
-
-func TestAWithdrawnListenerGivesWayToTheOneBefore(t *testing.T) {
-	b := newBus(t)
-	old, _ := listen(b, eventReceived)
-	failed, withdraw := listen(b, eventDelivered)
-	withdraw()
-	b.emitRequest(&delivered)
-	if (<-old).name != eventReceived || len(failed) > 0 {
-		t.Error("the event went astray")
 	}
 }
 

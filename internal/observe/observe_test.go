@@ -16,7 +16,7 @@ import (
 func newObserver(t *testing.T) (Observer, *observer.ObservedLogs, chan heardEvent) {
 	core, logs := observer.New(zap.DebugLevel)
 	o := Observer{Log: zap.New(core), Metrics: holding("webhooks", false), Activity: new(Activity), Events: newBus(t)}
-	heard, _ := listen(o.Events, EventNames...)
+	heard := listen(o.Events, EventNames...)
 	return o, logs, heard
 }
 

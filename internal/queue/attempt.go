@@ -121,7 +121,7 @@ func (a *attempt) settle() {
 	}
 	if a.result == nil || !a.storeResult() {
 		a.endLease(w.closing, nil)
-	} else if a.settled != nil && w.config.Reports.Attempted != nil {
+	} else if a.settled != nil {
 		w.config.Reports.Attempted(a.settled)
 	}
 }

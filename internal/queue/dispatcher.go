@@ -148,9 +148,7 @@ func (d *dispatcher) postpone(cause error) {
 	}
 	d.postponement = min(max(2*d.postponement, minPostponement), maxPostponement)
 	d.postponedUntil = time.Now().Add(d.postponement)
-	if report := d.workers.config.Reports.Postponed; report != nil {
-		report(d.queue, cause)
-	}
+	d.workers.config.Reports.Postponed(d.queue, cause)
 }
 
 // startAttempts starts as many as it may. It returns when to call it again, or zero if only an event can change anything.
@@ -181,7 +179,7 @@ func (d *dispatcher) startAttempts() time.Time {
 		}
 		leased, err := d.workers.config.Store.Lease(d.workers.aborted, d.leaseRequest(destination, why, after))
 		if err != nil {
-			d.workers.storeFailed(err)
+			d.workers.config.Reports.StoreFailed(err)
 			return now.Add(storeRetry)
 		}
 		if len(leased.Jobs) == 0 && leased.Busy > 0 {

@@ -36,13 +36,12 @@ const (
 // calls. Deliveries go by their bodies, and times by the world's start.
 type world struct {
 	*queue.Workers
-	t        *testing.T
-	dir      string
-	start    time.Time
-	options  queue.Options
-	faulty   *faultyStore
-	withdraw func()
-	admit    func(context.Context, int64) (*spool.Body, error)
+	t       *testing.T
+	dir     string
+	start   time.Time
+	options queue.Options
+	faulty  *faultyStore
+	admit   func(context.Context, int64) (*spool.Body, error)
 
 	mu            sync.Mutex
 	ids           map[string]store.JobID
@@ -81,7 +80,13 @@ func (w *world) open() {
 	opened, err := embedded.Open(w.dir, embedded.Options{Now: time.Now})
 	must(w.t, err)
 	w.faulty = &faultyStore{Store: opened}
-	w.Workers = queue.New(queue.Config{Store: w.faulty, Admit: w.admit, Reports: queue.Reports{
+	w.Workers = queue.New(queue.Config{Store: w.faulty, Admit: w.admit, Reports: w.reports()})
+	w.Use(w.destinations(orders, "refunds"))
+	synctest.Wait()
+}
+
+func (w *world) reports() queue.Reports {
+	return queue.Reports{
 		Attempted:   func(job *store.Job) { w.locked(func() { w.reported = append(w.reported, *job) }) },
 		StoreFailed: func(error) { w.locked(func() { w.storeFailures++ }) },
 		Stranded: func(c store.Counts) {
@@ -90,9 +95,7 @@ func (w *world) open() {
 		Postponed: func(q store.Queue, cause error) {
 			w.locked(func() { w.postponed = append(w.postponed, fmt.Sprint(q.Endpoint, ": ", cause)) })
 		},
-	}})
-	w.withdraw = w.Use(w.destinations(orders, "refunds"))
-	synctest.Wait()
+	}
 }
 
 func (w *world) close() {

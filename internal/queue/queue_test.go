@@ -195,7 +195,7 @@ func TestIdleEndpointHasNoGoroutine(t *testing.T) {
 		"moved":    func(w *world) { w.replay("bad", queue.Redirect{Endpoint: "unknown"}) },
 		"paused":   func(w *world) { w.pause(true) },
 		"removed":  func(w *world) { w.Use(w.destinations()) },
-		"unloaded": func(w *world) { w.withdraw() },
+		"unloaded": func(w *world) { w.Use(nil) },
 		"closed":   func(w *world) { w.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -216,22 +216,17 @@ func TestUseAndWithdraw(t *testing.T) {
 		pass(time.Second)
 		w.takeCalls()
 
-		// A configuration without the endpoint starts, and then fails.
-		withdraw := w.Use(w.destinations("refunds"))
+		w.Use(w.destinations("refunds"))
 		synctest.Wait()
 		w.add("a")
 		expect(t, "calls without a destination", w.takeCalls(), "[]")
-		withdraw()
-		withdraw()
+		w.Use(w.destinations(orders))
 		synctest.Wait()
 		expect(t, "calls with the old destinations", w.takeCalls(), "[a]")
 		expect(t, "reports", w.stranded, "[orders 0 1]")
 
-		// The usual reload: the old one stops after the new one has started.
-		withdraw = w.Use(w.destinations(orders))
-		w.withdraw()
 		w.add("b")
-		withdraw()
+		w.Use(nil)
 		w.add("c")
 		expect(t, "calls", w.takeCalls(), "[b]")
 		w.Use(w.destinations(orders))
@@ -287,7 +282,7 @@ func TestWorkersOutlastAFailingStore(t *testing.T) {
 	for _, method := range []string{"Counts", "Lease", "Get", "Settle"} {
 		t.Run(method, func(t *testing.T) {
 			inWorld(t, queue.Options{RetryFor: minute}, func(t *testing.T, w *world) {
-				w.withdraw()
+				w.Use(nil)
 				w.add("a")
 				w.faulty.fail(method)
 				w.Use(w.destinations(orders))

@@ -33,11 +33,11 @@ func (s *distantStore) Lease(ctx context.Context, request store.LeaseRequest) (s
 func TestSharedBacklogIsLeasedInBatches(t *testing.T) {
 	const backlog, concurrency = 160, 16
 	inWorld(t, queue.Options{Concurrency: concurrency}, func(t *testing.T, w *world) {
-		w.withdraw()
+		w.Use(nil)
 		w.add(series("a", backlog)...)
 		w.serve(after(roundTrip/10, answering(http.StatusOK)))
 		distant := &distantStore{Queues: w.faulty}
-		shared := queue.New(queue.Config{Store: distant})
+		shared := queue.New(queue.Config{Store: distant, Reports: w.reports()})
 		defer shared.Close()
 		shared.Use(w.destinations(orders))
 		pass(time.Minute)
@@ -50,10 +50,10 @@ func TestSharedBacklogIsLeasedInBatches(t *testing.T) {
 
 func TestBusyStoreIsAskedAgainWhenItSays(t *testing.T) {
 	inWorld(t, queue.Options{}, func(t *testing.T, w *world) {
-		w.withdraw()
+		w.Use(nil)
 		w.add("a")
 		distant := &distantStore{Queues: w.faulty, busyUntil: w.start.Add(time.Minute)}
-		shared := queue.New(queue.Config{Store: distant})
+		shared := queue.New(queue.Config{Store: distant, Reports: w.reports()})
 		defer shared.Close()
 		shared.Use(w.destinations(orders))
 		pass(time.Minute - time.Second)

@@ -9,7 +9,6 @@ package queue
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"sync"
 	"time"
 
@@ -34,7 +33,7 @@ type Config struct {
 	Reports Reports
 }
 
-// Reports tell the operator what the workers do. They must not block. A nil function is skipped.
+// Reports tell the operator what the workers do. They must not block.
 type Reports struct {
 	// Attempted gets a job as an attempt left it. That attempt is the last of its History.
 	Attempted func(*store.Job)
@@ -65,7 +64,7 @@ type Workers struct {
 	shares  shares
 
 	mu           sync.Mutex
-	destinations []*Destinations // the last is in force
+	destinations Destinations
 	dispatchers  map[store.Queue]*dispatcher
 }
 
@@ -95,44 +94,26 @@ func (w *Workers) Close() {
 	<-w.aborted.Done()
 }
 
-// Use puts destinations in force until a later call, and again if that one is
-// withdrawn first, as a configuration that fails late in its start is.
-func (w *Workers) Use(destinations Destinations) (withdraw func()) {
-	w.changeDestinations(func() { w.destinations = append(w.destinations, &destinations) })
-	return sync.OnceFunc(func() {
-		w.changeDestinations(func() {
-			w.destinations = slices.DeleteFunc(w.destinations, func(other *Destinations) bool { return other == &destinations })
-		})
-	})
-}
-
-func (w *Workers) changeDestinations(change func()) {
+// Use replaces the destinations, and takes up the jobs that wait for them. With nil no attempt starts.
+func (w *Workers) Use(destinations Destinations) {
 	defer w.notifyAll()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	before := w.inForce()
-	change()
-	if after := w.inForce(); after != nil && after != before && w.closing.Err() == nil {
+	w.destinations = destinations
+	if destinations != nil && w.closing.Err() == nil {
 		w.goroutines.Go(w.resume)
 	}
-}
-
-func (w *Workers) inForce() *Destinations {
-	if len(w.destinations) == 0 {
-		return nil
-	}
-	return w.destinations[len(w.destinations)-1]
 }
 
 // destination returns where a queue's jobs go, or nil.
 func (w *Workers) destination(queue store.Queue) (*Destination, error) {
 	w.mu.Lock()
-	find := w.inForce()
+	find := w.destinations
 	w.mu.Unlock()
 	if find == nil {
 		return nil, nil
 	}
-	return (*find)(w.closing, queue)
+	return find(w.closing, queue)
 }
 
 // resume takes up the jobs that are in the store already.
@@ -147,10 +128,9 @@ func (w *Workers) resume() {
 			continue
 		}
 		destination, err := w.destination(counts.Queue)
-		stranded := destination == nil && err == nil
-		if stranded && w.config.Reports.Stranded != nil {
+		if destination == nil && err == nil {
 			w.config.Reports.Stranded(counts)
-		} else if !stranded && counts.Pending > 0 {
+		} else if counts.Pending > 0 {
 			w.Wake(counts.Queue)
 		}
 	}
@@ -210,15 +190,9 @@ func (w *Workers) persist(ctx context.Context, call func() error) (worked bool) 
 
 // awaitStore reports a failure of the store, and waits until that may be called again.
 func (w *Workers) awaitStore(ctx context.Context, failure error) {
-	w.storeFailed(failure)
+	w.config.Reports.StoreFailed(failure)
 	select {
 	case <-time.After(storeRetry):
 	case <-ctx.Done():
-	}
-}
-
-func (w *Workers) storeFailed(err error) {
-	if w.config.Reports.StoreFailed != nil {
-		w.config.Reports.StoreFailed(err)
 	}
 }

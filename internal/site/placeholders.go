@@ -30,44 +30,21 @@ func SetPlaceholders(r *http.Request, outcome *message.Outcome) {
 
 // placeholders is a caddy.ReplacerFunc.
 func (s *shown) placeholders(key string) (any, bool) {
-	if name, ours := strings.CutPrefix(key, "http.hookwall."); ours {
-		return placeholder(s.outcome, name)
+	wanted, ours := strings.CutPrefix(key, "http.hookwall.")
+	if !ours {
+		return nil, false
+	} else if wanted == "refusal" {
+		return s.outcome.Code, true
+	}
+	facts := s.outcome.Facts
+	// Like the headers, the others are withheld from a request that observe mode let through.
+	if s.outcome.Observed {
+		facts = message.Facts{Endpoint: facts.Endpoint, Scheme: facts.Scheme}
+	}
+	for name, value := range facts.Named {
+		if strings.ToLower(name) == wanted {
+			return value, true
+		}
 	}
 	return nil, false
-}
-
-func placeholder(o *message.Outcome, name string) (string, bool) {
-	switch name {
-	case "endpoint":
-		return o.Endpoint, true
-	case "scheme":
-		return o.Scheme, true
-	case "refusal":
-		return o.Code, true
-	}
-	// Like the headers, these are withheld from a request that observe mode let through.
-	if o.Observed {
-		o = &message.Outcome{}
-	}
-	switch name {
-	case "id":
-		return o.ID, true
-	case "event":
-		return o.Event, true
-	case "timestamp":
-		return o.Timestamp, true
-	case "signed":
-		return o.Signed, true
-	case "slot":
-		return o.Slot, true
-	case "delivery":
-		return o.Delivery, true
-	case "attempt":
-		return o.Attempt, true
-	case "owner":
-		return o.Owner, true
-	case "handler":
-		return o.Handler, true
-	}
-	return "", false
 }

@@ -59,11 +59,10 @@ type Config struct {
 }
 
 // Resolve checks the settings and reads the files that they name. It connects to
-// nothing, and its errors never quote the URL. A nil Config is the default store.
+// nothing, and its errors never quote the URL.
 //
 // Expand resolves a value's placeholders as secrets are resolved. The caller has already replaced those in Directory.
 func (c *Config) Resolve(defaultDirectory string, expand func(string) (string, error)) (Place, error) {
-	c = cmp.Or(c, &Config{Type: Embedded})
 	if err := mistyped.Quoted(c.Directory); err != nil {
 		return Place{}, fmt.Errorf("the store's directory: %w", err)
 	}

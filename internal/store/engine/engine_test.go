@@ -21,7 +21,7 @@ func resolve(c *Config) (Place, error) {
 }
 
 func TestTheDefaultIsEmbedded(t *testing.T) {
-	p, err := resolve(nil)
+	p, err := resolve(&Config{Type: Embedded})
 	must(t, err)
 	if p.Type() != Embedded || p.Location() != filepath.Clean(os.TempDir()) || p.Shared() || p.Retention() != 7*24*time.Hour {
 		t.Errorf("got %+v", p)
