@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"math"
 	"strconv"
 )
 
@@ -28,14 +27,7 @@ type Document struct {
 	index []member
 }
 
-// A member is where a key and its value lie in the root.
-type member struct{ keyStart, keyEnd, valueStart, valueEnd uint32 }
-
-// locate takes slices of text.
-func locate(text []byte, key, value Value) member {
-	keyStart, valueStart := cap(text)-cap(key), cap(text)-cap(value)
-	return member{uint32(keyStart), uint32(keyStart + len(key)), uint32(valueStart), uint32(valueStart + len(value))}
-}
+type member struct{ key, value Value }
 
 // A Value is the text of one valid JSON value: a slice of the body.
 type Value []byte
@@ -47,18 +39,19 @@ func Parse(body []byte) (Document, error) {
 	if bytes.HasPrefix(body, byteOrderMark) {
 		s.at = len(byteOrderMark)
 	}
-	if first := s.peek(); first != '{' && first != '[' {
+	if !s.atContainer() {
 		return Document{}, errors.New("the body is not a JSON object or array")
 	}
 	start, index := s.at, make([]member, 0, 16)
-	valid := s.container(func(key, value Value) bool {
-		if key != nil && len(index) < maxIndexed && uint64(len(body)) <= math.MaxUint32 {
-			index = append(index, locate(body[start:], key, value))
+	valid := s.container(func(key Value) bool {
+		value := s.value()
+		if key != nil && len(index) < maxIndexed {
+			index = append(index, member{key, value})
 		}
-		return true
+		return value != nil
 	})
 	root := body[start:s.at]
-	if s.fault == tooDeep {
+	if s.depth > MaxDepth {
 		return Document{}, ErrTooDeep
 	}
 	if s.peek(); !valid || s.at < len(body) {
@@ -71,8 +64,8 @@ func Parse(body []byte) (Document, error) {
 func (d Document) Find(path ...string) Value {
 	if len(path) > 0 {
 		for _, m := range d.index {
-			if d.root[m.keyStart:m.keyEnd].Is(path[0]) {
-				return d.root[m.valueStart:m.valueEnd].Find(path[1:]...)
+			if m.key.Is(path[0]) {
+				return m.value.Find(path[1:]...)
 			}
 		}
 		if 0 < len(d.index) && len(d.index) < maxIndexed {
@@ -105,8 +98,11 @@ func (v Value) child(step string) Value {
 func (v Value) Children() iter.Seq2[Value, Value] {
 	return func(yield func(key, value Value) bool) {
 		s := scanner{text: v}
-		if first := s.peek(); first == '{' || first == '[' {
-			s.container(yield)
+		if s.atContainer() {
+			s.container(func(key Value) bool {
+				value := s.value()
+				return value != nil && yield(key, value)
+			})
 		}
 	}
 }

@@ -20,23 +20,19 @@ func Walk[S any](body []byte, root S, v Visitor[S]) error {
 }
 
 func (v Visitor[S]) walk(s *scanner, state S) {
-	isObject := s.token('{')
-	if !isObject && !s.token('[') {
+	if !s.atContainer() {
 		s.value()
 		return
 	}
-	for position := 0; !s.token('}') && !s.token(']'); position++ {
-		s.token(',')
-		var key Value
-		if isObject {
-			key = s.value()
-			s.token(':')
-		}
+	position := 0
+	s.container(func(key Value) bool {
 		if child, take := v.Enter(state, key, position); take {
 			length := len(s.value())
 			v.Take(s.at-length, s.at)
 		} else {
 			v.walk(s, child)
 		}
-	}
+		position++
+		return true
+	})
 }
