@@ -98,33 +98,6 @@ func LiteralPrefix(text string) string {
 // wildcard, and then by their segments. It is 0 for the root.
 func (p Path) Length() int { return p.length }
 
-// A Spelling is a request's URL, made ready to be compared with many paths.
-type Spelling struct {
-	*url.URL
-	// plain is the path in lower case, if it is so ordinary that all readers agree on it.
-	plain string
-}
-
-// Read returns a URL's Spelling.
-func Read(u *url.URL) Spelling {
-	if u.Opaque != "" || u.RawPath != "" || strings.Contains(u.Path, "//") ||
-		strings.ContainsFunc(u.Path, func(r rune) bool { return isUnusual(r) || r == '.' || r == '\\' }) {
-		return Spelling{URL: u}
-	}
-	return Spelling{u, strings.ToLower(u.Path)}
-}
-
-// Against is p.Match, with less work for an ordinary URL.
-func (s Spelling) Against(p Path) Match {
-	switch {
-	case s.plain == "":
-		return p.Match(s.URL)
-	case p.leads(s.plain):
-		return Guarded
-	}
-	return Elsewhere
-}
-
 // Match classifies a request's URL.
 func (p Path) Match(u *url.URL) Match {
 	text, written := u.Path, u.RawPath

@@ -80,6 +80,9 @@ var models = map[string]*regexp.Regexp{
 	"/hooks/*/stripe": regexp.MustCompile(`^/hooks/[^/]+/stripe(/|$)`),
 }
 
+// ordinary matches the paths on which all readers agree.
+var ordinary = regexp.MustCompile(`^(/[^\x00- \x7f-\x{10ffff}%;./\\]+)*/?$`)
+
 // checkTarget returns the routers that take target for a guarded path.
 func checkTarget(t *testing.T, target string) (taking []string) {
 	u, err := url.ParseRequestURI(target)
@@ -92,7 +95,7 @@ func checkTarget(t *testing.T, target string) (taking []string) {
 		if matches[text] == Guarded && !strings.Contains(strings.ToLower(path.Clean(u.Path)), LiteralPrefix(text)) {
 			t.Fatalf("%q is Guarded by %s, but lacks %s", target, text, LiteralPrefix(text))
 		}
-		if matches[text] == Disguised && Read(u).plain != "" {
+		if matches[text] == Disguised && ordinary.MatchString(u.Path) && u.RawPath == "" {
 			t.Fatalf("%q is plain, but Disguised for %s", target, text)
 		}
 	}

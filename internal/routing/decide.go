@@ -3,6 +3,7 @@ package routing
 import (
 	"cmp"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
@@ -24,7 +25,7 @@ func (s *status) holder() *Endpoint { return cmp.Or(s.taken, s.observer) }
 // A subject is the request that a gate decides on, real or made up.
 type subject struct {
 	// paths are all that it has had: first as it arrived, and last as it goes on.
-	paths []guarded.Spelling
+	paths []*url.URL
 	// hosts are its host now, and as it arrived if a handler could have changed that.
 	hosts [2]string
 	// reading is the request if it is a GET or HEAD without a body, and otherwise nil.
@@ -133,7 +134,7 @@ func (g *Gate) standing(st *status, s *subject) claim {
 		if len(s.paths) == 0 {
 			return claim{}
 		}
-		match := s.paths[len(s.paths)-1].Against(e.rules[0].path)
+		match := e.rules[0].path.Match(s.paths[len(s.paths)-1])
 		if c.rule, c.disguised = e.rules[0], match == guarded.Disguised; match == guarded.Elsewhere {
 			return claim{}
 		}
@@ -155,7 +156,7 @@ func (g *Gate) best(rules []*rule, st *status, s *subject) (best claim) {
 		for i, path := range s.paths {
 			match := r.match(path)
 			// A path that one of the endpoint's rules reads plainly disguises nothing.
-			if match == guarded.Elsewhere || match == guarded.Disguised && r.endpoint.guards(path.URL) {
+			if match == guarded.Elsewhere || match == guarded.Disguised && r.endpoint.guards(path) {
 				continue
 			}
 			c := claim{r.endpoint, r, match == guarded.Disguised}
@@ -186,7 +187,7 @@ func (g *Gate) trespass(st *status, s *subject) *Endpoint {
 		return nil
 	}
 	at := slices.IndexFunc(g.rules, func(r *rule) bool {
-		return r.endpoint.Name != st.taken.Name && !r.endpoint.Observes && st.taken.yieldsTo(r) && slices.ContainsFunc(s.paths, func(path guarded.Spelling) bool {
+		return r.endpoint.Name != st.taken.Name && !r.endpoint.Observes && st.taken.yieldsTo(r) && slices.ContainsFunc(s.paths, func(path *url.URL) bool {
 			match := r.match(path)
 			return match == guarded.Disguised || match == guarded.Guarded && !st.skipped && r.path.Length() > st.taken.reach(path)
 		}) && g.serves(r.endpoint, s)

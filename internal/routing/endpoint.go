@@ -93,9 +93,9 @@ type rule struct {
 	isExact bool
 }
 
-func (r *rule) match(path guarded.Spelling) guarded.Match {
-	match := path.Against(r.path)
-	if match == guarded.Guarded && r.isExact && r.path.Below(path.URL) != "" {
+func (r *rule) match(path *url.URL) guarded.Match {
+	match := r.path.Match(path)
+	if match == guarded.Guarded && r.isExact && r.path.Below(path) != "" {
 		return guarded.Elsewhere
 	}
 	return match
@@ -228,14 +228,14 @@ func (d *Directive) Matchers() (all []string) {
 }
 
 func (e *Endpoint) guards(u *url.URL) bool {
-	return slices.ContainsFunc(e.rules, func(r *rule) bool { return r.match(guarded.Read(u)) == guarded.Guarded })
+	return slices.ContainsFunc(e.rules, func(r *rule) bool { return r.match(u) == guarded.Guarded })
 }
 
 // reach returns the length of the longest of the endpoint's own paths that a path lies in, or -1.
-func (e *Endpoint) reach(path guarded.Spelling) int {
+func (e *Endpoint) reach(path *url.URL) int {
 	longest := -1
 	for _, own := range e.leaves {
-		if path.Against(own) == guarded.Guarded {
+		if own.Match(path) == guarded.Guarded {
 			longest = max(longest, own.Length())
 		}
 	}

@@ -48,7 +48,7 @@ func (s *survey) dropSharedExits(entries []string) {
 	}
 	for _, stranger := range s.strangers(entries) {
 		s.run(stranger, nil, func(at *step, t *trip) {
-			isOwn := slices.ContainsFunc(t.paths(), func(p guarded.Spelling) bool { return s.guards(p.URL) })
+			isOwn := slices.ContainsFunc(t.paths(), s.guards)
 			// To ask for an exit's path directly is the very way around, unless a matcher has let that request by.
 			isDirect := t.path == stranger && !slices.Contains(entries, stranger) && !strings.HasSuffix(stranger, stray)
 			if t.holder() != nil || !at.isExit() || t.path == "" || isOwn || isDirect {

@@ -3,6 +3,7 @@ package routing
 import (
 	"errors"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/caddyserver/caddy/v2"
@@ -130,7 +131,7 @@ func hasNoBody(r *http.Request) bool {
 	return r.ContentLength == 0
 }
 
-func (c claim) arrival(r *http.Request, paths []guarded.Spelling) Arrival {
+func (c claim) arrival(r *http.Request, paths []*url.URL) Arrival {
 	e := c.endpoint
 	a := Arrival{URL: r.URL, Disguised: c.disguised, MayBeRefused: e.mayBeRefused}
 	// The written path comes first, so that every way to it gives the same answer.
@@ -139,8 +140,8 @@ func (c claim) arrival(r *http.Request, paths []guarded.Spelling) Arrival {
 			if rule.match(path) != guarded.Guarded {
 				continue
 			}
-			if a.Below = rule.path.Below(path.URL); e.Path != "" {
-				a.URL = path.URL
+			if a.Below = rule.path.Below(path); e.Path != "" {
+				a.URL = path
 			}
 			return a
 		}

@@ -147,9 +147,9 @@ func sharedAmong(trees []*tree) (all []Shared) {
 }
 
 func (e *Endpoint) otherSites(trees []*tree) (sites []string) {
-	var path guarded.Spelling
+	var path *url.URL
 	if len(e.rules) > 0 {
-		path = guarded.Read(&url.URL{Path: fillWildcards.Replace(e.rules[0].text)})
+		path = &url.URL{Path: fillWildcards.Replace(e.rules[0].text)}
 	}
 	for _, t := range trees {
 		for _, s := range t.steps {
@@ -162,8 +162,8 @@ func (e *Endpoint) otherSites(trees []*tree) (sites []string) {
 }
 
 // guards reports whether the step's own site has an endpoint for a path, or without one any endpoint.
-func (s *step) guards(path guarded.Spelling) bool {
-	return s.gate != nil && (path.URL == nil || slices.ContainsFunc(s.gate.rules, func(r *rule) bool { return r.match(path) == guarded.Guarded }))
+func (s *step) guards(path *url.URL) bool {
+	return s.gate != nil && (path == nil || slices.ContainsFunc(s.gate.rules, func(r *rule) bool { return r.match(path) == guarded.Guarded }))
 }
 
 // siteOf names a step's site as a Caddyfile would: by its host, if it has one, and its port.

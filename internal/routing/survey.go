@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
-
-	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 )
 
 // wild stands in a made-up path for whatever a wildcard matches.
@@ -132,7 +130,7 @@ func (s *survey) run(path string, favoured *step, at func(*step, *trip)) {
 	w.through(s.site, path)
 }
 
-func (t *trip) paths() (paths []guarded.Spelling) {
+func (t *trip) paths() (paths []*url.URL) {
 	for path := range strings.SplitSeq(t.trail+t.path, separator) {
 		if path != "" {
 			paths = addPath(paths, &url.URL{Path: path})

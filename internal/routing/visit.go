@@ -9,7 +9,6 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp/headers"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
-	"github.com/caddyhookwall/caddy-hookwall/internal/guarded"
 )
 
 const visitVar = "hookwall.visit"
@@ -19,7 +18,7 @@ const visitVar = "hookwall.visit"
 type visit struct {
 	status
 	// trail holds the paths that rewrites have replaced, but for the first.
-	trail []guarded.Spelling
+	trail []*url.URL
 	// edits are the changes to its header while no endpoint had taken it.
 	edits     []edit
 	rehearsal bool
@@ -83,11 +82,11 @@ func notePath(r *http.Request) {
 }
 
 // addPath adds a path unless it is the last one already.
-func addPath(paths []guarded.Spelling, u *url.URL) []guarded.Spelling {
-	if len(paths) > 0 && samePath(paths[len(paths)-1].URL, u) {
+func addPath(paths []*url.URL, u *url.URL) []*url.URL {
+	if len(paths) > 0 && samePath(paths[len(paths)-1], u) {
 		return paths
 	}
-	return append(paths, guarded.Read(u))
+	return append(paths, u)
 }
 
 func samePath(a, b *url.URL) bool {
