@@ -78,11 +78,12 @@ func newAdyen(key Key, _ sender.Settings) (Verifier, error) {
 	if err != nil {
 		return nil, err
 	}
-	variants, err := scheme.bind(key)
+	verifier, err := scheme.Verifier(key)
 	if err != nil {
 		return nil, err
 	}
-	return adyen{&engine{scheme, variants}, variants[0].key}, nil
+	whole := verifier.(*engine)
+	return adyen{whole, whole.variants[0].key}, nil
 }
 
 // SignsBody is false because an item's signature covers only some of its fields.

@@ -50,10 +50,7 @@ func (c copyRules) addTo(habits *Habits) {
 	if len(rules) == 0 {
 		return
 	}
-	var action []part
-	if c.action != "" {
-		action = placeholders(list{c.action})
-	}
+	action := placeholders(words(c.action))
 	habits.Dated = func(r *Request, event string) bool {
 		r = c.readable(r)
 		names := list{event}

@@ -10,15 +10,6 @@ import (
 // Habits returns the sender's habits.
 func (d *declared) Habits() Habits { return d.habits }
 
-// Verifier implements Scheme.
-func (d *declared) Verifier(key Key) (Verifier, error) {
-	variants, err := d.bind(key)
-	if err != nil {
-		return nil, err
-	}
-	return &engine{d, variants}, nil
-}
-
 // engine verifies and signs as a declaration says, with one key.
 type engine struct {
 	scheme   *declared

@@ -16,7 +16,7 @@ import (
 
 // sharedFetcher serves the whole process, so that its cache and its limits
 // span endpoints and outlive a reload.
-var sharedFetcher = sync.OnceValues(func() (*keyfetch.Fetcher, error) { return keyfetch.New(nil) })
+var sharedFetcher = sync.OnceValue(func() *keyfetch.Fetcher { return keyfetch.New(nil) })
 
 func (r *Request) keyQuery(url string) keyfetch.Query {
 	return keyfetch.Query{Context: cmp.Or(r.Context, context.Background()), URL: url, Now: r.Now, Offline: r.Offline}
@@ -49,12 +49,8 @@ func (s certifiedSignature) check(r *Request, pinned keyPair) error {
 		}
 		return nil
 	}
-	fetcher, err := sharedFetcher()
-	if err != nil {
-		return err
-	}
 	query := r.keyQuery(s.url)
-	certificate, err := fetcher.Certificate(query, s.source)
+	certificate, err := sharedFetcher().Certificate(query, s.source)
 	if err != nil {
 		return fetchFailure(err)
 	}
@@ -66,7 +62,7 @@ func (s certifiedSignature) check(r *Request, pinned keyPair) error {
 	if s.madeAt.After(certificate.NotAfter) {
 		return &Error{InvalidSignature, "the certificate had expired when the request was signed"}
 	}
-	fetcher.Trust(query, s.source, certificate)
+	sharedFetcher().Trust(query, s.source, certificate)
 	return nil
 }
 

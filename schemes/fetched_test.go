@@ -26,7 +26,7 @@ import (
 
 // No test reaches a real host: one that fetches starts a keyServer.
 func init() {
-	sharedFetcher = sync.OnceValues(func() (*keyfetch.Fetcher, error) {
+	sharedFetcher = sync.OnceValue(func() *keyfetch.Fetcher {
 		return keyfetch.New(&http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 			return nil, errors.New("this test has no key server")
 		}})
@@ -50,8 +50,8 @@ func startKeyServer(t *testing.T, pages map[string]string) *keyServer {
 	transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
 	}
-	fetcher, earlier := unfailing(keyfetch.New(transport)), sharedFetcher
-	sharedFetcher = func() (*keyfetch.Fetcher, error) { return fetcher, nil }
+	fetcher, earlier := keyfetch.New(transport), sharedFetcher
+	sharedFetcher = func() *keyfetch.Fetcher { return fetcher }
 	t.Cleanup(func() {
 		sharedFetcher = earlier
 		fetcher.Close()

@@ -165,17 +165,13 @@ func (v *jwtVerifier) checkWithKeySet(r *Request, t *token) error {
 	if !slices.Contains(publicJWTAlgorithms, t.header.Algorithm) {
 		return &Error{InvalidSignature, "the token's alg is not one for public keys"}
 	}
-	fetcher, err := sharedFetcher()
-	if err != nil {
-		return err
-	}
 	// Keys of different types may share an id. A token that names none may be by any.
 	fits := func(k jose.JSONWebKey) []namedKey {
 		return slices.DeleteFunc(jwtKeys(nil, keyPair{public: k.Key}), func(named namedKey) bool {
 			return named.name != t.header.Algorithm || k.Algorithm != "" && k.Algorithm != named.name
 		})
 	}
-	key, err := fetcher.Key(r.keyQuery(v.keySetURL), func(k jose.JSONWebKey) bool {
+	key, err := sharedFetcher().Key(r.keyQuery(v.keySetURL), func(k jose.JSONWebKey) bool {
 		if t.header.KeyID == "" {
 			return t.isByAny(fits(k))
 		}

@@ -79,8 +79,8 @@ type keyedVariant struct {
 	key cryptoKey
 }
 
-// bind joins a key to each variant that it is meant for.
-func (d *declared) bind(key Key) ([]keyedVariant, error) {
+// Verifier implements Scheme. It joins the key to each variant that it is meant for.
+func (d *declared) Verifier(key Key) (Verifier, error) {
 	text := cmp.Or(key.PublicKey, key.Secret)
 	if text == "" {
 		return nil, errNoKey
@@ -110,7 +110,7 @@ func (d *declared) bind(key Key) ([]keyedVariant, error) {
 	if len(bound) == 0 {
 		return nil, failure
 	}
-	return bound, nil
+	return &engine{d, bound}, nil
 }
 
 func (d *declared) variantsWhere(wanted func(*variant) bool) []*variant {

@@ -145,10 +145,10 @@ func (r *Request) setBody(body []byte) {
 	r.Body, r.json.done, r.form.done = body, false, false
 }
 
-// setJSON sets a top-level member of the body to a string.
-func (r *Request) setJSON(name, value string) error {
-	text, _ := json.Marshal(value) // a string always encodes
-	body, err := payload.Set(r.Body, list{name}, text)
+// setJSON sets the value at a path of the body to a string or a json.Number.
+func (r *Request) setJSON(path list, value any) error {
+	text, _ := json.Marshal(value) // both always encode
+	body, err := payload.Set(r.Body, path, text)
 	if err == nil {
 		r.setBody(body)
 	}

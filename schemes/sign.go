@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-
-	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 )
 
 var errSignsInBody = errors.New("this scheme puts its signature in the body, which must not change")
@@ -127,15 +125,10 @@ func (s *scope) write(p part, value string, asNumber bool) error {
 		}
 		s.setBody([]byte(withField(string(s.Body), p.name, value)))
 	case fromJSON:
-		text := []byte(value)
-		if !asNumber {
-			text, _ = json.Marshal(value) // a string always encodes
+		if asNumber {
+			return s.setJSON(p.path, json.Number(value))
 		}
-		body, err := payload.Set(s.Body, p.path, text)
-		if err != nil {
-			return err
-		}
-		s.setBody(body)
+		return s.setJSON(p.path, value)
 	}
 	return nil
 }

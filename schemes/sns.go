@@ -179,11 +179,7 @@ func (v *sns) Handshake(r *Request, verified bool) (*Reply, error) {
 	if !strings.HasPrefix(url, origin+"?") {
 		return nil, fmt.Errorf("SubscribeURL is not at %s", origin)
 	}
-	fetcher, err := sharedFetcher()
-	if err == nil {
-		err = fetcher.Visit(r.keyQuery(url))
-	}
-	if err != nil {
+	if err := sharedFetcher().Visit(r.keyQuery(url)); err != nil {
 		return nil, fmt.Errorf("confirming the subscription: %w", err)
 	}
 	return emptyOK, nil
@@ -208,7 +204,7 @@ func (v *sns) Sign(r *Request, id, event string) error {
 		{"SignatureVersion", cmp.Or(r.JSON("SignatureVersion"), "2")},
 		{"SigningCertURL", cmp.Or(r.JSON("SigningCertURL"), v.origins[topic]+"SimpleNotificationService-test.pem")},
 	} {
-		if err := r.setJSON(field[0], field[1]); err != nil {
+		if err := r.setJSON(list{field[0]}, field[1]); err != nil {
 			return err
 		}
 	}
@@ -226,5 +222,5 @@ func (v *sns) Sign(r *Request, id, event string) error {
 	if err != nil {
 		return err
 	}
-	return r.setJSON("Signature", signature)
+	return r.setJSON(list{"Signature"}, signature)
 }

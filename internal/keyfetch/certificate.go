@@ -49,7 +49,7 @@ func (f *Fetcher) Certificate(q Query, source string) (*x509.Certificate, error)
 func (f *Fetcher) lookup(url string) (e entry, trusted bool) {
 	e, trusted = f.trusted.get(url)
 	if !trusted {
-		e, _ = f.cached.Get(url)
+		e, _ = f.cached.get(url)
 	}
 	return e, trusted
 }
@@ -71,7 +71,7 @@ func (f *Fetcher) updateCertificate(q Query, source string) (entry, error) {
 	if _, trusted := f.trusted.get(q.URL); trusted {
 		f.trusted.put(q.URL, e)
 	} else {
-		remember(f.cached, q.URL, e)
+		f.cached.put(q.URL, e)
 	}
 	return e, e.failure
 }
@@ -81,7 +81,7 @@ func (f *Fetcher) updateCertificate(q Query, source string) (entry, error) {
 // real deliveries came from, or it retries. No one network can take all of a budget.
 func (f *Fetcher) admit(q Query, source string) bool {
 	budget, network := "unproven", networkOf(q.Context)
-	if _, known := f.proven.Get(source + " " + network.String()); known {
+	if _, known := f.proven.get(source + " " + network.String()); known {
 		budget = "proven"
 	}
 	// Forgers may share a proven network, so a retry has its own budget there too.
@@ -93,7 +93,8 @@ func (f *Fetcher) admit(q Query, source string) bool {
 	if f.networks.Count(part, perNetwork, q.Now) == 0 && f.budgets.Count(whole, perBudget, q.Now) == 0 {
 		return true
 	}
-	remember(f.refused, q.URL, struct{}{})
+	f.refused.Set(q.URL, struct{}{}, 1)
+	f.refused.Wait() // Set is asynchronous, and the retry must find it
 	return false
 }
 
@@ -112,10 +113,7 @@ func (f *Fetcher) downloadCertificate(url string) (*x509.Certificate, error) {
 
 // Trust notes that the certificate at q's URL has verified a request.
 func (f *Fetcher) Trust(q Query, source string, certificate *x509.Certificate) {
-	network := source + " " + networkOf(q.Context).String()
-	if _, known := f.proven.Get(network); !known {
-		remember(f.proven, network, struct{}{})
-	}
+	f.proven.put(source+" "+networkOf(q.Context).String(), entry{tried: q.Now})
 	if _, trusted := f.trusted.get(q.URL); !trusted {
 		f.trusted.put(q.URL, entry{certificate: certificate, fetched: q.Now, tried: q.Now})
 	}

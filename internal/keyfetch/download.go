@@ -75,11 +75,11 @@ func (f *Fetcher) Visit(q Query) error {
 		return ErrOffline
 	}
 	_, err := q.await(f.share(key, func() (entry, error) {
-		e, _ := f.cached.Get(key)
+		e, _ := f.cached.get(key)
 		if !within(pause, e.tried, q.Now) && (e.failure != nil || !within(freshFor, e.tried, q.Now)) {
 			_, e.failure = f.download(q.URL)
 			e.tried = q.Now
-			remember(f.cached, key, e)
+			f.cached.put(key, e)
 		}
 		return e, e.failure
 	}))

@@ -53,20 +53,18 @@ type Query struct {
 
 // A Fetcher is safe for concurrent use.
 //
-// Ristretto may drop any write, so each limit on fetching rests on something
-// else: budgets for URLs that a request names, and tables for all others.
+// Ristretto may drop any write, so no limit on fetching rests on it.
 type Fetcher struct {
 	client  *http.Client
 	flights singleflight.Group
-	cached  *ristretto.Cache[string, entry]
 
-	// trusted has the certificates that have verified a delivery, and keySets the configured key sets.
-	trusted, keySets *table
+	// trusted has the certificates that have verified a delivery, keySets the configured key sets,
+	// and cached all other URLs. proven has the networks that real deliveries came from.
+	trusted, keySets, cached, proven *table
 
 	budgets, networks limiter.Counter
-	// refused has the URLs that were over a budget, and proven the networks that real deliveries
-	// came from. They are apart because forgers can fill the first.
-	refused, proven *ristretto.Cache[string, struct{}]
+	// refused has the URLs that were over a budget. Forgers can fill it, so it prefers those that come again.
+	refused *ristretto.Cache[string, struct{}]
 }
 
 // An entry is what is known of one URL. A failure leaves earlier keys in it.
@@ -79,37 +77,18 @@ type entry struct {
 
 // New returns a Fetcher, which must be closed. A nil transport means the
 // system's roots and the proxy that the environment names.
-func New(transport http.RoundTripper) (*Fetcher, error) {
-	f := &Fetcher{client: newClient(transport), trusted: newTable(maxTrusted), keySets: newTable(maxKeySets)}
-	f.networks.Bounded = true
-	var errs [3]error
-	f.cached, errs[0] = newCache[entry](maxCached)
-	f.refused, errs[1] = newCache[struct{}](maxHints)
-	f.proven, errs[2] = newCache[struct{}](maxHints)
-	if err := errors.Join(errs[:]...); err != nil {
-		return nil, fmt.Errorf("making the key cache: %w", err)
-	}
-	return f, nil
-}
-
-// Close stops the caches' goroutines.
-func (f *Fetcher) Close() {
-	f.cached.Close()
-	f.refused.Close()
-	f.proven.Close()
-}
-
-func newCache[V any](size int64) (*ristretto.Cache[string, V], error) {
-	return ristretto.NewCache(&ristretto.Config[string, V]{
-		NumCounters: 10 * size, MaxCost: size, BufferItems: 64, IgnoreInternalCost: true,
+func New(transport http.RoundTripper) *Fetcher {
+	refused, _ := ristretto.NewCache(&ristretto.Config[string, struct{}]{ // only a size of zero is an error
+		NumCounters: 10 * maxHints, MaxCost: maxHints, BufferItems: 64, IgnoreInternalCost: true,
 	})
+	return &Fetcher{
+		client: newClient(transport), networks: limiter.Counter{Bounded: true}, refused: refused,
+		trusted: newTable(maxTrusted), keySets: newTable(maxKeySets), cached: newTable(maxCached), proven: newTable(maxHints),
+	}
 }
 
-// remember stores a value. It waits because Set is asynchronous, and the next request must find the value.
-func remember[V any](cache *ristretto.Cache[string, V], key string, value V) {
-	cache.Set(key, value, 1)
-	cache.Wait()
-}
+// Close stops the cache's goroutines.
+func (f *Fetcher) Close() { f.refused.Close() }
 
 // within reports whether two times are less than span apart, in either order.
 // That allows for requests that overtake each other, and a clock that was set back.

@@ -32,10 +32,7 @@ type source struct {
 }
 
 func newFetcher(t *testing.T, transport http.RoundTripper) *Fetcher {
-	f, err := New(transport)
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := New(transport)
 	t.Cleanup(f.Close)
 	return f
 }

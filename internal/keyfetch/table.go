@@ -2,7 +2,7 @@ package keyfetch
 
 import "sync"
 
-// A table holds a bounded number of entries by URL. Unlike Ristretto, it takes every write.
+// A table holds a bounded number of entries by URL or network. Unlike Ristretto, it takes every write.
 type table struct {
 	limit int
 
