@@ -1,4 +1,4 @@
-// Package launch builds a real Caddy, and runs it and other servers on loopback, for the demo and the benchmark.
+// Package launch builds a real Caddy, and runs it and other servers on loopback, for the demo, the benchmark and tests.
 package launch
 
 import (
@@ -145,6 +145,12 @@ func (s *Server) PID() int { return s.process.Process.Pid }
 func (s *Server) Stop() {
 	s.interrupt()
 	<-s.exited
+}
+
+// Kill is Stop without giving the process time to save anything.
+func (s *Server) Kill() {
+	_ = s.process.Process.Kill() // it may have ended already
+	s.Stop()
 }
 
 // FreeAddresses returns loopback addresses. It holds each port until all are chosen, so that they differ.

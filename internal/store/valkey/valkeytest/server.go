@@ -2,6 +2,7 @@
 package valkeytest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -14,10 +15,14 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/launch"
 )
 
 // patience ends a wait that will never be satisfied. It is not a speed limit.
 const patience = time.Minute
+
+const host = "127.0.0.1"
 
 // ErrMissing says that Programs found nothing.
 var ErrMissing = errors.New("neither valkey-server nor redis-server is on PATH: install one, as with `apt-get install redis-server`")
@@ -49,25 +54,25 @@ type Server struct {
 	// TLSAddress is set if the settings hold "tls-port {tls-port}".
 	TLSAddress string
 
+	port    string
 	command []string
 	dir     string
-	process *os.Process
-	exited  chan struct{}
+	process launch.Server
 }
 
 // Launch starts a server that keeps its files in dir. Settings are lines of its configuration.
 func Launch(program, dir string, settings ...string) (*Server, error) {
 	port := freePort()
-	s := &Server{Address: "127.0.0.1:" + port, dir: dir, command: []string{program, filepath.Join(dir, "server.conf")}}
-	text := "bind 127.0.0.1\nport {port}\nsave \"\"\n" + strings.Join(settings, "\n") + "\n"
+	s := &Server{Address: host + ":" + port, port: port, dir: dir, command: []string{program, filepath.Join(dir, "server.conf")}}
+	text := fmt.Sprintf("bind %s\nport %s\ndir %q\nsave \"\"\n%s\n", host, port, dir, strings.Join(settings, "\n"))
 	if strings.Contains(text, "sentinel monitor") {
 		s.command, text = append(s.command, "--sentinel"), strings.Replace(text, "save \"\"\n", "", 1)
 	}
 	if strings.Contains(text, "{tls-port}") {
 		tlsPort := freePort()
-		s.TLSAddress, text = "127.0.0.1:"+tlsPort, strings.ReplaceAll(text, "{tls-port}", tlsPort)
+		s.TLSAddress, text = host+":"+tlsPort, strings.ReplaceAll(text, "{tls-port}", tlsPort)
 	}
-	if err := os.WriteFile(s.command[1], []byte(strings.ReplaceAll(text, "{port}", port)), 0o600); err != nil {
+	if err := os.WriteFile(s.command[1], []byte(text), 0o600); err != nil {
 		return nil, err
 	}
 	return s, s.Start()
@@ -85,7 +90,7 @@ var (
 func freePort() (port string) {
 	for range portCount {
 		port = strconv.Itoa(firstPort + (portOffset+int(portsTried.Add(1)))%portCount)
-		if listener, err := net.Listen("tcp", "127.0.0.1:"+port); err == nil && listener.Close() == nil {
+		if listener, err := net.Listen("tcp", host+":"+port); err == nil && listener.Close() == nil {
 			break
 		}
 	}
@@ -94,49 +99,18 @@ func freePort() (port string) {
 
 // Start starts the server again after Kill, with the files that it left.
 func (s *Server) Start() error {
-	path := filepath.Join(s.dir, "log")
-	log, err := os.Create(path)
-	if err != nil {
-		return err
+	isReady := func() bool {
+		log := strings.ToLower(s.process.Log())
+		return strings.Contains(log, "ready to accept connections") || strings.Contains(log, "+monitor")
 	}
-	cmd := exec.Command(s.command[0], s.command[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = s.dir, log, log
-	if err := errors.Join(cmd.Start(), log.Close()); err != nil {
-		return err
-	}
-	exited := make(chan struct{})
-	s.process, s.exited = cmd.Process, exited
-	go func() {
-		_ = cmd.Wait() // the log tells why
-		close(exited)
-	}()
-	for deadline := time.After(patience); ; {
-		text, _ := os.ReadFile(path)
-		if strings.Contains(strings.ToLower(string(text)), "ready to accept connections") || strings.Contains(string(text), "+monitor") {
-			return nil
-		}
-		select {
-		case <-time.After(5 * time.Millisecond):
-			continue
-		case <-exited:
-		case <-deadline:
-			s.Kill()
-		}
-		text, _ = os.ReadFile(path)
-		return fmt.Errorf("%s did not start:\n%s", s.command[0], text)
-	}
+	return s.process.Run(context.Background(), launch.Program{Command: s.command, LogPath: filepath.Join(s.dir, "log"), IsReady: isReady})
 }
 
 // Kill ends the server without letting it save anything.
-func (s *Server) Kill() {
-	if s.process != nil {
-		_ = s.process.Kill() // it may have ended already
-		<-s.exited
-	}
-}
+func (s *Server) Kill() { s.process.Kill() }
 
 // URL is what `store valkey` takes.
 func (s *Server) URL() string { return "redis://" + s.Address }
 
 // PID is that of the running process.
-func (s *Server) PID() int { return s.process.Pid }
+func (s *Server) PID() int { return s.process.PID() }

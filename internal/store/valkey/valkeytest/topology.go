@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"strconv"
 	"strings"
@@ -93,11 +92,6 @@ func (s *Server) Await(t testing.TB, text string, times int, command ...string) 
 	}
 }
 
-func (s *Server) hostAndPort() (host, port string) {
-	host, port, _ = net.SplitHostPort(s.Address) // which Launch made
-	return host, port
-}
-
 // StartCluster runs a Cluster of three primaries.
 func StartCluster(t testing.TB, settings ...string) (nodes []*Server) {
 	t.Helper()
@@ -108,8 +102,7 @@ func StartCluster(t testing.TB, settings ...string) (nodes []*Server) {
 		node.Do(t, "CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(n*slots/count), strconv.Itoa((n+1)*slots/count-1))
 		node.Do(t, "CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(n+1))
 		for _, other := range nodes {
-			host, port := node.hostAndPort()
-			other.Do(t, "CLUSTER", "MEET", host, port, bus)
+			other.Do(t, "CLUSTER", "MEET", host, node.port, bus)
 		}
 		nodes = append(nodes, node)
 	}
@@ -125,9 +118,8 @@ func StartClusterReplica(t testing.TB, nodes []*Server, primary *Server, setting
 	t.Helper()
 	bus, id := freePort(), primary.Do(t, "CLUSTER", "MYID")
 	replica := Start(t, append(settings, "cluster-enabled yes", "cluster-port "+bus, "cluster-require-full-coverage no")...)
-	host, port := replica.hostAndPort()
 	for _, node := range nodes {
-		node.Do(t, "CLUSTER", "MEET", host, port, bus)
+		node.Do(t, "CLUSTER", "MEET", host, replica.port, bus)
 	}
 	replica.Await(t, "cluster_slots_ok:16384", 1, "CLUSTER", "INFO")
 	primary.Do(t, "CONFIG", "SET", "repl-diskless-sync-delay", "0")
@@ -144,9 +136,8 @@ func StartReplicas(t testing.TB, count int, settings ...string) []*Server {
 	t.Helper()
 	settings = append(settings, "repl-diskless-sync-delay 0")
 	servers := []*Server{Start(t, settings...)}
-	host, port := servers[0].hostAndPort()
 	for range count {
-		servers = append(servers, Start(t, append(settings, "replicaof "+host+" "+port)...))
+		servers = append(servers, Start(t, append(settings, "replicaof "+host+" "+servers[0].port)...))
 	}
 	servers[0].Await(t, "state=online", count, "INFO", "replication")
 	return servers
@@ -155,9 +146,8 @@ func StartReplicas(t testing.TB, count int, settings ...string) []*Server {
 // StartSentinel runs a Sentinel that alone decides to replace the first of StartReplicas.
 func StartSentinel(t testing.TB, servers []*Server) *Server {
 	t.Helper()
-	host, port := servers[0].hostAndPort()
 	sentinel := Start(t, fmt.Sprintf("sentinel monitor %[1]s %s %s 1\nsentinel down-after-milliseconds %[1]s 2000\n"+
-		"sentinel failover-timeout %[1]s 5000", SentinelName, host, port))
+		"sentinel failover-timeout %[1]s 5000", SentinelName, host, servers[0].port))
 	sentinel.Await(t, "master-link-status:ok", len(servers)-1, "SENTINEL", "REPLICAS", SentinelName)
 	return sentinel
 }
