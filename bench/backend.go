@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/http"
 	"sync"
 )
 
@@ -39,12 +40,13 @@ func (b *backend) serve(conn net.Conn) {
 	defer func() { _ = conn.Close() }()
 	requests := bufio.NewReaderSize(conn, min(b.bodySize+4<<10, 256<<10))
 	for {
-		request, err := readHead(requests)
+		// The body is skipped in the buffer, since reading request.Body would copy it.
+		request, err := http.ReadRequest(requests)
 		if err != nil {
 			return
 		}
-		if request.length != b.bodySize {
-			b.note(0, fmt.Errorf("the backend got a body of %d bytes, not %d", request.length, b.bodySize))
+		if request.ContentLength != int64(b.bodySize) {
+			b.note(0, fmt.Errorf("the backend got a body of %d bytes, not %d", request.ContentLength, b.bodySize))
 			return
 		}
 		if _, err := requests.Discard(b.bodySize - endingSize); err != nil {
@@ -56,7 +58,7 @@ func (b *backend) serve(conn net.Conn) {
 		}
 		b.note(parseEnding(ending))
 		_, _ = requests.Discard(endingSize) // it is in the buffer
-		if _, err := conn.Write(emptyAnswer); err != nil || request.closes {
+		if _, err := conn.Write(emptyAnswer); err != nil || request.Close {
 			return
 		}
 	}

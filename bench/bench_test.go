@@ -131,7 +131,7 @@ func TestMemoryIsAnonymousMiB(t *testing.T) {
 		t.Skip("only Linux has /proc")
 	}
 	held := bytes.Repeat([]byte{1}, 64<<20)
-	if got := watchMemory([]int{os.Getpid()})(); got < 64 || got > 1024 {
+	if got := watchMemory(family(os.Getpid()))(); got < 64 || got > 1024 {
 		t.Errorf("got %.0f MiB while holding 64", got)
 	}
 	runtime.KeepAlive(held)

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -10,8 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -55,16 +55,11 @@ func inParallel(ctx context.Context, what string, count, workers int, makeOne fu
 	}
 	began := time.Now()
 	group, running := errgroup.WithContext(ctx)
-	var next atomic.Int64
-	for range min(workers, count) {
-		group.Go(func() (err error) {
-			for i := next.Add(1); err == nil && i <= int64(count); i = next.Add(1) {
-				err = errors.Join(running.Err(), makeOne(running, uint64(i-1)))
-			}
-			return err
-		})
+	group.SetLimit(workers)
+	for i := uint64(0); i < uint64(count) && running.Err() == nil; i++ {
+		group.Go(func() error { return makeOne(running, i) })
 	}
-	if err := group.Wait(); err != nil {
+	if err := errors.Join(group.Wait(), ctx.Err()); err != nil {
 		return fmt.Errorf("storing %s: %w", what, err)
 	}
 	fmt.Fprintf(os.Stderr, "Stored %d %s in %.1f s.\n", count, what, time.Since(began).Seconds())
@@ -127,14 +122,14 @@ func checkFilling(t *trial) error {
 	return errors.Join(t.expect(t.load.push, f.first, http.StatusOK), t.expect(t.load.push, f.first+uint64(f.count)-1, http.StatusOK))
 }
 
-func directorySize(dir string) (bytes float64, err error) {
+func directorySize(dir string) (size float64, err error) {
 	err = filepath.Walk(dir, func(_ string, file fs.FileInfo, err error) error {
 		if err == nil && !file.IsDir() {
-			bytes += float64(file.Size())
+			size += float64(file.Size())
 		}
 		return err
 	})
-	return bytes, err
+	return size, err
 }
 
 // fillBacklog pauses the endpoint, and makes up for what earlier trials drained.
@@ -172,15 +167,11 @@ func storeBacklog(ctx context.Context, s store.Store, p *push, count int) error 
 // storedMessage is what the queue keeps of a sender's request.
 func storedMessage(p *push, number uint64) *message.Message {
 	const host = "127.0.0.1"
-	header := http.Header{}
-	for line := range strings.Lines(string(p.head(host, hookPath, number))) {
-		if name, value, found := strings.Cut(line, ": "); found && name != "Host" && name != "Content-Length" {
-			header.Set(name, strings.TrimSpace(value))
-		}
-	}
+	sent, _ := http.ReadRequest(bufio.NewReader(bytes.NewReader(p.head(host, hookPath, number)))) // it is well-formed
+	sent.Header.Del("Content-Length")
 	id := idOf(number)
 	return &message.Message{
-		Method: http.MethodPost, Host: host, Target: hookPath, Path: hookPath, RemoteAddr: "127.0.0.1:40000", Header: header, Body: p.body(number),
+		Method: http.MethodPost, Host: host, Target: hookPath, Path: hookPath, RemoteAddr: "127.0.0.1:40000", Header: sent.Header, Body: p.body(number),
 		Facts: message.Facts{Endpoint: endpointName, Scheme: "github", ID: id, SenderID: id, Event: eventType, Signed: "body", Slot: "current"},
 	}
 }

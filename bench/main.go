@@ -72,12 +72,12 @@ func (b *benchmark) run(ctx context.Context, dir string) error {
 	b.workDir = dir
 	cases, notes := runnable(cases)
 	if b.rounds > 0 && len(cases) > 0 {
-		began, stolenBefore := time.Now(), stolenTime()
+		began, stolenBefore := time.Now(), stolenSeconds()
 		r, err := b.runRounds(ctx, cases)
 		if err != nil {
 			return err
 		}
-		stolen := float64(stolenTime()-stolenBefore) / float64(time.Since(began))
+		stolen := (stolenSeconds() - stolenBefore) / time.Since(began).Seconds()
 		fmt.Printf("\n%s\n\n%s\n%s", b.describe(len(r[cases[0].name]), stolen), r.verdicts(targetsOf(named)), r.figures(cases))
 	}
 	if len(notes) > 0 {

@@ -2,8 +2,11 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"time"
 )
 
@@ -40,14 +43,16 @@ func (s *sender) send(path string, number uint64) (status int, err error) {
 	if _, err := (&net.Buffers{s.push.head(s.address, path, number), s.push.start, endingOf(number)}).WriteTo(s.conn); err != nil {
 		return 0, err
 	}
-	answer, err := readHead(s.answers)
-	if err == nil {
-		_, err = s.answers.Discard(answer.length)
+	answer, err := http.ReadResponse(s.answers, nil)
+	if err != nil {
+		return 0, err
 	}
-	if answer.closes {
+	_, err = io.Copy(io.Discard, answer.Body)
+	err = cmp.Or(err, answer.Body.Close())
+	if answer.Close {
 		s.close()
 	}
-	return answer.status, err
+	return answer.StatusCode, err
 }
 
 // head returns the request line and the headers of one delivery.
