@@ -124,7 +124,7 @@ func (*routesLoaded) Provision(ctx caddy.Context) error {
 	if app.routes.loading > 0 {
 		return nil
 	}
-	return app.routes.guard(app.gateway.Directives.All(), app.logger)
+	return app.routes.guard(app.gateway.Directives.All, app.logger)
 }
 
 // Match implements caddytls.ConnectionMatcher.

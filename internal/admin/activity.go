@@ -52,7 +52,7 @@ type Traffic struct {
 }
 
 func (s *Server) traffic(context.Context, struct{}) (Traffic, error) {
-	return Traffic{append([]observe.Traffic{}, s.Gateway.Activity().Traffic(time.Now())...)}, nil
+	return Traffic{append([]observe.Traffic{}, s.Gateway.Activity.Traffic(time.Now())...)}, nil
 }
 
 func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activity, error) {
@@ -87,7 +87,7 @@ func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activit
 // recent returns the wanted records of an endpoint, or of all if none is named.
 func (s *Server) recent(ctx context.Context, endpoint string, before uint64, limit int, wanted func(*observe.Record) bool) (_ []*observe.Record, err error) {
 	endpoint = strings.TrimSpace(endpoint)
-	records := s.Gateway.Activity().Recent(before, limit, func(r *observe.Record) bool {
+	records := s.Gateway.Activity.Recent(before, limit, func(r *observe.Record) bool {
 		return (endpoint == "" || strings.EqualFold(r.Endpoint, endpoint) || strings.EqualFold(r.Directive, endpoint)) && wanted(r)
 	})
 	// A misspelt name must not pass for an endpoint without requests.

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
+	"math/big"
 	"slices"
 	"strings"
 	"time"
@@ -131,17 +132,12 @@ func isURLKey(text string) bool {
 }
 
 func newURLKey() string {
-	var key []byte
-	for random := make([]byte, KeyLength); len(key) < KeyLength; {
-		_, _ = rand.Read(random) // which never fails
-		for _, b := range random {
-			// Dropping the rest keeps the letters equally likely.
-			if b %= 64; int(b) < len(keyAlphabet) {
-				key = append(key, keyAlphabet[b])
-			}
-		}
+	key := make([]byte, KeyLength)
+	for i := range key {
+		letter, _ := rand.Int(rand.Reader, big.NewInt(int64(len(keyAlphabet)))) // which never fails
+		key[i] = keyAlphabet[letter.Int64()]
 	}
-	return string(key[:KeyLength])
+	return string(key)
 }
 
 func randomText() string {

@@ -72,7 +72,7 @@ func (m *Manager) summarize(e *Endpoint) (v View, base string) {
 
 func (m *Manager) view(ctx context.Context, e *Endpoint, secret string) View {
 	v, base := m.summarize(e)
-	c, err := m.Vault.Open(ctx, e)
+	c, _, err := m.Vault.Open(ctx, e)
 	v.Secret, v.AwaitsSecret = secret, err == nil && c.AwaitsSecret()
 	if err == nil && base != "" {
 		v.URL, err = base+c.URLKey, m.Host.Try(e, c)
@@ -199,7 +199,7 @@ func (m *Manager) reseal(ctx context.Context, id, generated string, change func(
 		if e.State() == Deleted {
 			return ErrDeleted
 		}
-		c, err := m.Vault.Open(ctx, e)
+		c, _, err := m.Vault.Open(ctx, e)
 		if err != nil {
 			return err
 		}

@@ -64,8 +64,7 @@ func withManager(t *testing.T, test func(*testing.T, *fixture)) {
 		var err error
 		f.Store, err = embedded.Open(f.dir, embedded.Options{Now: time.Now})
 		must(t, err)
-		f.Registry, err = endpoints.NewRegistry(f, time.Now)
-		must(t, err)
+		f.Registry = endpoints.NewRegistry(f, time.Now)
 		defer func() {
 			synctest.Wait()
 			f.Registry.Close()
@@ -95,7 +94,7 @@ func (f *fixture) secrets(url string) (secrets []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := f.Vault.Open(f.t.Context(), entry.Endpoint)
+	c, _, err := f.Vault.Open(f.t.Context(), entry.Endpoint)
 	if err != nil {
 		return nil, err
 	}

@@ -3,7 +3,6 @@ package endpoints
 import (
 	"context"
 	"errors"
-	"fmt"
 	"hash/maphash"
 	"slices"
 	"sync"
@@ -31,8 +30,9 @@ type Entry struct {
 
 	// readAt is the count of changes before it was read.
 	readAt uint64
-	// The last use of each slot, in Unix milliseconds.
-	secretUsed, keyUsed [maxSlots]atomic.Int64
+	// secretUses and keyUses are copies of the slots, with the uses that this process has seen.
+	usesMu              sync.Mutex
+	secretUses, keyUses []Slot
 	useSaved            atomic.Bool
 }
 
@@ -56,14 +56,11 @@ type Registry struct {
 }
 
 // NewRegistry reads nothing. The registry must be closed.
-func NewRegistry(records store.Endpoints, now func() time.Time) (*Registry, error) {
-	cache, err := ristretto.NewCache(&ristretto.Config[string, *Entry]{
+func NewRegistry(records store.Endpoints, now func() time.Time) *Registry {
+	cache, _ := ristretto.NewCache(&ristretto.Config[string, *Entry]{ // only a size of zero is an error
 		NumCounters: 10 * maxCached, MaxCost: maxCached, BufferItems: 64, IgnoreInternalCost: true,
 	})
-	if err != nil {
-		return nil, fmt.Errorf("making the cache of endpoints: %w", err)
-	}
-	return &Registry{store: records, now: now, cache: cache, seed: maphash.MakeSeed(), saving: make(chan struct{}, 16)}, nil
+	return &Registry{store: records, now: now, cache: cache, seed: maphash.MakeSeed(), saving: make(chan struct{}, 16)}
 }
 
 // Close frees the cache once no request is using it.
@@ -131,9 +128,9 @@ func (r *Registry) find(ctx context.Context, name string, query store.EndpointQu
 	if err != nil {
 		return nil, err
 	}
-	entry := &Entry{Endpoint: e, readAt: readAt}
+	entry := &Entry{Endpoint: e, readAt: readAt, secretUses: slices.Clone(e.Secrets), keyUses: slices.Clone(e.URLKeys)}
 	if cached && old.ID == e.ID {
-		entry.carryUses(old)
+		old.addUsesTo(entry.secretUses, entry.keyUses)
 	}
 	r.cache.Set(name, entry, 1)
 	return entry, nil

@@ -1,10 +1,10 @@
 package endpoints
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
-	"iter"
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -21,34 +21,27 @@ type Filter struct {
 	After string
 }
 
-// all yields the endpoints that match, oldest first, and ends after an error.
-func (m *Manager) all(ctx context.Context, f Filter) iter.Seq2[*Endpoint, error] {
+// each visits the endpoints that match, oldest first, for as long as visit returns true.
+func (m *Manager) each(ctx context.Context, f Filter, visit func(*Endpoint) bool) error {
 	tag := ""
 	if owner := strings.TrimSpace(f.Owner); owner != "" {
 		tag = ownerTag(owner)
 	}
-	return func(yield func(*Endpoint, error) bool) {
-		// Pages grow, since most callers want only the first few.
-		for after, size := f.After, 16; ; size = min(2*size, 1024) {
-			records, err := m.store.FindEndpoints(ctx, store.EndpointQuery{Tag: tag, After: after, Limit: size})
-			if err != nil {
-				yield(nil, err)
-				return
+	// Pages grow, since most callers want only the first few.
+	for after, size := f.After, 16; ; size = min(2*size, 1024) {
+		records, err := m.store.FindEndpoints(ctx, store.EndpointQuery{Tag: tag, After: after, Limit: size})
+		if err != nil {
+			return err
+		}
+		for _, record := range records {
+			e, err := decode(record)
+			if err != nil || f.matches(e) && !visit(e) {
+				return err
 			}
-			for _, record := range records {
-				e, err := decode(record)
-				if err != nil {
-					yield(nil, err)
-					return
-				}
-				after = e.ID
-				if f.matches(e) && !yield(e, nil) {
-					return
-				}
-			}
-			if len(records) < size {
-				return
-			}
+			after = e.ID
+		}
+		if len(records) < size {
+			return nil
 		}
 	}
 }
@@ -61,27 +54,24 @@ func (f *Filter) matches(e *Endpoint) bool {
 		(f.State == e.State() || f.State == anyState || f.State == "" && e.State() != Deleted)
 }
 
-// List returns up to limit endpoints, oldest first.
+// List returns up to limit endpoints, oldest first. The limit must be above zero.
 func (m *Manager) List(ctx context.Context, f Filter, limit int) (views []View, err error) {
-	for e, err := range m.all(ctx, f) {
-		if err != nil || len(views) >= limit {
-			return views, err
-		}
+	err = m.each(ctx, f, func(e *Endpoint) bool {
 		v, _ := m.summarize(e)
 		views = append(views, v)
-	}
-	return views, nil
+		return len(views) < limit
+	})
+	return views, err
 }
 
 // CheckKey returns ErrSealed if the vault cannot open the oldest endpoint that is not deleted.
 func (m *Manager) CheckKey(ctx context.Context) error {
-	for e, err := range m.all(ctx, Filter{}) {
-		if err == nil {
-			_, _, err = m.Vault.open(ctx, e)
-		}
-		return err
-	}
-	return nil
+	var sealed error
+	err := m.each(ctx, Filter{}, func(e *Endpoint) bool {
+		_, _, sealed = m.Vault.Open(ctx, e)
+		return false
+	})
+	return cmp.Or(err, sealed)
 }
 
 // A Survey sums up all endpoints.
@@ -113,21 +103,18 @@ func (m *Manager) Revision(ctx context.Context) (Revision, error) {
 // Survey reads every endpoint.
 func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
 	counts := map[State]*int{Enabled: &s.Enabled, Disabled: &s.Disabled, Deleted: &s.Deleted}
-	// One look at the storage serves all, where open would take one for each that fails.
+	// One look at the storage serves all, where Open would take one for each that fails.
 	if _, err := m.Vault.load(ctx); err != nil {
 		return s, err
 	}
-	for e, err := range m.all(ctx, Filter{State: anyState}) {
-		if err != nil {
-			return s, err
-		}
+	err = m.each(ctx, Filter{State: anyState}, func(e *Endpoint) bool {
 		*counts[e.State()]++
 		c, outdated, trouble := m.Vault.openWithKnown(e)
 		if outdated {
 			s.OlderKey++
 		}
 		if e.State() != Enabled {
-			continue
+			return true
 		}
 		if trouble == nil {
 			_, trouble = m.Host.Locate(e)
@@ -144,8 +131,9 @@ func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
 			v.Problem = trouble.Error()
 			s.Troubled = append(s.Troubled, v)
 		}
-	}
-	return s, nil
+		return true
+	})
+	return s, err
 }
 
 // A RekeyStep is one stretch of encrypting the endpoints again.
@@ -200,7 +188,7 @@ var errUpToDate = errors.New("the endpoint has the first key already")
 
 func (m *Manager) rekeyOne(ctx context.Context, id string) error {
 	_, err := m.update(ctx, id, func(e *Endpoint) error {
-		c, outdated, err := m.Vault.open(ctx, e)
+		c, outdated, err := m.Vault.Open(ctx, e)
 		if err != nil {
 			return err
 		} else if !outdated {

@@ -153,14 +153,8 @@ func (v *Vault) seal(ctx context.Context, e *Endpoint, c *Credentials) error {
 	return nil
 }
 
-// Open decrypts an endpoint's credentials, or returns ErrSealed.
-func (v *Vault) Open(ctx context.Context, e *Endpoint) (*Credentials, error) {
-	c, _, err := v.open(ctx, e)
-	return c, err
-}
-
-// open also reports whether the key was an older one.
-func (v *Vault) open(ctx context.Context, e *Endpoint) (_ *Credentials, outdated bool, err error) {
+// Open decrypts an endpoint's credentials, or returns ErrSealed. It also reports whether the key was an older one.
+func (v *Vault) Open(ctx context.Context, e *Endpoint) (_ *Credentials, outdated bool, err error) {
 	if c, outdated, err := v.openWithKnown(e); !errors.Is(err, ErrSealed) {
 		return c, outdated, err
 	}

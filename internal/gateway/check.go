@@ -38,10 +38,9 @@ func NewChecked(url string, status int, header http.Header, body []byte) Checked
 
 // Check takes an unsigned POST through the routes to each directive's own URL.
 func (r *Running) Check(caller context.Context) []Checked {
-	ctx, cancel := site.NewContext(caller)
-	defer cancel()
+	ctx := site.WithoutValues{Context: caller}
 	all := []Checked{}
-	for _, d := range r.Catalog.all {
+	for _, d := range r.Catalog.All {
 		for _, at := range d.Endpoints {
 			all = appendNew(all, check(ctx, at, d.sampleKey))
 		}

@@ -19,10 +19,7 @@ func (failingRecords) FindEndpoints(context.Context, store.EndpointQuery) ([]sto
 }
 
 func TestAnEndpointThatCannotBeReadGetsNoOtherDirectivesPolicy(t *testing.T) {
-	registry, err := endpoints.NewRegistry(failingRecords{}, time.Now)
-	if err != nil {
-		t.Fatal(err)
-	}
+	registry := endpoints.NewRegistry(failingRecords{}, time.Now)
 	defer registry.Close()
 	directives := &Directives{handlers: map[string][]*Managed{"billing": {new(Managed)}}}
 	r := &Running{Catalog: &Catalog{directives, &runtime{registry: registry}}}

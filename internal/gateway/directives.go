@@ -38,8 +38,10 @@ type Directive struct {
 
 // Directives are one configuration's. They are added while it loads, and only read afterwards.
 type Directives struct {
+	// All are in the order of their loading.
+	All []*Directive
+
 	gateway *Gateway
-	all     []*Directive
 	// static holds the endpoints of the hookwall directives by name, and peers their checks.
 	static map[string]*Endpoint
 	peers  []*pipeline.Endpoint
@@ -49,7 +51,8 @@ type Directives struct {
 	credentials *credentials
 	// secretUsers holds the endpoint that has a secret, by its digest.
 	secretUsers map[[sha256.Size]byte]string
-	metrics     []func()
+	// releases end the directives' holds on the metrics.
+	releases []func()
 }
 
 func newDirectives(g *Gateway) *Directives {
@@ -59,23 +62,13 @@ func newDirectives(g *Gateway) *Directives {
 	}
 }
 
-// All returns the directives in the order of their loading.
-func (all *Directives) All() []*Directive { return all.all }
-
 // add completes a directive's configuration, and has its requests received at the route that find returns.
 func (all *Directives) add(d *Directive, find routeFinder) {
 	g := all.gateway
 	d.Checks.Directive, d.Checks.Queued, d.Checks.BodyMemory = d.Name, d.Queue != nil, g.config.BodyMemory
 	d.options = cmp.Or(d.Queue, &queue.Options{}).WithDefaults(g.config.Place.Retention())
 	d.Observes, d.Take = d.Checks.Observe, receiver{g, d, find}.receive
-	all.all, all.metrics = append(all.all, d), append(all.metrics, Metrics.Hold(d.Name, d.Queue != nil))
-}
-
-func (all *Directives) releaseMetrics() {
-	for _, release := range all.metrics {
-		release()
-	}
-	all.metrics = nil
+	all.All, all.releases = append(all.All, d), append(all.releases, Metrics.Hold(d.Name, d.Queue != nil))
 }
 
 // AddStatic adds a hookwall directive. Deliver is nil if its deliveries take the site's own routes.

@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,37 +26,22 @@ type exit struct {
 	register sync.Once
 	waited   sync.Once
 
-	mu   sync.Mutex
-	open map[*runtime]bool
+	// open has each open runtime as a key.
+	open sync.Map
 	// grace is the grace_period of the last configuration with Hookwall, or zero for none.
-	grace time.Duration
+	grace atomic.Int64
 }
 
-var atExit = exit{open: map[*runtime]bool{}}
+var atExit exit
 
 func (e *exit) add(s *runtime) {
 	e.register.Do(func() { caddy.OnExit(e.finish) })
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.open[s] = true
-}
-
-func (e *exit) remove(s *runtime) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	delete(e.open, s)
-}
-
-func (e *exit) runtimes() []*runtime {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return slices.Collect(maps.Keys(e.open))
+	e.open.Store(s, nil)
 }
 
 // AwaitRequestsAtExit has an exit wait in a started configuration's HTTP app, once its servers
 // have shut down. Its grace period is still running then, and no module is cleaned up.
 func AwaitRequestsAtExit(ctx caddy.Context) {
-	e := &atExit
 	found, _ := ctx.AppIfConfigured("http")
 	app, configured := found.(*caddyhttp.App)
 	if !configured {
@@ -67,21 +50,20 @@ func AwaitRequestsAtExit(ctx caddy.Context) {
 	for _, server := range app.Servers {
 		server.RegisterOnStop(func(grace context.Context) error {
 			if caddy.Exiting() {
-				e.awaitRequests(grace)
+				atExit.awaitRequests(grace)
 			}
 			return nil
 		})
 	}
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.grace = time.Duration(app.GracePeriod)
+	atExit.grace.Store(int64(app.GracePeriod))
 }
 
 // awaitRequests waits at its first call alone, so that an exit has one grace period.
 func (e *exit) awaitRequests(grace context.Context) {
 	e.waited.Do(func() {
 		began := time.Now()
-		for _, s := range e.runtimes() {
+		for key := range e.open.Range {
+			s := key.(*runtime)
 			if running := s.requests.count.Load(); running > 0 {
 				storeLogger().Info("waiting for running deliveries before stopping", zap.Int64("requests", running))
 			}
@@ -100,17 +82,14 @@ func (e *exit) awaitRequests(grace context.Context) {
 // finish runs after every app has been cleaned up. It waits if no configuration
 // did, and flushes the stores that requests still keep from closing.
 func (e *exit) finish(ctx context.Context) {
-	e.mu.Lock()
-	grace := e.grace
-	e.mu.Unlock()
-	if grace > 0 {
+	if grace := time.Duration(e.grace.Load()); grace > 0 {
 		var cancel func()
 		ctx, cancel = context.WithTimeout(ctx, grace)
 		defer cancel()
 	}
 	e.awaitRequests(ctx)
-	for _, s := range e.runtimes() {
-		if err := s.flush(); err != nil {
+	for key := range e.open.Range {
+		if err := key.(*runtime).flush(); err != nil {
 			storeLogger().Error("flushing the store failed: its last receipts may be lost", zap.Error(err))
 		}
 	}

@@ -88,7 +88,9 @@ func (g *Gateway) Stop() {
 // Close gives up the configuration's hold on the store and the metrics. It may follow a failed load, and be called again.
 func (g *Gateway) Close() {
 	g.Stop()
-	g.Directives.releaseMetrics()
+	for _, release := range g.Directives.releases {
+		release()
+	}
 	if g.held != nil {
 		g.held.Release()
 		g.held = nil
@@ -145,7 +147,7 @@ func (g *Gateway) Hold() (*Running, error) {
 func (g *Gateway) observer(r *Running) observe.Observer {
 	o := observe.Observer{Log: g.Requests, Metrics: Metrics}
 	if r != nil {
-		o.Activity, o.Events = &r.activity, r.events
+		o.Activity, o.Events = &r.Activity, r.events
 	}
 	return o
 }

@@ -103,7 +103,7 @@ func (c *Catalog) prepare(ctx context.Context, entry *endpoints.Entry) *Endpoint
 		return e
 	}
 	e := &Endpoint{Name: entry.ID, owner: entry.Owner, handler: entry.Handler, entry: entry, builtBy: c.Directives}
-	credentials, sealed := c.gateway.config.Vault.Open(ctx, entry.Endpoint)
+	credentials, _, sealed := c.gateway.config.Vault.Open(ctx, entry.Endpoint)
 	for _, m := range c.handlers[entry.Handler] {
 		if m.schemeName(entry.Scheme) == "" {
 			continue

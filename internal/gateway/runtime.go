@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -26,14 +25,14 @@ var runtimes = caddy.NewUsagePool()
 
 // A runtime is an open store, with all that outlives a configuration.
 type runtime struct {
-	Store   store.Store
-	Workers *queue.Workers
+	Store    store.Store
+	Workers  *queue.Workers
+	Activity observe.Activity
 
 	key      string
 	state    *pipeline.State
 	bodies   *spool.Spool
 	registry *endpoints.Registry
-	activity observe.Activity
 	events   *observe.Bus
 	watcher  *notify.Watcher
 	// started are the configurations that have started and not stopped. current is the last of them, or the last there was.
@@ -62,9 +61,7 @@ func openRuntime(place engine.Place) (_ *runtime, err error) {
 		return nil, err
 	}
 	r.state = pipeline.NewState(r.Store, r.bodies)
-	if r.registry, err = endpoints.NewRegistry(r.Store, time.Now); err != nil {
-		return nil, errors.Join(err, r.Store.Close())
-	}
+	r.registry = endpoints.NewRegistry(r.Store, time.Now)
 	r.events = observe.NewBus(Metrics)
 	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
 		return r.bodies.Admit(ctx, size, r.current.Load().gateway.config.BodyMemory)
@@ -92,9 +89,6 @@ func (r *runtime) setStarted(config *Running, started bool) {
 	}
 }
 
-// Activity returns the recent requests.
-func (r *runtime) Activity() *observe.Activity { return &r.activity }
-
 // Release ends a hold. The last one closes the store.
 func (r *runtime) Release() {
 	if _, err := runtimes.Delete(r.key); err != nil {
@@ -106,7 +100,7 @@ func (r *runtime) Release() {
 func (r *runtime) Destruct() error {
 	r.closing.Lock()
 	defer r.closing.Unlock()
-	defer atExit.remove(r)
+	defer atExit.open.Delete(r)
 	r.closed = true
 	r.Workers.Close()
 	r.registry.Close()

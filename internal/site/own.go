@@ -52,13 +52,9 @@ func Serve(server *caddyhttp.Server, w http.ResponseWriter, r *http.Request) {
 	server.ServeHTTP(w, r)
 }
 
-// NewContext returns a context that ends with the caller's, but has none of its
-// values, which may be those of a request to hookwall_api.
-func NewContext(caller context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.Background())
-	stop := context.AfterFunc(caller, cancel)
-	return ctx, func() {
-		stop()
-		cancel()
-	}
-}
+// WithoutValues is a context that ends with its parent, but has none of the
+// parent's values, which may be those of a request to hookwall_api.
+type WithoutValues struct{ context.Context }
+
+// Value implements context.Context.
+func (WithoutValues) Value(any) any { return nil }
