@@ -51,8 +51,8 @@ func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) block.Options {
 		"backend_timeout":  block.Duration(&o.BackendTimeout),
 		"observe":          block.Flag(&o.Observe),
 		"verify_only":      block.Flag(&o.VerifyOnly),
-		"redact":           o.redactOption(),
-		"sanitize":         o.sanitizeOption(),
+		"redact":           o.sanitizerLine("<json path or form field>...", 1),
+		"sanitize":         o.sanitizerLine("<name> [<argument>...]", 0),
 		"resign":           o.resignOption(),
 		"queue":            o.queueOption(helper),
 	}

@@ -37,19 +37,12 @@ func (o *Options) loadSanitizers(ctx caddy.Context) (sanitizers []pipeline.Sanit
 	return sanitizers, nil
 }
 
-// sanitizeOption reads:
+// sanitizerLine reads a line on which the sanitizer's name stands this many words before the
+// first argument. So `redact ...` is read as `sanitize redact ...`.
 //
 //	sanitize <name> [<argument>...] {
 //		<the sanitizer's settings>
 //	}
-func (o *Options) sanitizeOption() block.Option { return o.sanitizerLine("<name> [<argument>...]", 0) }
-
-// redactOption reads `redact ...` as `sanitize redact ...`.
-func (o *Options) redactOption() block.Option {
-	return o.sanitizerLine("<json path or form field>...", 1)
-}
-
-// sanitizerLine reads a line on which the sanitizer's name stands this many words before the first argument.
 func (o *Options) sanitizerLine(syntax string, before int) block.Option {
 	var count int
 	return block.Option{

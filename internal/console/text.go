@@ -65,25 +65,17 @@ func seconds(s float64) string {
 	return fmt.Sprintf("%.1f s", s)
 }
 
-// The tones, which are CSS classes.
-const (
-	good  = "good"
-	plain = "plain"
-	warn  = "warn"
-	bad   = "bad"
-)
-
-// tone colours an outcome, or a delivery's state.
+// tone returns the CSS class that colours an outcome, or a delivery's state.
 func tone(word string) string {
 	switch word {
 	case string(message.Delivered), string(message.Queued):
-		return good
+		return "good"
 	case string(message.Failed), string(store.Pending):
-		return warn
+		return "warn"
 	case string(message.Refused), string(store.Dead):
-		return bad
+		return "bad"
 	}
-	return plain
+	return "plain"
 }
 
 // queued formats a count of deliveries. A failed store's zero is "?", since 0 would say that they are gone.

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 )
 
@@ -56,7 +58,7 @@ func findIncidents(s *observe.Survey, open func(key) bool) map[key]notification 
 		about := facts{Endpoint: label, Pending: q.Pending, Dead: q.Dead, Oldest: q.Oldest}
 		if q.Dead > 0 {
 			found[key{kind: deadLetter, endpoint: label}] = notification{Data: about, Text: fmt.Sprintf("%s has %s. Mend the application, then "+
-				"replay them: `caddy hookwall status` gives the command.", label, plural(q.Dead, "dead letter", "dead letters"))}
+				"replay them: `caddy hookwall status` gives the command.", label, english.Plural(int(q.Dead), "dead letter", "dead letters"))}
 		}
 		k, age := key{kind: backlog, endpoint: label}, s.Age(q)
 		if age > backlogStarts || age > backlogEnds && open(k) {
@@ -65,7 +67,7 @@ func findIncidents(s *observe.Survey, open func(key) bool) map[key]notification 
 				advice = "Its queue is paused."
 			}
 			found[k] = notification{Data: about, Text: fmt.Sprintf("%s has %s waiting, the oldest for %d minutes. %s",
-				label, plural(q.Pending, "delivery", "deliveries"), age/time.Minute, advice)}
+				label, english.Plural(int(q.Pending), "delivery", "deliveries"), age/time.Minute, advice)}
 		}
 	}
 	for label, slots := range s.Slots {
@@ -87,11 +89,4 @@ func expiring(label string, slot observe.Slot) notification {
 		Data: facts{Endpoint: label, Slot: slot.Name, Until: slot.Until.UTC(), LastUsed: slot.LastUsed.UTC()},
 		Text: fmt.Sprintf("the secret in slot %s of %s expires at %s. %s", slot.Name, label, slot.Until.UTC().Format(time.RFC3339), use),
 	}
-}
-
-func plural(n int64, one, many string) string {
-	if n == 1 {
-		many = one
-	}
-	return fmt.Sprint(n, " ", many)
 }

@@ -56,7 +56,6 @@ func Compile(texts []string) (*Paths, error) {
 		}
 		p.start = p.reach(p.start, first)
 	}
-	p.start = slices.Clip(p.start)
 	return p, nil
 }
 
@@ -71,10 +70,8 @@ func (p *Paths) reach(next progress, at int) progress {
 	return next
 }
 
-// advance goes one level down, and reports whether a path ends there. It builds
-// next in the spare capacity of from, so that a walk needs little memory.
+// advance goes one level down, and reports whether a path ends there.
 func (p *Paths) advance(from progress, fits func(step) bool) (next progress, ends bool) {
-	next = from[len(from):]
 	for _, at := range from {
 		switch s := p.steps[at]; {
 		case s.key == anyDepth:

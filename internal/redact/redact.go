@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 )
@@ -15,11 +14,7 @@ import (
 // Mark stands where a value was.
 const Mark = "[redacted]"
 
-const (
-	jsonMark = `"` + Mark + `"`
-	// walkRoom is enough for most walks to allocate once.
-	walkRoom = 256
-)
+const jsonMark = `"` + Mark + `"`
 
 var errUnreadable = errors.New("the body is neither JSON nor a form")
 
@@ -50,7 +45,7 @@ func skipBlank(text []byte) []byte {
 func opensJSON(text []byte) bool { return len(text) > 0 && (text[0] == '{' || text[0] == '[') }
 
 func (p *Paths) inJSON(text []byte, from progress, replace func(start, end int)) error {
-	return payload.Walk(text, slices.Grow(from, walkRoom), payload.Visitor[progress]{Enter: p.intoJSON, Take: replace})
+	return payload.Walk(text, from, payload.Visitor[progress]{Enter: p.intoJSON, Take: replace})
 }
 
 // inField redacts a field's JSON, if it has any. Text that only starts like
