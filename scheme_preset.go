@@ -58,12 +58,13 @@ func (m *presetModule) UnmarshalCaddyfile(d *caddyfile.Dispenser) error {
 
 // MarshalJSON implements json.Marshaler.
 func (m *presetModule) MarshalJSON() ([]byte, error) {
-	object := map[string]any{}
+	object := map[string]json.RawMessage{}
 	for _, s := range m.preset().Info().Settings {
+		// Strings always encode.
 		if values := m.settings[s.Name]; len(values) > 0 && s.Many {
-			object[s.Name] = values
+			object[s.Name], _ = json.Marshal(values)
 		} else if len(values) > 0 {
-			object[s.Name] = values[0]
+			object[s.Name], _ = json.Marshal(values[0])
 		}
 	}
 	return json.Marshal(object)

@@ -172,7 +172,7 @@ func admitWiseSubscription(s *scope) *Error {
 // addWiseSubscription makes a test delivery ours, unless it names a subscription.
 func addWiseSubscription(s *scope) {
 	if !s.KeepBody && s.JSON("subscription_id") == "" {
-		_ = s.setJSON(list{"subscription_id"}, s.settings[wiseSubscription][0]) // a body with no room is signed as it is
+		_ = setJSON(s.Request, list{"subscription_id"}, s.settings[wiseSubscription][0]) // a body with no room is signed as it is
 	}
 }
 

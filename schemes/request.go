@@ -146,7 +146,7 @@ func (r *Request) setBody(body []byte) {
 }
 
 // setJSON sets the value at a path of the body to a string or a json.Number.
-func (r *Request) setJSON(path list, value any) error {
+func setJSON[T string | json.Number](r *Request, path list, value T) error {
 	text, _ := json.Marshal(value) // both always encode
 	body, err := payload.Set(r.Body, path, text)
 	if err == nil {

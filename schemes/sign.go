@@ -126,9 +126,9 @@ func (s *scope) write(p part, value string, asNumber bool) error {
 		s.setBody([]byte(withField(string(s.Body), p.name, value)))
 	case fromJSON:
 		if asNumber {
-			return s.setJSON(p.path, json.Number(value))
+			return setJSON(s.Request, p.path, json.Number(value))
 		}
-		return s.setJSON(p.path, value)
+		return setJSON(s.Request, p.path, value)
 	}
 	return nil
 }

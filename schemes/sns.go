@@ -204,7 +204,7 @@ func (v *sns) Sign(r *Request, id, event string) error {
 		{"SignatureVersion", cmp.Or(r.JSON("SignatureVersion"), "2")},
 		{"SigningCertURL", cmp.Or(r.JSON("SigningCertURL"), v.origins[topic]+"SimpleNotificationService-test.pem")},
 	} {
-		if err := r.setJSON(list{field[0]}, field[1]); err != nil {
+		if err := setJSON(r, list{field[0]}, field[1]); err != nil {
 			return err
 		}
 	}
@@ -222,5 +222,5 @@ func (v *sns) Sign(r *Request, id, event string) error {
 	if err != nil {
 		return err
 	}
-	return r.setJSON(list{"Signature"}, signature)
+	return setJSON(r, list{"Signature"}, signature)
 }
