@@ -15,6 +15,8 @@ type Facts struct {
 	Arrived int64
 	// Name is the delivery's id, for a copy that comes under another.
 	Name Name
+	// Endpoint is the tag of a managed endpoint's id, by which a purge finds the receipt.
+	Endpoint Tag
 }
 
 // A Tag stands for a text that is only ever compared. Tags are stored.

@@ -19,6 +19,8 @@ type Endpoints interface {
 	SaveEndpoint(context.Context, EndpointRecord) error
 	// FindEndpoints returns the records that a query picks, in the order of their ids.
 	FindEndpoints(context.Context, EndpointQuery) ([]EndpointRecord, error)
+	// Purge erases an endpoint's record and the receipts with its Facts.Endpoint. The caller has dropped its jobs.
+	Purge(ctx context.Context, id string) error
 }
 
 // A KeyHash finds an endpoint without the store holding its URL key.
@@ -33,6 +35,8 @@ type EndpointRecord struct {
 	Keys []KeyHash `cbor:"2,keyasint"`
 	Tags []string  `cbor:"3,keyasint,omitempty"`
 	Data []byte    `cbor:"4,keyasint"`
+	// Doubtful is set by a repair that may have found an earlier version, whose secrets were retired.
+	Doubtful bool `cbor:"5,keyasint,omitempty"`
 }
 
 // An EndpointQuery picks the record with an ID, or else the one with a Key. With

@@ -55,6 +55,10 @@ type Job struct {
 	Retries  Retries   `cbor:"9,keyasint,omitzero"`
 	// URL, if a replay set it, replaces the message's.
 	URL string `cbor:"10,keyasint,omitempty"`
+	// ResentAs is set for a dead letter that counts as delivered because the sender's resend was.
+	ResentAs ulid.ULID `cbor:"11,keyasint,omitzero"`
+	// SealedWith names the encryption key of the message and of the replies in History. It is empty if they are in the clear.
+	SealedWith string `cbor:"12,keyasint,omitempty"`
 }
 
 // Queue returns the queue that the job is in.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 )
 
@@ -23,6 +25,11 @@ func (FullError) Error() string { return "the queue is at its max_size" }
 // pending, starts its time when that is delivered, and goes when that is dead or
 // dropped undelivered, so that the sender's resend is taken. A body guard that
 // is shorter than the id starts its time at once, and goes with it. A nonce stays.
+//
+// When a job is delivered, so is each dead job of its queue that its receipt would stop
+// as a duplicate by id. That job gets its Due, and its message's id as ResentAs.
+//
+// A job whose own record is damaged is set aside with a Loss, and holds up no other.
 //
 // On a Valkey Cluster, a job is in its endpoint's shard and cannot reach a receipt in another. One that is
 // given to, or added for, an endpoint of another shard leaves its receipt as a dropped job does, and has none from then on.
@@ -44,9 +51,12 @@ type Queues interface {
 	// and may give a job to another endpoint. Its receipt then stays that of the first.
 	Update(ctx context.Context, ids []JobID, change func(*Job) bool) ([]Job, error)
 
-	// Get returns a job and its encoded message, or ErrNoJob. A message that has
-	// lost a part is returned as it is, and so is shorter than Job.Size.
+	// Get returns a job and its encoded message, or ErrNoJob. If the message is
+	// damaged it returns the job alone, with ErrDamaged, and notes a Loss.
 	Get(context.Context, JobID) (Job, []byte, error)
+	// ReplaceMessage stores a message in place of the one with its id, if that still exists. In the same
+	// step each of its jobs gets the new Size, and is given to change, which may be called again.
+	ReplaceMessage(ctx context.Context, id ulid.ULID, message []byte, change func(*Job)) error
 	// List returns up to limit jobs that match.
 	List(ctx context.Context, filter Filter, limit int) ([]Job, error)
 	// Counts describes each queue that has jobs or is paused.

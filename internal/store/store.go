@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 )
@@ -25,8 +26,17 @@ type Store interface {
 
 	// Watch has the store report the changes that no call of this process made. It is called once.
 	Watch(Watcher)
-	// Health returns why the store refuses new deliveries, or nil.
+	// EditReplies shows edit the body of each reply that a receipt keeps, and stores what
+	// edit returns unless that is nil. It holds up no delivery, and may show a body twice.
+	EditReplies(ctx context.Context, edit func(body []byte) []byte) error
+	// Health returns why the store does not take writes, or nil.
 	Health(context.Context) error
+	// Volatile returns why a restart of the store may lose what Add has stored, or "". It does not block.
+	Volatile() string
+	// Losses returns the latest losses that nobody has acknowledged, oldest first. They outlast a restart.
+	Losses(context.Context) ([]Loss, error)
+	// Acknowledge forgets the losses up to a time.
+	Acknowledge(ctx context.Context, upTo time.Time) error
 	// Snapshot writes the store as it is at one moment to what begin returns, or returns ErrNoSnapshots.
 	Snapshot(ctx context.Context, begin func(size int64) io.Writer) error
 	// Flush stores what is still in memory alone.
@@ -48,6 +58,8 @@ type Reports struct {
 	Health func(error)
 	// Risk gets each setting that could lose acknowledged deliveries, once, with its fix.
 	Risk func(string)
+	// Lost gets each loss as it is found.
+	Lost func(Loss)
 	// Upgrade gets the progress of an upgrade from an earlier format: as it starts, about once a second, and as it ends.
 	Upgrade func(jobs int64, done bool)
 }

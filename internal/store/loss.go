@@ -1,0 +1,19 @@
+package store
+
+import (
+	"errors"
+	"time"
+)
+
+// ErrDamaged means that a record has failed its checksum, or lost a part.
+var ErrDamaged = errors.New("damaged")
+
+// MaxLosses is how many losses a store keeps.
+const MaxLosses = 20
+
+// A Loss tells the operator that a store was damaged, removed, replaced or emptied. The JSON is the API's and the storage format.
+type Loss struct {
+	At time.Time `json:"at"`
+	// Cause says what happened and what it has cost, in whole sentences without the last full stop.
+	Cause string `json:"cause"`
+}
