@@ -61,16 +61,16 @@ func (m endpointsModel) save(r store.EndpointRecord) error {
 }
 
 func runEndpointsModel(t *testing.T, open func(*testing.T) Subject) {
-	runWalks(t, open, 1, 200, "changed, key taken, saved", func(w *walk) func() {
+	runWalks(t, open, 1, 200, "changed, key taken, purged, saved", func(w *walk) func() {
 		m := endpointsModel{}
 		return func() { m.next(w) }
 	})
 }
 
-// next saves a random record, and makes each kind of query.
+// next saves a random record, may purge one, and makes each kind of query.
 func (m endpointsModel) next(w *walk) {
 	const keys = 16
-	r := store.EndpointRecord{ID: pick(w.random, modelIDs...), Data: []byte(fmt.Sprint("\x00\xff", w.step))}
+	r := store.EndpointRecord{ID: pick(w.random, modelIDs...), Data: []byte(fmt.Sprint("\x00\xff", w.step)), Doubtful: w.step%3 == 0}
 	r.Version = m[r.ID].Version + pick[uint64](w.random, 0, 1, 1, 1, 1, 2)
 	for _, n := range w.random.Perm(keys)[:1+w.random.IntN(2)] {
 		r.Keys = append(r.Keys, keyHash(n))
@@ -81,6 +81,12 @@ func (m endpointsModel) next(w *walk) {
 	want := m.save(r)
 	w.note(map[error]string{nil: "saved", store.ErrChanged: "changed", store.ErrKeyTaken: "key taken"}[want], true)
 	w.expect("SaveEndpoint", w.subject.SaveEndpoint(w.Context(), r), want, nil)
+	if w.random.IntN(10) == 0 {
+		id := pick(w.random, modelIDs...)
+		w.note("purged", m[id].Version > 0)
+		delete(m, id)
+		check(w.T, w.subject.Purge(w.Context(), id))
+	}
 	if w.random.IntN(20) == 0 {
 		w.subject.Disturb(true)
 	}

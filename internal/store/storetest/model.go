@@ -122,12 +122,13 @@ func randomDelivery(random *rand.Rand, step int) dedupe.Delivery {
 	}
 	if random.IntN(4) > 0 {
 		d.Facts = dedupe.Facts{Variant: tag(), Path: tag(), Arrived: int64(1 + step), Name: pick(random, "", dedupe.NewName(strconv.Itoa(step)))}
+		d.Endpoint = pick(random, "", dedupe.NewTag(modelIDs[0]), dedupe.NewTag(modelIDs[1]))
 	}
 	return d
 }
 
 func runModel(t *testing.T, open func(*testing.T) Subject) {
-	const cases = "by guard, by id, by once, by sought_id, changed, duplicate, in_progress, new, noted, replayed"
+	const cases = "by guard, by id, by once, by sought_id, changed, duplicate, edited, in_progress, new, noted, purged, replayed"
 	runWalks(t, open, 3, 1200, cases, func(w *walk) func() { return (&model{walk: w}).next })
 }
 
@@ -137,6 +138,8 @@ func (m *model) next() {
 		m.advanceBy(m.random.IntN(10))
 	case choice == 3:
 		m.forget(key(dedupe.IDKind, strconv.Itoa(m.random.IntN(6))))
+	case choice == 4 && m.random.IntN(4) == 0:
+		pick(m.random, m.purge, m.editReplies)()
 	case choice < 13 && len(m.held) > 0:
 		m.settleClaim()
 	default:
@@ -220,4 +223,29 @@ func (m *model) forget(id dedupe.Key) {
 	}
 	got, err := m.subject.Forget(m.Context(), id)
 	m.expect("Forget", got, want, err)
+}
+
+// purge erases an endpoint's receipts. Its claims, tokens and notes stay.
+func (m *model) purge() {
+	id, before := pick(m.random, modelIDs[:2]...), len(m.records)
+	m.records = slices.DeleteFunc(m.records, func(r *record) bool { return r.Endpoint == dedupe.NewTag(id) })
+	m.note("purged", len(m.records) < before)
+	check(m.T, m.subject.Purge(m.Context(), id))
+}
+
+// editReplies lengthens the bodies that end in an even digit, which leaves one that is shown twice as it is.
+func (m *model) editReplies() {
+	edit := func(body []byte) []byte {
+		if body[len(body)-1]%2 == 1 {
+			return nil
+		}
+		return []byte(string(body) + "-1")
+	}
+	for _, r := range m.records {
+		if r.reply != nil && edit(r.reply.Body) != nil {
+			r.reply = &message.Reply{Status: r.reply.Status, Header: r.reply.Header, Body: edit(r.reply.Body)}
+			m.note("edited", true)
+		}
+	}
+	check(m.T, m.subject.EditReplies(m.Context(), edit))
 }

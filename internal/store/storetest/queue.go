@@ -40,10 +40,10 @@ func nthID(at time.Time, n int) (id ulid.ULID) {
 	return id
 }
 
-// messageOf returns the bytes that go with a job's message id and size.
+// messageOf returns the bytes that go with a job's message id, size and key.
 func messageOf(job store.Job) []byte {
 	encoded := make([]byte, job.Size)
-	_, _ = rand.NewChaCha8(digest(job.ID.Message.String())).Read(encoded) // it never fails
+	_, _ = rand.NewChaCha8(digest(job.ID.Message.String() + job.SealedWith)).Read(encoded) // it never fails
 	return encoded
 }
 
@@ -90,12 +90,13 @@ func runQueueBytes(t *testing.T, subject Subject) {
 	var want []store.Job
 	for n, size := range []int64{1, 4 << 10, 32<<10 - 1, 32 << 10, 32<<10 + 1, 64 << 10, 3<<20 + 7} {
 		job := store.Job{ID: store.JobID{Message: nthID(now, n)}, Endpoint: "orders", SenderID: odd, Event: odd, Size: size, State: store.Pending}
+		job.SealedWith = odd
 		sibling := job
 		sibling.ID.Destination = "\xff\r\n :*{é}"
 		addition := additionOf(store.NewJob{Job: job, MaxSize: roomy}, store.NewJob{Job: sibling, MaxSize: roomy})
 		check(t, subject.Add(t.Context(), addition))
 		clear(addition.Message) // the store must have its own copy
-		job.Due, job.Attempts, job.URL = now.Add(time.Hour+time.Nanosecond), 7, odd
+		job.Due, job.Attempts, job.URL, job.ResentAs = now.Add(time.Hour+time.Nanosecond), 7, odd, nthID(now, 99)
 		job.Retries = store.Retries{Since: now.Add(-time.Nanosecond), Backoffs: 3, NotEarly: true}
 		job.History = []store.Attempt{{Number: 6, At: now, Took: 1, Error: odd}, {Number: 7, At: now, Status: http.StatusConflict, Reply: odd}}
 		_, err := subject.Update(t.Context(), []store.JobID{job.ID}, func(stored *store.Job) bool {

@@ -43,7 +43,7 @@ type modelRow struct {
 }
 
 func runQueueModel(t *testing.T, open func(*testing.T) Subject) {
-	const cases = "batch, duplicate, evicted, expired, full, new, partly full, pick due, pick early, pick new, replayed, several jobs, several messages"
+	const cases = "batch, duplicate, evicted, expired, full, new, partly full, pick due, pick early, pick new, replaced, replayed, resent, several jobs, several messages"
 	runWalks(t, open, 2, 800, cases, func(w *walk) func() {
 		return (&queueModel{model: model{walk: w}, start: w.subject.Now().Truncate(time.Second), paused: map[store.Queue]bool{}}).next
 	})
@@ -51,6 +51,9 @@ func runQueueModel(t *testing.T, open func(*testing.T) Subject) {
 
 func (m *queueModel) next() {
 	pick(m.random, m.add, m.add, m.add, m.add, m.lease, m.lease, m.lease, m.settle, m.settle, m.update, m.list, m.advance, m.pause)()
+	if m.random.IntN(4) == 0 {
+		pick(m.random, m.replaceMessage, m.resend, m.resend, m.resend)()
+	}
 	m.compareContents()
 	if m.random.IntN(5) == 0 {
 		m.subject.Disturb(len(m.leased) == 0)
@@ -118,7 +121,7 @@ func (m *queueModel) add() {
 	marks := map[store.JobID]dedupe.Delivery{}
 	for n := range pick(m.random, 1, 1, 1, 2) {
 		job := store.Job{
-			ID: store.JobID{Message: nthID(m.at(0), 2*m.step+n)}, Endpoint: endpoint, State: store.Pending,
+			ID: store.JobID{Message: nthID(m.at(0), 3*m.step+n)}, Endpoint: endpoint, State: store.Pending,
 			SenderID: pick(m.random, "", "a", "ab", "dead"), Event: pick(m.random, "", "a", "orders"), Size: int64(100 + m.random.IntN(100)),
 		}
 		var jobs []store.NewJob
@@ -275,7 +278,56 @@ func (m *queueModel) apply(r *modelRow, change func(*store.Job)) {
 		if receipt.Guard.TTL == never {
 			receipt.Guard.TTL = m.now + r.known.Guard.TTL
 		}
+		for _, letter := range m.rows {
+			if letter.State == store.Dead && letter.Queue() == r.Queue() && letter.sharesID(r) {
+				letter.State, letter.Due, letter.ResentAs = store.Delivered, r.Due, r.ID.Message
+				m.note("resent", true)
+			}
+		}
 	}
+}
+
+// sharesID reports whether one job is the other's resend. All have the same body and facts.
+func (r *modelRow) sharesID(other *modelRow) bool {
+	return r.receipt != nil && other.receipt != nil && r.known.ID.Key == other.known.ID.Key
+}
+
+// resend adds a copy of a dead letter, to its queue or another, and may deliver it.
+func (m *queueModel) resend() {
+	dead := slices.DeleteFunc(slices.Clone(m.rows), func(r *modelRow) bool { return r.State != store.Dead || r.receipt == nil })
+	if len(dead) == 0 {
+		return
+	}
+	letter := pick(m.random, dead...)
+	r := &modelRow{Job: store.Job{Endpoint: letter.Endpoint, State: store.Pending, Size: 1}, known: letter.known}
+	r.ID = store.JobID{Message: nthID(m.at(0), 3*m.step+2), Destination: pick(m.random, letter.ID.Destination, letter.ID.Destination, audit)}
+	r.known.Nonce = dedupe.Mark{}
+	held := m.compare(r.known).Claim
+	if held == nil {
+		return
+	}
+	check(m.T, m.subject.Add(m.Context(), additionOf(store.NewJob{Job: r.Job, Claim: held, MaxSize: roomy})))
+	m.rows, m.ids = append(m.rows, r), append(m.ids, r.ID)
+	m.hold(r, m.receipt(r.known, nil))
+	state, due := pick(m.random, store.Delivered, store.Delivered, store.Pending), m.at(m.span())
+	change := func(job *store.Job) { job.State, job.Due = state, due }
+	m.apply(r, change)
+	got, err := m.subject.Update(m.Context(), []store.JobID{r.ID}, func(job *store.Job) bool {
+		change(job)
+		return true
+	})
+	m.expect("Update of a resend", show(got...), show(r.Job), err)
+}
+
+func (m *queueModel) replaceMessage() {
+	job := store.Job{ID: m.recentID(), Size: int64(100 + m.random.IntN(100)), SealedWith: fmt.Sprint("key ", m.step)}
+	for _, r := range m.rows {
+		if r.ID.Message == job.ID.Message {
+			r.Size, r.SealedWith = job.Size, job.SealedWith
+			m.note("replaced", true)
+		}
+	}
+	check(m.T, m.subject.ReplaceMessage(m.Context(), job.ID.Message, messageOf(job), func(old *store.Job) { old.SealedWith = job.SealedWith }))
 }
 
 func (m *queueModel) settle() {
@@ -309,6 +361,17 @@ func (m *queueModel) update() {
 	}
 	slices.SortFunc(ids, store.JobID.Compare)
 	ids = slices.Compact(ids)
+	// The contract leaves open which comes first, if one call changes both a dead letter and its resend.
+	var distinct []store.JobID
+	for _, id := range ids {
+		sharesID := func(other store.JobID) bool {
+			return m.row(id) != nil && m.row(other) != nil && m.row(id).sharesID(m.row(other))
+		}
+		if !slices.ContainsFunc(distinct, sharesID) {
+			distinct = append(distinct, id)
+		}
+	}
+	ids = distinct
 	change, refused := m.randomChange(), pick(m.random, ids...)
 	var want []store.Job
 	for _, id := range ids {

@@ -17,7 +17,8 @@ import (
 //	lease new|due|early [queue=] [after=<job>] [limit=] -> <job>...|none [until <time>]
 //	settle <job> [state=] [due=<time>] [endpoint=] [not_early] [unchanged] -> <state>|gone
 //	update <job> [state=] [due=<time>] [endpoint=] [not_early] [refuse] -> <state>|gone
-//	get <job> -> <state>|gone
+//	replace <message> [size=]
+//	get <job> -> <state> [as <the resend's message>]|gone
 //	list oldest|newest [endpoint=] [state=] [sender=] [event=] [since=<time>] [until=<time>] [after=<job>] [limit=] -> <job>...
 //	counts <queue> -> <counts>|none
 //	pause|resume <queue>
@@ -146,7 +147,17 @@ func (p *player) get(name string) (string, error) {
 	if err == nil && !bytes.Equal(encoded, messageOf(job)) {
 		err = errors.New("the message has changed")
 	}
+	for name, id := range p.messages {
+		if id == job.ResentAs {
+			return fmt.Sprint(job.State, " as ", name), err
+		}
+	}
 	return string(job.State), err
+}
+
+func (p *player) replace(name string) (string, error) {
+	job := store.Job{ID: p.id(name), Size: p.number("size", 100), SealedWith: "another key"}
+	return "", p.subject.ReplaceMessage(p.t.Context(), job.ID.Message, messageOf(job), func(old *store.Job) { old.SealedWith = job.SealedWith })
 }
 
 func (p *player) list(order string) (string, error) {

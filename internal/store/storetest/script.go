@@ -24,10 +24,12 @@ import (
 // A script has one step on each line, and comments that start with #:
 //
 //	claim <name> [id|guard|nonce|token|note=<value>[/<ttl>]]... [body=<text>] [per_body] [by_path]
-//		[variant=] [path=] [name=] [at=<seconds>] [for_id=] [for_guard=] [seek_id|seek_guard|seek_once|seek_note=] -> <result>
+//		[variant=] [path=] [name=] [endpoint=] [at=<seconds>] [for_id=] [for_guard=] [seek_id|seek_guard|seek_once|seek_note=] -> <result>
 //	keep <name> [<status> <content type> <content encoding> <body>]
 //	release|refund <name>
 //	forget <id> -> <receipts>
+//	purge <endpoint>
+//	edit_replies <old body> <new body>
 //	advance <duration>
 //
 // A TTL is 1h unless given, and a note's key is that of an id. A result is a state,
@@ -82,6 +84,7 @@ type player struct {
 func (p *player) play(words []string) (string, error) {
 	verb := map[string]func(string) (string, error){
 		"claim": p.claim, "keep": p.keep, "release": p.release, "refund": p.refund, "forget": p.forget, "advance": p.advance,
+		"purge": p.purge, "edit_replies": p.editReplies, "replace": p.replace,
 		"add": p.add, "lease": p.lease, "settle": p.settle, "update": p.update, "get": p.get, "list": p.list,
 		"counts": p.counts, "pause": p.setPaused(true), "resume": p.setPaused(false),
 	}[words[0]]
@@ -159,6 +162,21 @@ func (p *player) forget(id string) (string, error) {
 	return strconv.Itoa(receipts), err
 }
 
+func (p *player) purge(endpoint string) (string, error) {
+	return "", p.subject.Purge(p.t.Context(), endpoint)
+}
+
+func (p *player) editReplies(old string) (string, error) {
+	edited := strings.Join(p.fields, " ")
+	p.fields = nil
+	return "", p.subject.EditReplies(p.t.Context(), func(body []byte) []byte {
+		if string(body) != old {
+			return nil
+		}
+		return []byte(edited)
+	})
+}
+
 func (p *player) claim(name string) (string, error) {
 	if p.claims[name] != nil {
 		return "", fmt.Errorf("%s is held already", name)
@@ -167,9 +185,11 @@ func (p *player) claim(name string) (string, error) {
 	found := claim(p.t, p.subject, dedupe.Delivery{
 		ID: p.mark("id", id), Guard: p.mark("guard", guard), Nonce: p.mark("nonce", dedupe.NonceKind), Token: p.mark("token", dedupe.TokenKind),
 		Body: digest(p.field("body")), PerBody: p.flag("per_body"), ByPath: p.flag("by_path"),
-		Facts: dedupe.Facts{Variant: p.tag("variant"), Path: p.tag("path"), Name: dedupe.NewName(p.field("name")), Arrived: p.number("at", 0)},
-		Note:  dedupe.Note{Mark: p.mark("note", id), For: cmp.Or(p.key("for_id", id), p.key("for_guard", guard))},
-		Seek:  dedupe.Seek{ID: p.key("seek_id", id), Guard: p.key("seek_guard", guard), Once: p.key("seek_once", id), Note: p.key("seek_note", id)},
+		Facts: dedupe.Facts{
+			Variant: p.tag("variant"), Path: p.tag("path"), Name: dedupe.NewName(p.field("name")), Arrived: p.number("at", 0), Endpoint: p.tag("endpoint"),
+		},
+		Note: dedupe.Note{Mark: p.mark("note", id), For: cmp.Or(p.key("for_id", id), p.key("for_guard", guard))},
+		Seek: dedupe.Seek{ID: p.key("seek_id", id), Guard: p.key("seek_guard", guard), Once: p.key("seek_once", id), Note: p.key("seek_note", id)},
 	})
 	if found.Claim != nil {
 		p.claims[name] = found.Claim

@@ -5,6 +5,9 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync"
+
+	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -15,6 +18,8 @@ type edit struct {
 	job *store.Job
 	// outcome is what change.lua made of it. For "stale", the row holds the stored record.
 	outcome string
+	// letters are the dead jobs that this one settles, as their resend.
+	letters []row
 }
 
 // Update implements store.Queues.
@@ -71,21 +76,82 @@ func (s *Store) change(ctx context.Context, instance string, rows []row, change 
 	return changed, err
 }
 
-// replace stores edits of one shard in one script, and notes their outcomes.
+// replace stores edits of one shard in one script, and notes their outcomes. A resend that settles dead letters takes a second one.
 func (s *Store) replace(ctx context.Context, instance string, edits ...*edit) error {
-	args := []string{instance}
-	for _, e := range edits {
-		args = append(append(args, e.id.Key(), e.record), rowArgs(e.job)...)
-	}
-	// An attempt's result that is lost only repeats the attempt, so it waits for nothing.
-	r, err := s.run(ctx, call{script: changeScript, shard: edits[0].shard, args: args, durable: instance == ""})
-	if err != nil {
-		return err
-	}
-	for _, e := range edits {
-		e.outcome, e.record = r.text(), r.text()
+	for len(edits) > 0 {
+		args := []string{instance}
+		for _, e := range edits {
+			letters, err := editArgs(e.letters, func(letter *store.Job) {
+				letter.State, letter.Due, letter.ResentAs = store.Delivered, e.job.Due, e.id.Message
+			})
+			if err != nil {
+				return err
+			}
+			args = append(args, slices.Concat([]string{e.id.Key(), e.record}, rowArgs(e.job), letters)...)
+		}
+		// An attempt's result that is lost only repeats the attempt, so it waits for nothing.
+		r, err := s.run(ctx, call{script: changeScript, shard: edits[0].shard, args: args, durable: instance == ""})
+		if err != nil {
+			return err
+		}
+		var resends []*edit
+		for _, e := range edits {
+			e.outcome = r.text()
+			rows := make([]row, r.number())
+			for i := range rows {
+				rows[i] = r.row(e.shard)
+			}
+			switch e.outcome {
+			case "stale":
+				e.row = rows[0]
+			case "resend":
+				e.letters, resends = rows, append(resends, e)
+			}
+		}
+		edits = resends
 	}
 	return nil
+}
+
+// editArgs is what the scripts' readEdits reads.
+func editArgs(rows []row, change func(*store.Job)) ([]string, error) {
+	args := []string{number(len(rows))}
+	for _, old := range rows {
+		job, err := old.decode()
+		if err != nil {
+			return nil, err
+		}
+		change(job)
+		args = append(append(args, old.id.Key(), old.record), rowArgs(job)...)
+	}
+	return args, nil
+}
+
+// ReplaceMessage implements store.Queues. On a Cluster it takes one step for each shard that has a job of the message.
+func (s *Store) ReplaceMessage(ctx context.Context, id ulid.ULID, message []byte, change func(*store.Job)) error {
+	// The shards are changed at once, and change expects one call at a time.
+	var changing sync.Mutex
+	resize := func(job *store.Job) {
+		changing.Lock()
+		defer changing.Unlock()
+		job.Size = int64(len(message))
+		change(job)
+	}
+	return s.eachShard(ctx, func(shard int) error {
+		// The first run has no edits, and so finds the rows.
+		k := call{script: replaceMessageScript, shard: shard, args: []string{string(id[:]), "0", ""}}
+		for {
+			r, err := s.run(ctx, k)
+			if err != nil || !r.more() {
+				return err
+			}
+			edits, err := editArgs(r.rows(shard), resize)
+			if err != nil {
+				return err
+			}
+			k.args, k.durable, k.bulk = slices.Concat(k.args[:1], edits, []string{string(message)}), true, int64(len(message))
+		}
+	})
 }
 
 // SetPaused implements store.Queues.

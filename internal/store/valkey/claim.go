@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
@@ -43,7 +41,7 @@ func markArgs(d *dedupe.Delivery) (args []string) {
 		args = append(args, keyArg(mark.Used()), millis(mark.TTL))
 	}
 	return append(args, string(d.Body[:bodySize]), flag(d.PerBody), flag(d.ByPath),
-		number(d.Arrived), string(d.Path), string(d.Variant), string(d.Name))
+		number(d.Arrived), string(d.Path), string(d.Variant), string(d.Name), string(d.Endpoint))
 }
 
 // keyArg is empty for a key that is not used.
@@ -190,41 +188,6 @@ func (c *claim) renew(ctx context.Context, age time.Duration) error {
 	}
 	_, err := c.store.run(ctx, call{script: settleClaimScript, shard: c.shard, args: c.argsAnd("renew", millis(leaseFor))})
 	return err
-}
-
-// storedReply is the storage format of a kept reply.
-type storedReply struct {
-	Status          int    `cbor:"1,keyasint"`
-	ContentType     string `cbor:"2,keyasint,omitempty"`
-	ContentEncoding string `cbor:"3,keyasint,omitempty"`
-	Body            []byte `cbor:"4,keyasint,omitempty"`
-}
-
-func encodeReply(kept *message.Reply) string {
-	if kept == nil {
-		return ""
-	}
-	stored := storedReply{kept.Status, kept.Header.Get("Content-Type"), kept.Header.Get("Content-Encoding"), kept.Body}
-	raw, _ := codec.Encoding.Marshal(stored) // these types always encode
-	return string(raw)
-}
-
-func decodeReply(raw string) (*message.Reply, error) {
-	if raw == "" {
-		return nil, nil
-	}
-	var stored storedReply
-	if codec.Decoding.Unmarshal([]byte(raw), &stored) != nil {
-		return nil, damaged("reply of", "a receipt")
-	}
-	kept := &message.Reply{Status: stored.Status, Header: http.Header{}, Body: stored.Body}
-	if stored.ContentType != "" {
-		kept.Header.Set("Content-Type", stored.ContentType)
-	}
-	if stored.ContentEncoding != "" {
-		kept.Header.Set("Content-Encoding", stored.ContentEncoding)
-	}
-	return kept, nil
 }
 
 // Forget implements store.Store.

@@ -3,6 +3,7 @@ package valkey
 import (
 	"context"
 
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -41,4 +42,16 @@ func (s *Store) FindEndpoints(ctx context.Context, query store.EndpointQuery) (f
 		found = append(found, record)
 	}
 	return found, err
+}
+
+// Purge implements store.Endpoints. The record goes last, so that a purge that fails can be repeated.
+func (s *Store) Purge(ctx context.Context, id string) error {
+	err := s.scan(ctx, purgeReceiptsScript, []string{string(dedupe.NewTag(id))}, func(int, *reply) error { return nil })
+	if err == nil {
+		err = s.Sync(ctx)
+	}
+	if err == nil {
+		_, err = s.run(ctx, call{script: purgeEndpointScript, args: []string{id, newToken()}, durable: true})
+	}
+	return err
 }

@@ -13,24 +13,32 @@ import (
 // Receipts shows each receipt, bound token and note, some perhaps twice, with the
 // time that its marks have left. It leaves out the marks that a pending job holds.
 func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *message.Reply) error) error {
+	return s.scan(ctx, scanReceiptsScript, nil, func(_ int, r *reply) (err error) {
+		for r.more() && err == nil {
+			d := r.marks()
+			var kept *message.Reply
+			if kept, err = decodeReply(r.text()); err == nil {
+				err = visit(d, kept)
+			}
+		}
+		return err
+	})
+}
+
+// scan takes a script that calls scan in marks.lua through all shards, and shows each reply to read.
+func (s *Store) scan(ctx context.Context, scanner *script, args []string, read func(shard int, r *reply) error) error {
 	c, err := s.connection(ctx)
 	if err != nil {
 		return err
 	}
 	for shard := range c.shards {
-		for cursor := ""; cursor != "0"; {
-			r, err := c.run(ctx, call{script: scanReceiptsScript, shard: shard, args: []string{cursor}})
+		for cursor, begun := "0", false; cursor != "0" || !begun; begun = true {
+			r, err := c.run(ctx, call{script: scanner, shard: shard, args: append([]string{cursor}, args...)})
 			if err != nil {
 				return err
 			}
-			for cursor = r.text(); r.more() && err == nil; {
-				d := r.marks()
-				var kept *message.Reply
-				if kept, err = decodeReply(r.text()); err == nil {
-					err = visit(d, kept)
-				}
-			}
-			if err != nil {
+			cursor = r.text()
+			if err := read(shard, r); err != nil {
 				return err
 			}
 		}
@@ -68,7 +76,9 @@ func (r *reply) marks() (d dedupe.Delivery) {
 }
 
 func (r *reply) facts() dedupe.Facts {
-	return dedupe.Facts{Arrived: r.number(), Path: dedupe.Tag(r.text()), Variant: dedupe.Tag(r.text()), Name: dedupe.Name(r.text())}
+	return dedupe.Facts{
+		Arrived: r.number(), Path: dedupe.Tag(r.text()), Variant: dedupe.Tag(r.text()), Name: dedupe.Name(r.text()), Endpoint: dedupe.Tag(r.text()),
+	}
 }
 
 // AwaitIdle gives the instances that have just stopped time to count as gone, and fails if one is at work.

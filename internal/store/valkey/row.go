@@ -20,6 +20,14 @@ type row struct {
 // row reads a job's id and record.
 func (r *reply) row(shard int) row { return row{store.JobIDOf(r.text()), shard, r.text()} }
 
+// rows reads all that are left.
+func (r *reply) rows(shard int) (rows []row) {
+	for r.more() {
+		rows = append(rows, r.row(shard))
+	}
+	return rows
+}
+
 func (r *row) decode() (*store.Job, error) {
 	job := &store.Job{ID: r.id}
 	if codec.Decoding.Unmarshal([]byte(r.record), job) != nil {

@@ -69,10 +69,7 @@ func (s *Store) upgradeBatch(ctx context.Context, shard int, from string, size i
 		return "", 0, err
 	}
 	next, jobs = r.text(), r.number()
-	var misplaced []row
-	for r.more() {
-		misplaced = append(misplaced, r.row(shard))
-	}
+	misplaced := r.rows(shard)
 	// Any change takes a job to its endpoint's shard. Each goes alone, so that a damaged one holds up no other.
 	err = eachWithin(movesAtOnce, misplaced, func(r row) error {
 		_, err := s.change(ctx, "", []row{r}, func(*store.Job) bool { return true })

@@ -1,37 +1,45 @@
 -- Replaces jobs that are still as the caller read them. With an instance, it also ends that one's leases.
--- Returns an outcome for each job, and for a stale one the stored record.
+-- Returns for each job an outcome and a counted list of rows: for a stale job its own, and for
+-- a resend those of the dead letters that it settles, whose edits must then come with its own.
 local instance = text()
 
-local function change(id, expected, row, changed)
-  local heldBy = instance ~= '' and holder(id)
+-- lettersOf returns by id the dead jobs of a queue that a row's receipt would stop as duplicates by id, and their count.
+local function lettersOf(row, queue)
+  local letters, found = {}, 0
+  for _, id in ipairs(following('dead_by_id', resendKey(row), -1)) do
+    local letter = loadRow(id)
+    if not letter or letter.state ~= 'dead' then
+      call('ZREM', base .. 'dead_by_id', resendKey(row) .. id)
+    elseif letter.queue == queue and not apart(letter.marks, row.marks.variant, row.marks.path) then
+      letters[id], found = letter, found + 1
+    end
+  end
+  return letters, found
+end
+
+local function change(id, expected, changed, letterEdits)
+  local row, heldBy = loadRow(id), instance ~= '' and holder(id)
   if not row then
     if heldBy == instance then endLease(id) end
-    return 'gone'
+    return emit('gone', 0)
   end
   -- The fence: a lease that has lapsed still counts if nobody came since.
-  if instance ~= '' and heldBy ~= instance and (heldBy or row.record ~= expected) then return 'superseded' end
-  -- The state moved ends a move to another shard: see move.lua.
+  if instance ~= '' and heldBy ~= instance and (heldBy or row.record ~= expected) then return emit('superseded', 0) end
   local moved = changed.state == 'moved'
-  if row.record ~= expected or moved and not row.leaving then return 'stale', row.record end
+  if row.record ~= expected or moved and not row.leaving then return emit('stale', 1, id, row.record) end
+
+  if row.marks and row.state == 'pending' and changed.state == 'delivered' then
+    local letters, found = lettersOf(row, changed.queue)
+    if not covers(letterEdits, letters) then
+      emit('resend', found)
+      return emitRows(letters)
+    end
+    for letterID, letter in pairs(letters) do apply(letterID, letter, letterEdits[letterID].changed) end
+  end
   if heldBy or moved then endLease(id) end
-
-  changed.marks = row.marks
-  if row.marks and (row.state == 'pending') ~= (changed.state == 'pending') then
-    if changed.state == 'pending' then hold(id, row.marks) else letGo(id, row.marks, changed.state == 'delivered') end
-  end
-  if changed.state == 'dropped' or moved then
-    remove(id, row)
-  else
-    unlist(id, row)
-    store(id, changed)
-    if changed.queue ~= row.queue then tidy(row.queue) end
-  end
-  return 'changed'
+  apply(id, row, changed)
+  return emit('changed', 0)
 end
 
-while more() do
-  local id, expected = text(), text()
-  local outcome, record = change(id, expected, loadRow(id), readRow())
-  emit(outcome, record or '')
-end
+while more() do change(text(), text(), readRow(), readEdits()) end
 return out

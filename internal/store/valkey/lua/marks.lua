@@ -3,7 +3,7 @@
 -- its GUARD, so that both can be forgotten. AT orders receipts.
 local KIND, EXPIRES, AT, BODY, OWNER, GUARD, GUARD_EXPIRES, REPLY = 1, 2, 3, 4, 5, 6, 7, 8
 -- The facts come last. An entry that lacks them is whole, and a release that does not know them passes them on.
-local ARRIVED, PATH, VARIANT, NAME = 9, 10, 11, 12
+local ARRIVED, PATH, VARIANT, NAME, ENDPOINT = 9, 10, 11, 12, 13
 -- A COMPANION is the receipt of a guard that an id's entry names.
 local CLAIM, RECEIPT, COMPANION = 0, 1, 2
 -- HELD is the expiry of a pending job's receipt.
@@ -64,7 +64,7 @@ local function readMarks()
   d.guard, d.guardFor = text(), number()
   d.nonce, d.nonceFor = text(), number()
   d.body, d.perBody, d.byPath = text(), flag(), flag()
-  d.arrived, d.path, d.variant, d.name = number(), text(), text(), text()
+  d.arrived, d.path, d.variant, d.name, d.endpoint = number(), text(), text(), text(), text()
   return d
 end
 
@@ -89,7 +89,10 @@ local function companionOf(entry)
   end
 end
 
-local function differs(tag, other) return other and tag ~= '' and other ~= '' and tag ~= other end
+local function differs(tag, other) return tag and other and tag ~= '' and other ~= '' and tag ~= other end
+
+-- apart reports whether d is another delivery than the one of the same id or guard with this variant and path.
+local function apart(d, variant, path) return differs(d.variant, variant) or d.byPath and differs(d.path, path) end
 
 -- judge returns the highest state that d meets, the oldest entry that gives it, and which key found that.
 local function judge(d, marks, sought)
@@ -97,8 +100,7 @@ local function judge(d, marks, sought)
   local function meet(mark, same, different, by)
     for _, entry in ipairs(mark or {}) do
       local met = entry[EXPIRES] <= now and NEW or entry[BODY] == d.body and same or different
-      local apart = differs(d.variant, entry[VARIANT]) or d.byPath and differs(d.path, entry[PATH])
-      if apart and met ~= REPLAYED and by ~= BY_ONCE then met = NEW end
+      if apart(d, entry[VARIANT], entry[PATH]) and met ~= REPLAYED and by ~= BY_ONCE then met = NEW end
       if met > NEW and entry[KIND] == CLAIM then met = IN_PROGRESS end
       if met > state or met == state and found and entry[AT] < found[AT] then state, found, foundBy = met, entry, by end
     end
@@ -129,7 +131,7 @@ local function write(d, marks, kind, owner, reply, id, guard, nonce)
     if not mark then return end
     local entry = {...}
     -- Facts that are empty at the end take no space.
-    for last = NAME, ARRIVED, -1 do
+    for last = ENDPOINT, ARRIVED, -1 do
       if entry[last] and entry[last] ~= '' and entry[last] ~= 0 then break end
       entry[last] = nil
     end
@@ -138,13 +140,21 @@ local function write(d, marks, kind, owner, reply, id, guard, nonce)
   end
   local paired = kind == RECEIPT and marks.id and marks.guard
   -- A row of an earlier release has no facts. Of an id and its guard, only the guard holds the name.
-  local arrived, path, variant, name = d.arrived or 0, d.path or '', d.variant or '', d.name or ''
+  local arrived, path, variant, name, endpoint = d.arrived or 0, d.path or '', d.variant or '', d.name or '', d.endpoint or ''
   add(marks.id, kind, id, micros, d.body, owner, paired and d.guard or '', paired and guard or 0, reply,
-    arrived, path, variant, paired and '' or name)
-  add(marks.guard, paired and COMPANION or kind, guard, micros, d.body, owner, '', 0, reply, arrived, path, variant, name)
-  add(marks.nonce, kind, nonce, micros, d.body, kind == CLAIM and owner or '', '', 0, '')
+    arrived, path, variant, paired and '' or name, endpoint)
+  add(marks.guard, paired and COMPANION or kind, guard, micros, d.body, owner, '', 0, reply, arrived, path, variant, name, endpoint)
+  add(marks.nonce, kind, nonce, micros, d.body, kind == CLAIM and owner or '', '', 0, '', 0, '', '', '', endpoint)
 end
 
 local function emitFacts(entry, name)
-  return emit(entry[ARRIVED] or 0, entry[PATH] or '', entry[VARIANT] or '', name or '')
+  return emit(entry[ARRIVED] or 0, entry[PATH] or '', entry[VARIANT] or '', name or '', entry[ENDPOINT] or '')
+end
+
+-- scan emits the next cursor, and returns a stretch of the shard's keys that match a pattern, without base.
+local function scan(cursor, pattern)
+  local page = call('SCAN', cursor, 'MATCH', base .. pattern, 'COUNT', 500)
+  emit(page[1])
+  for i, key in ipairs(page[2]) do page[2][i] = string.sub(key, #base + 1) end
+  return page[2]
 end

@@ -34,5 +34,6 @@ local function rowMarks(d)
   return {
     id = d.id, idFor = d.idFor, guard = d.guard, guardFor = d.guardFor, nonceFor = 0, body = d.body, perBody = d.perBody,
     arrived = d.arrived, path = d.path, variant = d.variant, name = d.name,
+    byPath = d.byPath or nil, endpoint = d.endpoint ~= '' and d.endpoint or nil,
   }
 end

@@ -32,6 +32,23 @@ local function of(queue, name) return base .. name .. ':' .. queue end
 local function messageOf(id) return string.sub(id, 1, 16) end
 local function messageKey(id) return base .. 'request:' .. messageOf(id) end
 
+-- following returns what follows a prefix in up to limit members of a sorted set, or with -1 in all that start with it.
+local function following(set, prefix, limit)
+  -- The bound is the prefix with its last byte raised that can be.
+  local stem = string.match(prefix, '^.*[^\255]')
+  local bound = stem and '(' .. string.sub(stem, 1, -2) .. string.char(string.byte(stem, -1) + 1) or '+'
+  local found = call('ZRANGE', base .. set, '[' .. prefix, bound, 'BYLEX', 'LIMIT', 0, limit)
+  for i, member in ipairs(found) do found[i] = string.sub(member, #prefix + 1) end
+  return found
+end
+
+-- rowsOf returns the rows of a message's jobs by id.
+local function rowsOf(message)
+  local rows = {}
+  for _, destination in ipairs(following('deliveries', message, -1)) do rows[message .. destination] = loadRow(message .. destination) end
+  return rows
+end
+
 local function bytesOf(queue, sum) return tonumber(call('HGET', base .. sum, queue)) or 0 end
 
 local function count(row, bytes)
@@ -77,11 +94,15 @@ local function endLease(id)
   end
 end
 
+-- A dead job is listed in dead_by_id under its receipt's id and body, where its resend finds it.
+local function resendKey(row) return row.marks.id .. row.marks.body end
+
 local function store(id, row)
   saveRow(id, row)
   call('ZADD', of(row.queue, row.state), 0, id)
   count(row, row.size)
   if row.state ~= 'pending' then call('ZADD', base .. 'expiry', row.due, id) end
+  if row.state == 'dead' and row.marks then call('ZADD', base .. 'dead_by_id', 0, resendKey(row) .. id) end
   call('ZADD', base .. 'queues', 0, row.queue)
   schedule(id, row)
 end
@@ -97,6 +118,7 @@ local function unlist(id, row)
   call('ZREM', of(row.queue, row.state), id)
   count(row, 0 - row.size)
   if row.state ~= 'pending' then call('ZREM', base .. 'expiry', id) end
+  if row.state == 'dead' and row.marks then call('ZREM', base .. 'dead_by_id', resendKey(row) .. id) end
 end
 
 -- tidy forgets a queue that has no jobs and is not paused.
@@ -111,8 +133,7 @@ end
 local function remove(id, row)
   call('UNLINK', base .. 'row:' .. id)
   call('ZREM', base .. 'deliveries', id)
-  local other = call('ZRANGE', base .. 'deliveries', '[' .. messageOf(id), '+', 'BYLEX', 'LIMIT', 0, 1)[1]
-  if not other or messageOf(other) ~= messageOf(id) then call('UNLINK', messageKey(id)) end
+  if not following('deliveries', messageOf(id), 1)[1] then call('UNLINK', messageKey(id)) end
   if row then
     unlist(id, row)
     tidy(row.queue)

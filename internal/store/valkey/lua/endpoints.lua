@@ -1,0 +1,19 @@
+-- An endpoint is its record, which only Go reads, with the version, keys and tags that find it. The empty tag finds all.
+local function loadEndpoint(id)
+  local raw = call('HGET', base .. 'endpoints', id)
+  return raw and cmsgpack.unpack(raw)
+end
+
+local function removeEndpoint(id, old)
+  call('HDEL', base .. 'endpoints', id)
+  for _, key in ipairs(old.keys) do call('HDEL', base .. 'endpoint_keys', key) end
+  for _, tag in ipairs(old.tags) do call('ZREM', base .. 'tagged:' .. tag, id) end
+end
+
+-- announce tells the instances of a change. A random stamp names each, since a count could run back in a failover.
+local function announce(id, stamp)
+  call('LPUSH', base .. 'endpoint_changes', stamp .. id)
+  call('LTRIM', base .. 'endpoint_changes', 0, 999)
+end
+
+local NO_ENDPOINT = {version = 0, keys = {}, tags = {''}}
