@@ -53,6 +53,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 //		tls_client_auth <certificate file> <key file>
 //		wait_replicas <number>
 //		wait_aof
+//		allow_volatile
 //	}
 func (a *App) storeOption() block.Option {
 	s := new(engine.Config)
@@ -69,8 +70,9 @@ func (a *App) storeOption() block.Option {
 		"tls_client_auth": {Syntax: "<certificate file> <key file>", Parse: func(args []string) bool {
 			return len(args) == 2 && block.Text("", &s.TLSClientCertificate).Parse(args[:1]) && block.Text("", &s.TLSClientKey).Parse(args[1:])
 		}},
-		"wait_replicas": block.Count("<number>", &s.WaitReplicas),
-		"wait_aof":      block.Flag(&s.WaitAOF),
+		"wait_replicas":  block.Count("<number>", &s.WaitReplicas),
+		"wait_aof":       block.Flag(&s.WaitAOF),
+		"allow_volatile": block.Flag(&s.AllowVolatile),
 	}}
 	return block.Option{
 		Syntax: "embedded [<directory>] | valkey <url>",

@@ -56,6 +56,10 @@ type Config struct {
 
 	// WaitAOF acknowledges a queued delivery only once the primary has synced its append-only file.
 	WaitAOF bool `json:"wait_aof,omitempty"`
+
+	// AllowVolatile gives a queued delivery its 202 even if the server could lose it, because that evicts, or has
+	// no append-only file and there is no WaitReplicas. Without it, the sender then waits for the application's 2xx.
+	AllowVolatile bool `json:"allow_volatile,omitempty"`
 }
 
 // Resolve checks the settings and reads the files that they name. It connects to
@@ -84,7 +88,7 @@ func (c *Config) Resolve(defaultDirectory string, expand func(string) (string, e
 }
 
 func (c *Config) valkeyConfig(expand func(string) (string, error)) (*valkey.Config, error) {
-	v := &valkey.Config{WaitReplicas: c.WaitReplicas, WaitAOF: c.WaitAOF}
+	v := &valkey.Config{WaitReplicas: c.WaitReplicas, WaitAOF: c.WaitAOF, AllowVolatile: c.AllowVolatile}
 	for _, setting := range []struct {
 		name, given string
 		value       *string

@@ -75,7 +75,7 @@ func (p Place) Advice() string {
 
 // Open opens the store. It fails only for what the operator must mend.
 func (p Place) Open(reports store.Reports) (store.Store, error) {
-	return p.open(valkey.Options{Reports: reports})
+	return p.open(valkey.Options{Reports: reports, Directory: p.Directory})
 }
 
 // open returns a nil interface on failure. Of the options, the embedded store uses Reports alone.

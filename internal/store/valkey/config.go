@@ -25,6 +25,8 @@ type Config struct {
 	// WaitReplicas and WaitAOF say what must hold a delivery before it is acknowledged.
 	WaitReplicas int
 	WaitAOF      bool
+	// AllowVolatile has Volatile say nothing, whatever the server's settings.
+	AllowVolatile bool
 }
 
 // A target is a Config that has been checked.

@@ -20,6 +20,8 @@ const (
 	// A request above largeRequest gets a connection to itself, and more time.
 	largeRequest      = 256 << 10
 	slowestBytesPerMs = 2 << 10
+	// maxDedicated bounds the connections to one server that batches and large requests take.
+	maxDedicated = 64
 
 	formatVersion = 2
 )
@@ -39,6 +41,12 @@ type connection struct {
 	shards [][]string
 	// clock is nil for the server's.
 	clock func() time.Time
+	// witness is nil for a visitor.
+	witness *witness
+	// batchers has each shard's. Large calls have their own, so that they hold up no small one.
+	batchers []struct{ small, large batcher }
+	// settings are each node's, as the last audit found them. They belong to whoever audits.
+	settings map[string]settings
 }
 
 func connect(ctx context.Context, t *target, addresses []string, clock func() time.Time) (c *connection, err error) {
@@ -49,7 +57,7 @@ func connect(ctx context.Context, t *target, addresses []string, clock func() ti
 		Dialer: net.Dialer{Timeout: callLimit}, DialCtxFn: c.dial,
 		// dial does the handshake, but this decides which port of a Cluster's node the client takes.
 		TLSConfig:    t.tls,
-		DisableCache: true, DisableRetry: true, PipelineMultiplex: -1, BlockingPoolCleanup: time.Minute,
+		DisableCache: true, DisableRetry: true, PipelineMultiplex: -1, BlockingPoolSize: maxDedicated, BlockingPoolCleanup: time.Minute,
 		ReadBufferEachConn: 32 << 10, WriteBufferEachConn: 32 << 10,
 		ClusterOption: valkey.ClusterOption{ShardsRefreshInterval: 2 * time.Second},
 		Sentinel: valkey.SentinelOption{
@@ -72,6 +80,7 @@ func connect(ctx context.Context, t *target, addresses []string, clock func() ti
 		base := t.Prefix + ":{" + tag + "}"
 		c.shards = append(c.shards, []string{base + "?", base + "!"})
 	}
+	c.batchers = make([]struct{ small, large batcher }, count)
 	return c, nil
 }
 
@@ -133,18 +142,47 @@ type call struct {
 	args  []string
 	// durable has the call wait as the Config asks.
 	durable bool
+	// checks has the witness look at the shard, as it does after each durable call.
+	checks bool
 	// bulk is the size of the messages that go or come with it.
 	bulk int64
 }
 
+// writes is what the call adds to its shard's count. A loss of what it counts is reported.
+func (k call) writes() int {
+	if k.durable && k.script != barrierScript {
+		return 1
+	}
+	return 0
+}
+
 func (c *connection) waits() bool { return c.WaitAOF || c.WaitReplicas > 0 }
 
-func (c *connection) run(ctx context.Context, k call) (*reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, callLimit+time.Duration(k.bulk/slowestBytesPerMs)*time.Millisecond)
+// timeFor returns how long a round trip may take with messages of this size.
+func timeFor(bulk int64) time.Duration {
+	return callLimit + time.Duration(bulk/slowestBytesPerMs)*time.Millisecond
+}
+
+func (c *connection) run(ctx context.Context, k call) (r *reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeFor(k.bulk))
 	defer cancel()
-	if !c.inCluster() {
-		return c.exchange(ctx, k)
+	k.shard %= len(c.shards)
+	switch {
+	case k.durable && c.waits():
+		r, err = c.runBatched(ctx, k)
+	case c.inCluster():
+		r, err = c.exchangeInTime(ctx, k)
+	default:
+		r, err = c.exchange(ctx, k)
 	}
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	return r, nil
+}
+
+// exchangeInTime is exchange for a Cluster, and returns when ctx ends.
+func (c *connection) exchangeInTime(ctx context.Context, k call) (*reply, error) {
 	// Once its pipeline to a node is full, the client takes no notice of ctx. The end of
 	// the connection frees such callers, but one silent node does not end a Cluster's.
 	type outcome struct {
@@ -162,59 +200,48 @@ func (c *connection) run(ctx context.Context, k call) (*reply, error) {
 	case o := <-done:
 		return o.reply, o.err
 	case <-ctx.Done():
-		return nil, c.explain(ctx.Err())
+		return nil, ctx.Err()
 	}
 }
 
+// exchange runs a call that waits for neither a replica nor a sync.
 func (c *connection) exchange(ctx context.Context, k call) (*reply, error) {
 	var client valkey.CommandClient = c.client
-	if k.durable = k.durable && c.waits(); k.durable || k.bulk > largeRequest {
-		// WAIT must share the script's socket, even if the Cluster would redirect one of them.
+	if k.bulk > largeRequest {
 		dedicated, release := c.client.Dedicate()
 		defer release()
 		client = dedicated
 	}
+	if c.witness == nil || !k.checks && k.writes() == 0 {
+		return c.replyTo(ctx, client, k, client.Do(ctx, c.command(k, false)))
+	}
+	checked := c.witness.check(k.shard, k.writes())
+	results := client.DoMulti(ctx, c.command(k, false), c.command(checked.call, false))
+	r, err := c.replyTo(ctx, client, k, results[0])
+	if found, err := c.replyTo(ctx, client, checked.call, results[1]); err == nil { // or else the next poll checks
+		checked.note(ctx, found, !c.waits())
+	}
+	return r, err
+}
+
+// replyTo reads a call's result. If the server lacked the script, it runs the call again with the source.
+func (c *connection) replyTo(ctx context.Context, client valkey.CommandClient, k call, result valkey.ValkeyResult) (*reply, error) {
+	if refusal, ok := valkey.IsValkeyErr(result.Error()); ok && refusal.IsNoScript() {
+		result = client.Do(ctx, c.command(k, true))
+	}
+	return newReply(result)
+}
+
+// command names the call's script by its hash, or else brings its source.
+func (c *connection) command(k call, withSource bool) valkey.Completed {
 	clock := ""
 	if c.clock != nil {
 		clock = number(c.clock().UnixMilli())
 	}
-	keys := c.shards[k.shard%len(c.shards)]
-	r, err := c.send(ctx, client, k.durable, client.B().Evalsha().Sha1(k.sha1).Numkeys(2).Key(keys...).Arg(clock).Arg(k.args...).Build())
-	if refusal, ok := valkey.IsValkeyErr(err); ok && refusal.IsNoScript() {
-		r, err = c.send(ctx, client, k.durable, client.B().Eval().Script(k.source).Numkeys(2).Key(keys...).Arg(clock).Arg(k.args...).Build())
+	if withSource {
+		return c.client.B().Eval().Script(k.source).Numkeys(2).Key(c.shards[k.shard]...).Arg(clock).Arg(k.args...).Build()
 	}
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	return r, nil
-}
-
-func (c *connection) send(ctx context.Context, client valkey.CommandClient, durable bool, script valkey.Completed) (*reply, error) {
-	if !durable {
-		return newReply(client.Do(ctx, script))
-	}
-	commands, limit := []valkey.Completed{script}, waitLimit.Milliseconds()
-	if c.WaitAOF {
-		commands = append(commands, client.B().Waitaof().Numlocal(1).Numreplicas(0).Timeout(limit).Build())
-	}
-	if c.WaitReplicas > 0 {
-		commands = append(commands, client.B().Wait().Numreplicas(int64(c.WaitReplicas)).Timeout(limit).Build())
-	}
-	results := client.DoMulti(ctx, commands...)
-	r, err := newReply(results[0])
-	if err == nil && c.WaitAOF {
-		var synced *reply
-		if synced, err = newReply(results[1]); err == nil && synced.number() < 1 {
-			err = unconfirmed("the append-only file was not synced in time: set appendfsync always, or check the server's disk")
-		}
-	}
-	if err == nil && c.WaitReplicas > 0 {
-		var replicas int64
-		if replicas, err = results[len(results)-1].AsInt64(); err == nil && replicas < int64(c.WaitReplicas) {
-			err = unconfirmed(fmt.Sprintf("%d replicas confirmed the write in time, and wait_replicas is %d", replicas, c.WaitReplicas))
-		}
-	}
-	return r, err
+	return c.client.B().Evalsha().Sha1(k.sha1).Numkeys(2).Key(c.shards[k.shard]...).Arg(clock).Arg(k.args...).Build()
 }
 
 // explain names the server. One that does not know a command quotes its arguments, a password included.

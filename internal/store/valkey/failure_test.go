@@ -190,7 +190,7 @@ func TestRisksAreFound(t *testing.T) {
 		"appendonly yes":                                      "not known to sync each write",
 		valkeytest.Durable + "\nmaxmemory 1gb\nmaxmemory-policy allkeys-lru":  "acknowledged deliveries included",
 		valkeytest.Durable + "\nmaxmemory 1gb\nmaxmemory-policy volatile-ttl": "lets duplicates through",
-		"user default on nopass ~* +@all -info":                               "cannot be checked",
+		"user default on nopass ~* +@all -info -config":                       "cannot be checked",
 	} {
 		risks, err := visit(t, Config{URL: valkeytest.Start(t, settings).URL()})
 		if must(t, err); !strings.Contains(risks, want) || strings.Count(risks, "\n") != min(1, len(want)) {
@@ -233,12 +233,12 @@ func TestKeysArePinnedAndNoneIsLeftBehind(t *testing.T) {
 			t.Errorf("the keys are %s, want %s", got, want)
 		}
 	}
-	expectKeys("[I<key> bytes deliveries due:orders format pending:orders queues ready request:<id> row:<id> serving]")
+	expectKeys("[I<key> bytes deliveries due:orders format generation pending:orders queues ready request:<id> row:<id> serving]")
 	f.expectLease(limits{}, "leased")
 	f.settle(id, store.Delivered)
 	f.Advance(2 * time.Hour)
 	f.Expire()
-	expectKeys("[I<key> format serving]")
+	expectKeys("[I<key> format generation serving]")
 	if expires := server.Do(t, "PEXPIRETIME", f.config.Prefix+":{6u}I"+string(key[:])); expires != number(epoch.Add(time.Hour).UnixMilli()) {
 		t.Errorf("the receipt expires at %s", expires)
 	}

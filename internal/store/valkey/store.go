@@ -37,6 +37,8 @@ type Options struct {
 	Reports store.Reports
 	// Visiting leaves the upkeep and any upgrade to others, and does not count as an instance at work.
 	Visiting bool
+	// Directory, if set, gets a file by which the next start notices that the server has lost data meanwhile.
+	Directory string
 
 	// clock replaces both the server's and this process's.
 	clock func() time.Time
@@ -60,18 +62,21 @@ type Store struct {
 
 	current              atomic.Pointer[connection]
 	watcher              atomic.Pointer[store.Watcher]
-	latestEndpointChange string          // belongs to whoever polls the first shard
-	risks                map[string]bool // belongs to supervise
-	clusterNodes         []string        // as the last connection knew them; belongs to supervise
+	latestEndpointChange string   // belongs to whoever polls the first shard
+	clusterNodes         []string // as the last connection knew them; belongs to supervise
 
 	claiming, adding refusals
 	upgrade          upgrade
+	witness          *witness // nil for a visitor
+	unsaved          unsavedLosses
+	volatile         atomic.Pointer[string]
 
 	// upkeep is held for reading by each poll, so that a test can move the clock between two.
 	upkeep sync.RWMutex
 
 	mu      sync.Mutex
 	failure error
+	risks   map[string]bool
 	claims  map[*claim]struct{}
 	leases  map[store.JobID]*lease
 }
@@ -88,12 +93,22 @@ func Open(config Config, options Options) (*Store, error) {
 	}
 	s.watcher.Store(new(store.Watcher))
 	s.upgrade.report = options.Reports.Upgrade
+	s.volatile.Store(new(string))
+	if !options.Visiting {
+		s.witness = newWitness(&t, options.Directory, s.instance, s.noteLoss)
+	}
 	var ctx context.Context
 	ctx, s.stop = context.WithCancel(context.Background())
 	s.workers.Go(func() { s.supervise(ctx) })
 	s.workers.Go(func() {
 		for pause(ctx, renewEvery) {
 			s.renew(ctx, renewEvery)
+		}
+	})
+	// It has its own goroutine, so that a slow disk delays no renewal.
+	s.workers.Go(func() {
+		for pause(ctx, renewEvery) {
+			s.remember()
 		}
 	})
 	return s, nil
@@ -104,6 +119,10 @@ func Open(config Config, options Options) (*Store, error) {
 func (s *Store) Flush() error {
 	ctx, cancel := context.WithTimeout(context.Background(), callLimit)
 	defer cancel()
+	defer s.remember()
+	if c := s.current.Load(); c != nil {
+		_ = s.saveLosses(ctx, c) // they have been reported
+	}
 	claims, leases := s.held()
 	_ = each(leases, func(l *lease) error { // they lapse in any case
 		_, err := s.Settle(ctx, l.id, nil)
@@ -147,6 +166,17 @@ func (s *Store) setHealth(failure error) {
 	s.mu.Unlock()
 	if changed && s.options.Reports.Health != nil {
 		s.options.Reports.Health(failure)
+	}
+}
+
+// reportRisk reports each risk once.
+func (s *Store) reportRisk(risk string) {
+	s.mu.Lock()
+	known := s.risks[risk]
+	s.risks[risk] = true
+	s.mu.Unlock()
+	if !known && s.options.Reports.Risk != nil {
+		s.options.Reports.Risk(risk)
 	}
 }
 

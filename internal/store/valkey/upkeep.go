@@ -27,6 +27,7 @@ func (s *Store) supervise(ctx context.Context) {
 			s.current.Store(c)
 			s.setHealth(nil)
 			tried()
+			s.workers.Go(s.remember)
 			// The receipts that the server has missed should be there before the senders' retries.
 			s.workers.Go(func() { s.renew(ctx, 0) })
 			s.serve(c)
@@ -64,7 +65,8 @@ func (s *Store) establish(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, s.target.explain(err)
 	}
-	risks, err := c.audit()
+	c.witness = s.witness
+	risks, err := s.audit(c, true)
 	if err == nil {
 		err = s.watch(c)
 	}
@@ -72,16 +74,14 @@ func (s *Store) establish(ctx context.Context) (*connection, error) {
 		// Leases that lapsed in an outage are still ours, unless a poll takes them back.
 		s.renewLeases(ctx, c, 0)
 		_ = each(c.shardNumbers(), func(shard int) error { return s.tend(c, shard, new(int64)) }) // serve goes on with it
+		err = s.saveLosses(ctx, c)
 	}
 	if err != nil {
 		c.close()
 		return nil, err
 	}
 	for _, risk := range risks {
-		if !s.risks[risk] && s.options.Reports.Risk != nil {
-			s.options.Reports.Risk(risk)
-		}
-		s.risks[risk] = true
+		s.reportRisk(risk)
 	}
 	return c, nil
 }
@@ -112,6 +112,7 @@ func (s *Store) serve(c *connection) {
 	}
 	if !s.options.Visiting {
 		pollers.Go(func() { s.keepUpgrading(c) })
+		pollers.Go(func() { s.keepAuditing(c) })
 	}
 	<-c.life.Done()
 	s.current.Store(nil)
@@ -121,6 +122,9 @@ func (s *Store) serve(c *connection) {
 func (s *Store) poll(c *connection, shard int, from *int64) error {
 	if shard == 0 {
 		if err := s.watch(c); err != nil {
+			return err
+		}
+		if err := s.saveLosses(c.life, c); err != nil {
 			return err
 		}
 	}
@@ -168,7 +172,7 @@ func (s *Store) tend(c *connection, shard int, from *int64) error {
 	defer s.upkeep.RUnlock()
 	// The bound keeps a long expiry from delaying the look at endpoints.
 	for range 25 {
-		r, err := c.run(c.life, call{script: upkeepScript, shard: shard, args: []string{number(s.now().UnixMilli()), number(*from)}})
+		r, err := c.run(c.life, call{script: upkeepScript, shard: shard, checks: true, args: []string{number(s.now().UnixMilli()), number(*from)}})
 		if err != nil {
 			return err
 		}
