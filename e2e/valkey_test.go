@@ -141,14 +141,16 @@ func TestValkeyBudgetIsShared(t *testing.T) {
 // scriptsRun leaves out the polls of an idle queue, which it tells by commands that no inline delivery runs.
 func scriptsRun(t *testing.T, store *valkeytest.Server) int {
 	calls := map[string]int{}
-	for _, match := range regexp.MustCompile(`cmdstat_(\w+):calls=(\d+)`).FindAllStringSubmatch(store.Do(t, "INFO", "commandstats"), -1) {
+	for _, match := range regexp.MustCompile(`stat_(\w+):\w+=(\d+)`).FindAllStringSubmatch(store.Do(t, "INFO", "commandstats", "errorstats"), -1) {
 		count, err := strconv.Atoi(match[2])
 		must(t, err)
 		calls[match[1]] = count
 	}
 	// A watch runs one LINDEX, a look for an upgrade one SRANDMEMBER and one ZRANGE, and the upkeep three ZRANGEs.
 	polls := calls["lindex"] + calls["srandmember"] + (calls["zrange"]-calls["srandmember"])/3
-	return calls["evalsha"] + calls["eval"] - polls
+	// The look for a loss runs one HMGET, and a probe one GETDEL.
+	polls += calls["hmget"] + calls["getdel"]
+	return calls["evalsha"] + calls["eval"] - calls["NOSCRIPT"] - polls
 }
 
 func TestValkeyRoundTrips(t *testing.T) {

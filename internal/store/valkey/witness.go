@@ -14,12 +14,18 @@ import (
 
 var generationScript = newScript(settles, "generation")
 
-// lossCauses explain the verdicts of generation.lua. They name no shard, so that the loss of a Cluster's node is listed once.
+// lossCauses explain the verdicts of generation.lua. They name the minute and no shard,
+// so that the loss of a Cluster's node is listed once, and a later loss again.
 var lossCauses = map[string]string{
-	"gone": "The store's server, or a node of its Cluster, was emptied or replaced. The queued deliveries, receipts and managed " +
-		"endpoints that it held are gone, unless a backup has put them back",
-	"older": "The store's server, or a node of its Cluster, went back to an earlier state, as after a restart from a snapshot or a " +
-		"failover to a replica that was behind. The deliveries that were queued since are gone, and so are the receipts and the operator's changes",
+	"gone": "By %s the store's server, or a node of its Cluster, had been emptied or replaced. The queued deliveries, receipts " +
+		"and managed endpoints that it held are gone, unless a backup has put them back",
+	"older": "By %s the store's server, or a node of its Cluster, had gone back to an earlier state, as after a restart from a snapshot " +
+		"or a failover to a replica that was behind. The deliveries, receipts and operator's changes that came after that state are gone",
+}
+
+// noteVerdict notes the loss that the witness has found.
+func (s *Store) noteVerdict(ctx context.Context, verdict string) {
+	s.noteLoss(ctx, fmt.Sprintf(lossCauses[verdict], s.now().UTC().Format("2006-01-02 15:04 UTC")))
 }
 
 // A generation names a shard's data from its start, or from its last loss, and counts the durable calls since. The JSON is a file's.
@@ -34,7 +40,7 @@ type generation struct {
 // the server has confirmed is remembered, so a failover that loses nothing but unacknowledged writes is no loss.
 type witness struct {
 	instance string
-	lost     func(ctx context.Context, cause string)
+	lost     func(ctx context.Context, verdict string)
 
 	mu   sync.Mutex
 	seen map[int]generation
@@ -85,7 +91,7 @@ func (k check) note(ctx context.Context, r *reply, confirmed bool) {
 		now.Writes = 0
 	}
 	if k.witness.advance(k.shard, k.seen.ID, now) && verdict != "" {
-		k.witness.lost(ctx, lossCauses[verdict])
+		k.witness.lost(ctx, verdict)
 	}
 }
 
@@ -130,9 +136,9 @@ func (w *witness) save() error {
 	return nil
 }
 
-// remember saves what the witness has seen. While a loss is unsaved the file stays as it is, so that the next start looks again.
+// remember saves what the witness has seen.
 func (s *Store) remember() {
-	if s.witness == nil || len(s.unsaved.list()) > 0 {
+	if s.witness == nil {
 		return
 	}
 	if err := s.witness.save(); err != nil {
