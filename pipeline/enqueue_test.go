@@ -22,20 +22,26 @@ type queue struct {
 	err    error
 	// wait, if set, runs while the sender waits, and gives the application's reply.
 	wait func() *message.Reply
+	// volatile is why the store may lose messages. Waiting then fails without a reply.
+	volatile string
 }
 
 func (q *queue) takes(_ *http.Request, call *pipeline.Call) {
-	call.Enqueue = func(ctx context.Context, m *message.Message, claim dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
+	call.Enqueue = func(ctx context.Context, m *message.Message, claim dedupe.Claim) (pipeline.Stored, error) {
 		if q.err != nil {
-			return "", nil, q.err
+			return pipeline.Stored{}, q.err
 		}
 		q.stored = append(q.stored, m)
-		return "01J", func(context.Context) *message.Reply {
-			if q.wait == nil {
-				return nil
+		stored := pipeline.Stored{ID: "01J", Volatile: q.volatile, Wait: func(context.Context) (reply *message.Reply, err error) {
+			if q.wait != nil {
+				reply = q.wait()
 			}
-			return q.wait()
-		}, claim.Keep(ctx, nil)
+			if reply == nil && q.volatile != "" {
+				err = errors.New("the application answered 500")
+			}
+			return reply, err
+		}}
+		return stored, claim.Keep(ctx, nil)
 	}
 }
 
@@ -79,6 +85,20 @@ func TestAWaitingSenderGetsTheReplyAndHoldsNoMemory(t *testing.T) {
 		return &message.Reply{Status: 201, Header: http.Header{"Location": {"/1"}}, Body: []byte("made")}
 	}}
 	g.run(step{want: "201", body: large, change: q.takes, text: "made", reply: pairs{"Location": "/1"}})
+}
+
+func TestAVolatileStoreEarnsNo202(t *testing.T) {
+	g, q := open(t, queued(config{})), &queue{volatile: "it has no file"}
+	g.run(step{want: "503 unavailable", id: "a", change: q.takes, cause: "answered 500; the delivery is stored and will be retried, but earns no 202, because it has no file"})
+	if o := g.send(step{id: "b", body: `{"n":2}`, change: q.takes}).Outcome; o.Result != message.Failed || o.Delivery != "01J" {
+		t.Errorf("the outcome is %+v", o)
+	}
+	q.wait = func() *message.Reply { return &message.Reply{Status: 201, Body: []byte("made")} }
+	g.run(step{want: "201", id: "c", body: `{"n":3}`, change: q.takes, text: "made"})
+
+	// A sender that insists on an acknowledgement still gets that.
+	insists := schemes.Habits{Ack: &schemes.Reply{Status: 200, Body: "[accepted]"}}
+	open(t, queued(withHabits(insists))).run(step{want: "200", id: "a", change: q.takes, text: "[accepted]"})
 }
 
 func TestARequestWhoseReplyIsReadIsNotQueued(t *testing.T) {

@@ -180,7 +180,7 @@ func (w *world) post(ctx context.Context, endpoint, name string) (*message.Reply
 		return nil, err
 	}
 	w.locked(func() { w.ids[name] = store.JobID{Message: ticket.ID} })
-	return ticket.Wait(ctx), nil
+	return ticket.Wait(ctx)
 }
 
 func (w *world) add(names ...string) { w.addTo(orders, names...) }
@@ -308,7 +308,11 @@ type faultyStore struct {
 	*embedded.Store
 	mu     sync.Mutex
 	broken string
+	// volatile is set before the first delivery.
+	volatile string
 }
+
+func (s *faultyStore) Volatile() string { return s.volatile }
 
 var errBroken = errors.New("the store is broken")
 

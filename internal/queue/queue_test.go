@@ -348,7 +348,8 @@ func TestAttemptHasTheFactsOfItsJob(t *testing.T) {
 		facts := message.Facts{Endpoint: orders, Scheme: "github", ID: "id", SenderID: "key", Event: "push"}
 		ticket, err := w.Add(t.Context(), &message.Message{Facts: facts}, nil, w.options)
 		must(t, err)
-		ticket.Wait(t.Context())
+		_, err = ticket.Wait(t.Context())
+		must(t, err)
 		pass(time.Second)
 		facts.Delivery, facts.Attempt = ticket.ID.String(), "2"
 		expect(t, "facts", w.calls[1].facts, facts)

@@ -50,7 +50,7 @@ func (s *Store) audit(c *connection, afresh bool) (risks []string, err error) {
 		}
 	}
 	// Without a primary, as in a failover, the last answer stands.
-	if primaries > 0 && !c.AllowVolatile {
+	if primaries > 0 {
 		s.volatile.Store(&volatile)
 	}
 	return risks, nil
@@ -90,7 +90,7 @@ func readSettings(ctx context.Context, node valkey.Client, askConfig bool) (sett
 	}
 	results := node.DoMulti(ctx, commands...)
 	for _, result := range results {
-		if err := result.NonValkeyError(); err != nil {
+		if err := result.Error(); err != nil && !refusesForGood(err) {
 			return nil, err
 		}
 	}
@@ -110,11 +110,18 @@ func readSettings(ctx context.Context, node valkey.Client, askConfig bool) (sett
 	return found, nil
 }
 
+// refusesForGood tells a command that is unknown or forbidden from a server that cannot answer now.
+func refusesForGood(err error) bool {
+	refusal, answered := valkey.IsValkeyErr(err)
+	return answered && !refusal.IsLoading() && !strings.HasPrefix(refusal.Error(), "BUSY")
+}
+
 // volatile returns why the server may lose what Add has stored, with the fix, or "".
 // The volatile-* policies do not count: they evict only keys that expire, and no job or message does.
 func (s settings) volatile(c Config) string {
 	kept, bounded := s["aof_enabled"] == "1" || c.WaitAOF || c.WaitReplicas > 0, s["maxmemory"] != "0"
 	switch policy := s["maxmemory_policy"]; {
+	case c.AllowVolatile:
 	case !kept && s["aof_enabled"] == "0":
 		return "the server has no append-only file, so its restart would lose queued deliveries: set appendonly yes, or add wait_replicas or allow_volatile"
 	case bounded && strings.HasPrefix(policy, "allkeys"):
@@ -132,7 +139,9 @@ func (s settings) before(major, minor int) bool {
 }
 
 func (s settings) risks(c Config) (found []string) {
-	if s["aof_enabled"] == "" && s["maxmemory_policy"] == "" {
+	if why := s.volatile(c); why != "" {
+		return []string{"queued deliveries get no 202, because " + why}
+	} else if s["aof_enabled"] == "" && s["maxmemory_policy"] == "" {
 		return []string{unchecked + ": allow its user INFO"}
 	}
 	note := func(holds bool, risk string) {

@@ -186,13 +186,13 @@ func TestRisksAreFound(t *testing.T) {
 		valkeytest.Durable: "",
 		valkeytest.Durable + "\nmaxmemory-policy allkeys-lru": "",
 		valkeytest.Durable + "\nmaxmemory 1gb":                "",
-		"":                                                    "no append-only file",
+		"appendonly no":                                       "no append-only file",
 		"appendonly yes":                                      "not known to sync each write",
 		valkeytest.Durable + "\nmaxmemory 1gb\nmaxmemory-policy allkeys-lru":  "acknowledged deliveries included",
 		valkeytest.Durable + "\nmaxmemory 1gb\nmaxmemory-policy volatile-ttl": "lets duplicates through",
 		"user default on nopass ~* +@all -info -config":                       "cannot be checked",
 	} {
-		risks, err := visit(t, Config{URL: valkeytest.Start(t, settings).URL()})
+		risks, err := visit(t, Config{URL: valkeytest.Start(t, settings).URL(), AllowVolatile: true})
 		if must(t, err); !strings.Contains(risks, want) || strings.Count(risks, "\n") != min(1, len(want)) {
 			t.Errorf("with %q, the risks are %q", settings, risks)
 		}

@@ -61,12 +61,14 @@ type Server struct {
 }
 
 // Launch starts a server that keeps its files in dir. Settings are lines of its configuration.
+// It has an append-only file unless they say otherwise, since a server without one earns no 202.
 func Launch(program, dir string, settings ...string) (*Server, error) {
+	const persistence = "save \"\"\nappendonly yes\n"
 	port := freePort()
 	s := &Server{Address: host + ":" + port, port: port, dir: dir, command: []string{program, filepath.Join(dir, "server.conf")}}
-	text := fmt.Sprintf("bind %s\nport %s\ndir %q\nsave \"\"\n%s\n", host, port, dir, strings.Join(settings, "\n"))
+	text := fmt.Sprintf("bind %s\nport %s\ndir %q\n%s%s\n", host, port, dir, persistence, strings.Join(settings, "\n"))
 	if strings.Contains(text, "sentinel monitor") {
-		s.command, text = append(s.command, "--sentinel"), strings.Replace(text, "save \"\"\n", "", 1)
+		s.command, text = append(s.command, "--sentinel"), strings.Replace(text, persistence, "", 1)
 	}
 	if strings.Contains(text, "{tls-port}") {
 		tlsPort := freePort()
