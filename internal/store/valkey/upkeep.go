@@ -25,8 +25,9 @@ func (s *Store) supervise(ctx context.Context) {
 		c, err := s.establish(ctx)
 		if err == nil {
 			s.current.Store(c)
-			s.setHealth(nil)
+			s.setHealth(&s.failure, nil)
 			tried()
+			s.workers.Go(s.remember)
 			// The receipts that the server has missed should be there before the senders' retries.
 			s.workers.Go(func() { s.renew(ctx, 0) })
 			s.serve(c)
@@ -35,7 +36,7 @@ func (s *Store) supervise(ctx context.Context) {
 			}
 			c.close()
 		} else if ctx.Err() == nil {
-			s.setHealth(err)
+			s.setHealth(&s.failure, err)
 			tried()
 		}
 		if !pause(ctx, pollEvery) {
@@ -64,7 +65,8 @@ func (s *Store) establish(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, s.target.explain(err)
 	}
-	risks, err := c.audit()
+	c.witness = s.witness
+	risks, err := s.audit(c, true)
 	if err == nil {
 		err = s.watch(c)
 	}
@@ -72,16 +74,14 @@ func (s *Store) establish(ctx context.Context) (*connection, error) {
 		// Leases that lapsed in an outage are still ours, unless a poll takes them back.
 		s.renewLeases(ctx, c, 0)
 		_ = each(c.shardNumbers(), func(shard int) error { return s.tend(c, shard, new(int64)) }) // serve goes on with it
+		err = s.saveLosses(ctx, c)
 	}
 	if err != nil {
 		c.close()
 		return nil, err
 	}
 	for _, risk := range risks {
-		if !s.risks[risk] && s.options.Reports.Risk != nil {
-			s.options.Reports.Risk(risk)
-		}
-		s.risks[risk] = true
+		s.reportRisk(risk)
 	}
 	return c, nil
 }
@@ -101,7 +101,7 @@ func (s *Store) serve(c *connection) {
 					delete(failures, shard)
 				}
 				if c.life.Err() == nil && (err != nil || len(failures) == 0) {
-					s.setHealth(err)
+					s.setHealth(&s.failure, err)
 				}
 				if _, refused := err.(formatError); refused || len(failures) == len(c.shards) { //nolint:errorlint // not wrapped
 					c.end()
@@ -112,6 +112,8 @@ func (s *Store) serve(c *connection) {
 	}
 	if !s.options.Visiting {
 		pollers.Go(func() { s.keepUpgrading(c) })
+		pollers.Go(func() { s.keepAuditing(c) })
+		pollers.Go(func() { s.keepProbing(c) })
 	}
 	<-c.life.Done()
 	s.current.Store(nil)
@@ -121,6 +123,9 @@ func (s *Store) serve(c *connection) {
 func (s *Store) poll(c *connection, shard int, from *int64) error {
 	if shard == 0 {
 		if err := s.watch(c); err != nil {
+			return err
+		}
+		if err := s.saveLosses(c.life, c); err != nil {
 			return err
 		}
 	}
@@ -168,7 +173,7 @@ func (s *Store) tend(c *connection, shard int, from *int64) error {
 	defer s.upkeep.RUnlock()
 	// The bound keeps a long expiry from delaying the look at endpoints.
 	for range 25 {
-		r, err := c.run(c.life, call{script: upkeepScript, shard: shard, args: []string{number(s.now().UnixMilli()), number(*from)}})
+		r, err := c.run(c.life, call{script: upkeepScript, shard: shard, checks: true, args: []string{number(s.now().UnixMilli()), number(*from)}})
 		if err != nil {
 			return err
 		}
