@@ -41,7 +41,7 @@ func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 			elsewhere = append(elsewhere, held)
 		}
 	}
-	r, err := c.run(ctx, s.addCall(shard, additions, here))
+	r, err := s.runWithMessages(ctx, s.addCall(shard, additions, here))
 	for _, held := range here {
 		held.troubled = err != nil
 	}
@@ -61,11 +61,14 @@ func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 }
 
 // addCall returns the call that adds the jobs, and turns these claims into receipts. The caller has locked them.
-func (s *Store) addCall(shard int, additions []store.Addition, claims []*claim) call {
-	k := call{script: addScript, shard: shard, durable: true, args: []string{s.instance}}
+func (s *Store) addCall(shard int, additions []store.Addition, claims []*claim) *messageCall {
+	k := &messageCall{call: call{script: addScript, shard: shard, durable: true, args: []string{s.instance}}}
 	for _, addition := range additions {
-		k.bulk += int64(len(addition.Message))
-		k.args = append(k.args, string(addition.Message), number(len(addition.Jobs)))
+		if len(addition.Jobs) == 0 {
+			continue
+		}
+		k.addMessage(addition.Jobs[0].ID.Message, addition.Message)
+		k.args = append(k.args, number(len(addition.Jobs)))
 		for _, job := range addition.Jobs {
 			marks, token := markArgs(&dedupe.Delivery{}), ""
 			if held, _ := job.Claim.(*claim); slices.Contains(claims, held) && !held.ended {

@@ -3,6 +3,8 @@ package valkey
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -48,12 +50,9 @@ func (s *Store) change(ctx context.Context, instance string, rows []row, change 
 		var leaving []*edit
 		byShard := map[int][]*edit{}
 		for _, old := range rows {
-			job, err := old.decode()
-			if err != nil {
-				return changed, err
-			}
+			job := s.decode(ctx, old)
 			switch e := (&edit{row: old, job: job}); {
-			case !change(job):
+			case job == nil || !change(job):
 			case c.same(old.shard, shardOf(job.Endpoint)) || job.State == store.Dropped:
 				byShard[old.shard] = append(byShard[old.shard], e)
 			default:
@@ -81,7 +80,7 @@ func (s *Store) replace(ctx context.Context, instance string, edits ...*edit) er
 	for len(edits) > 0 {
 		args := []string{instance}
 		for _, e := range edits {
-			letters, err := editArgs(e.letters, func(letter *store.Job) {
+			letters, err := s.editArgs(ctx, e.letters, func(letter *store.Job) {
 				letter.State, letter.Due, letter.ResentAs = store.Delivered, e.job.Due, e.id.Message
 			})
 			if err != nil {
@@ -113,13 +112,13 @@ func (s *Store) replace(ctx context.Context, instance string, edits ...*edit) er
 	return nil
 }
 
-// editArgs is what the scripts' readEdits reads.
-func editArgs(rows []row, change func(*store.Job)) ([]string, error) {
+// editArgs is what the scripts' readEdits reads. It fails once for a row that it has to set aside.
+func (s *Store) editArgs(ctx context.Context, rows []row, change func(*store.Job)) ([]string, error) {
 	args := []string{number(len(rows))}
 	for _, old := range rows {
-		job, err := old.decode()
-		if err != nil {
-			return nil, err
+		job := s.decode(ctx, old)
+		if job == nil {
+			return nil, fmt.Errorf("the record of delivery %s is %w", old.id.Message, store.ErrDamaged)
 		}
 		change(job)
 		args = append(append(args, old.id.Key(), old.record), rowArgs(job)...)
@@ -139,18 +138,16 @@ func (s *Store) ReplaceMessage(ctx context.Context, id ulid.ULID, message []byte
 	}
 	return s.eachShard(ctx, func(shard int) error {
 		// The first run has no edits, and so finds the rows.
-		k := call{script: replaceMessageScript, shard: shard, args: []string{string(id[:]), "0", ""}}
-		for {
-			r, err := s.run(ctx, k)
-			if err != nil || !r.more() {
-				return err
+		r, err := s.run(ctx, call{script: replaceMessageScript, shard: shard, args: []string{string(id[:]), "0", "", "", ""}})
+		for err == nil && r.more() {
+			var edits []string
+			if edits, err = s.editArgs(ctx, r.rows(shard), resize); err == nil {
+				k := &messageCall{call: call{script: replaceMessageScript, shard: shard, durable: true, args: append([]string{string(id[:])}, edits...)}}
+				k.addMessage(id, message)
+				r, err = s.runWithMessages(ctx, k)
 			}
-			edits, err := editArgs(r.rows(shard), resize)
-			if err != nil {
-				return err
-			}
-			k.args, k.durable, k.bulk = slices.Concat(k.args[:1], edits, []string{string(message)}), true, int64(len(message))
 		}
+		return err
 	})
 }
 
@@ -185,15 +182,24 @@ func (s *Store) move(ctx context.Context, instance string, e *edit) error {
 // copyJob stores the edited job with its message in its endpoint's shard, unless the original has changed or gone.
 // This instance's lease goes with it, if that is not being settled. Another's attempt finds the job gone.
 func (s *Store) copyJob(ctx context.Context, instance string, e *edit) (copied bool, err error) {
-	r, err := s.run(ctx, call{script: moveScript, shard: e.shard, args: []string{"leave", e.id.Key(), e.record}, bulk: e.job.Size})
+	r, err := s.run(ctx, call{script: moveScript, shard: e.shard, args: []string{"leave", e.id.Key(), e.record}})
 	if err != nil || !r.more() {
+		return false, err
+	}
+	// A damaged message comes as none, and so stays damaged.
+	stored, message, err := s.readMessage(ctx, e.shard, e.id)
+	if errors.Is(err, store.ErrNoJob) {
+		return false, nil
+	} else if err != nil || stored.record != e.record {
 		return false, err
 	}
 	home, fields, holder := shardOf(e.job.Endpoint), rowArgs(e.job), ""
 	if instance == "" && s.moveLease(row{e.id, home, fields[0]}) {
 		holder = s.instance
 	}
-	args := slices.Concat([]string{"arrive", e.id.Key()}, fields, []string{holder, millis(leaseFor), r.text()})
-	_, err = s.run(ctx, call{script: moveScript, shard: home, args: args, durable: true, bulk: e.job.Size})
+	args := slices.Concat([]string{"arrive", e.id.Key()}, fields, []string{holder, millis(leaseFor)})
+	k := &messageCall{call: call{script: moveScript, shard: home, args: args, durable: true}}
+	k.addMessage(e.id.Message, message)
+	_, err = s.runWithMessages(ctx, k)
 	return err == nil, err
 }

@@ -92,12 +92,12 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 			result.Claim = c
 			c.track()
 		}
-		result.Reply, err = decodeReply(r.text())
+		result.Reply = s.decodeReply(ctx, r.text())
 		if queued {
 			result.Volatile = s.Volatile()
 		}
 		result.By, result.First = dedupe.By(r.number()), r.facts()
-		return result, err
+		return result, nil
 	}
 }
 

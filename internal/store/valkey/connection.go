@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/valkey-io/valkey-go"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -48,10 +49,14 @@ type connection struct {
 	batchers []struct{ small, large batcher }
 	// settings are each node's, as the last audit found them. They belong to whoever audits.
 	settings map[string]settings
+	// setAside gets the damaged records that a script has met. room is nil for a visitor, which removes nothing.
+	setAside  func(ctx context.Context, c *connection, shard int, met []damage)
+	room      *roomMaker
+	downloads *semaphore.Weighted
 }
 
 func connect(ctx context.Context, t *target, addresses []string, clock func() time.Time) (c *connection, err error) {
-	c = &connection{target: t, clock: clock, refusals: refusals{byShard: map[int]refusal{}}}
+	c = &connection{target: t, clock: clock, refusals: refusals{byShard: map[int]refusal{}}, downloads: semaphore.NewWeighted(downloadBytes)}
 	c.life, c.end = context.WithCancel(ctx)
 	option := valkey.ClientOption{
 		InitAddress: slices.Clone(addresses), Username: t.user, Password: t.password, SelectDB: t.database,
@@ -165,19 +170,24 @@ func timeFor(bulk int64) time.Duration {
 }
 
 func (c *connection) run(ctx context.Context, k call) (r *reply, err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeFor(k.bulk))
+	limited, cancel := context.WithTimeout(ctx, timeFor(k.bulk))
 	defer cancel()
 	k.shard %= len(c.shards)
-	switch {
-	case k.durable && c.waits():
-		r, err = c.runBatched(ctx, k)
-	case c.inCluster():
-		r, err = c.exchangeInTime(ctx, k)
-	default:
-		r, err = c.exchange(ctx, k)
-	}
+	err = c.withRoom(limited, k, func() (err error) {
+		switch {
+		case k.durable && c.waits():
+			r, err = c.runBatched(limited, k)
+		case c.inCluster():
+			r, err = c.exchangeInTime(limited, k)
+		default:
+			r, err = c.exchange(limited, k)
+		}
+		return err
+	})
 	if err != nil {
 		r, err = nil, c.explain(err)
+	} else if r.damage != nil {
+		c.setAside(ctx, c, k.shard, r.damage)
 	}
 	c.refusals.note(k, err)
 	return r, err

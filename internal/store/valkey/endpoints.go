@@ -2,6 +2,7 @@ package valkey
 
 import (
 	"context"
+	"slices"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
@@ -34,19 +35,28 @@ func (s *Store) FindEndpoints(ctx context.Context, query store.EndpointQuery) (f
 		args = []string{"key", string(query.Key[:])}
 	}
 	r, err := s.run(ctx, call{script: readEndpointsScript, args: args})
+	skipped := 0
 	for err == nil && r.more() {
 		record := store.EndpointRecord{ID: r.text()}
-		if codec.Decoding.Unmarshal([]byte(r.text()), &record) != nil {
-			return nil, damaged("endpoint", record.ID)
+		query.After = record.ID
+		if !unmarshal(ctx, s, 0, damage{kind: endpointKind, name: record.ID, unreadable: r.text()}, &record) {
+			skipped++
+		} else if args[0] != "key" || slices.Contains(record.Keys, query.Key) { // the index has no checksum
+			found = append(found, record)
 		}
-		found = append(found, record)
+	}
+	// A short page would pass for the last.
+	if skipped > 0 && args[0] == "tag" {
+		query.Limit = skipped
+		rest, err := s.FindEndpoints(ctx, query)
+		return append(found, rest...), err
 	}
 	return found, err
 }
 
 // Purge implements store.Endpoints. The record goes last, so that a purge that fails can be repeated.
 func (s *Store) Purge(ctx context.Context, id string) error {
-	err := s.scan(ctx, purgeReceiptsScript, []string{string(dedupe.NewTag(id))}, func(int, *reply) error { return nil })
+	err := s.scan(ctx, purgeReceiptsScript, []string{string(dedupe.NewTag(id)), id}, func(int, *reply) error { return nil })
 	if err == nil {
 		err = s.Sync(ctx)
 	}

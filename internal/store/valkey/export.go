@@ -15,11 +15,7 @@ import (
 func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *message.Reply) error) error {
 	return s.scan(ctx, scanReceiptsScript, nil, func(_ int, r *reply) (err error) {
 		for r.more() && err == nil {
-			d := r.marks()
-			var kept *message.Reply
-			if kept, err = decodeReply(r.text()); err == nil {
-				err = visit(d, kept)
-			}
+			err = visit(r.marks(), s.decodeReply(ctx, r.text()))
 		}
 		return err
 	})
@@ -48,7 +44,7 @@ func (s *Store) scan(ctx context.Context, scanner *script, args []string, read f
 
 // MarksOf returns the marks of the receipt that follows a job's state.
 func (s *Store) MarksOf(ctx context.Context, id store.JobID) (dedupe.Delivery, error) {
-	shard, _, err := s.locate(ctx, id)
+	shard, err := s.locate(ctx, id)
 	if err != nil {
 		return dedupe.Delivery{}, err
 	}

@@ -15,7 +15,6 @@ var pickNames = [...]string{store.New: "new", store.Due: "due", store.Early: "ea
 
 type lease struct {
 	row
-	size  int64
 	since time.Time
 	// ending is held while it is being settled.
 	ending sync.Mutex
@@ -40,26 +39,19 @@ func (s *Store) Lease(ctx context.Context, request store.LeaseRequest) (leased s
 		if !r.more() {
 			break
 		}
-		leased.Jobs, err = s.takeAll(r, shard)
+		leased.Jobs = s.takeAll(ctx, r.rows(shard))
 	}
 	return leased, err
 }
 
-// takeAll records the leases in a reply, and returns their jobs. It reports a damaged
-// record only if there is nothing else. That one's lease lapses, so it comes again.
-func (s *Store) takeAll(r *reply, shard int) (jobs []store.Job, damage error) {
-	for r.more() {
-		leased := r.row(shard)
-		if job, err := leased.decode(); err != nil {
-			damage = err
-		} else if s.take(&lease{row: leased, size: job.Size, since: time.Now()}) {
+// takeAll records the leases of these rows, and returns their jobs.
+func (s *Store) takeAll(ctx context.Context, rows []row) (jobs []store.Job) {
+	for _, leased := range rows {
+		if job := s.decode(ctx, leased); job != nil && s.take(&lease{row: leased, since: time.Now()}) {
 			jobs = append(jobs, *job)
 		}
 	}
-	if jobs != nil {
-		return jobs, nil
-	}
-	return nil, damage
+	return jobs
 }
 
 // take records a lease. It returns false if an attempt is still running here
@@ -90,7 +82,7 @@ func (s *Store) moveLease(to row) bool {
 	defer s.mu.Unlock()
 	old := s.leases[to.id]
 	if old != nil {
-		s.leases[to.id] = &lease{row: to, size: old.size, since: old.since}
+		s.leases[to.id] = &lease{row: to, since: old.since}
 	}
 	return old != nil
 }
@@ -119,7 +111,7 @@ func (s *Store) endLease(ctx context.Context, leased row, change func(*store.Job
 			return nil, err
 		}
 		leased.record = r.text()
-		return leased.decode()
+		return s.decode(ctx, leased), nil
 	}
 	changed, err := s.change(ctx, s.instance, []row{leased}, func(job *store.Job) bool {
 		change(job)

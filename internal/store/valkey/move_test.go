@@ -43,15 +43,14 @@ func TestMoveBetweenShards(t *testing.T) {
 	}
 	// copyOnly takes a move's first two steps, and returns the third.
 	copyOnly := func(f *fixture, id store.JobID, from, to string) *edit {
-		rows, _, err := f.read(t.Context(), shardOf(from), []store.JobID{id}, 0)
+		stored, _, err := f.readMessage(t.Context(), shardOf(from), id)
 		must(f.t, err)
-		job, err := rows[0].decode()
-		must(f.t, err)
+		job := f.decode(t.Context(), stored)
 		job.Endpoint = to
-		if copied, err := f.copyJob(t.Context(), "", &edit{row: rows[0], job: job}); !copied {
+		if copied, err := f.copyJob(t.Context(), "", &edit{row: stored, job: job}); !copied {
 			f.t.Fatalf("it was not copied: %v", err)
 		}
-		return &edit{row: rows[0], job: &store.Job{State: moved}}
+		return &edit{row: stored, job: &store.Job{State: moved}}
 	}
 
 	t.Run("a kill leaves both, and a second run ends it", func(t *testing.T) {

@@ -11,25 +11,18 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// read returns those of the jobs that are in a shard. With a bulk, which
-// is the size to expect, it returns their messages too.
-func (s *Store) read(ctx context.Context, shard int, ids []store.JobID, bulk int64) (rows []row, messages []string, err error) {
-	args := []string{flag(bulk > 0)}
-	for _, id := range ids {
-		args = append(args, id.Key())
-	}
-	r, err := s.run(ctx, call{script: readScript, shard: shard, args: args, bulk: bulk})
-	for err == nil && r.more() {
-		rows, messages = append(rows, r.row(shard)), append(messages, r.text())
-	}
-	return rows, messages, err
-}
-
 // find returns the rows of the jobs from all shards. With an error, it returns what the other shards have.
 func (s *Store) find(ctx context.Context, ids []store.JobID) ([]row, error) {
+	var keys []string
+	for _, id := range ids {
+		keys = append(keys, id.Key())
+	}
 	return fromEachShard(ctx, s, func(shard int) ([]row, error) {
-		rows, _, err := s.read(ctx, shard, ids, 0)
-		return rows, err
+		r, err := s.run(ctx, call{script: readScript, shard: shard, args: keys})
+		if err != nil {
+			return nil, err
+		}
+		return r.rows(shard), nil
 	})
 }
 
@@ -46,36 +39,37 @@ func fromEachShard[T any](ctx context.Context, s *Store, ask func(shard int) ([]
 	return all, err
 }
 
-// Get implements store.Queues. A message that the server has evicted comes back empty.
+// Get implements store.Queues.
 func (s *Store) Get(ctx context.Context, id store.JobID) (store.Job, []byte, error) {
-	shard, size, err := s.locate(ctx, id)
+	shard, err := s.locate(ctx, id)
 	if err != nil {
 		return store.Job{}, nil, err
 	}
-	rows, messages, err := s.read(ctx, shard, []store.JobID{id}, max(size, 1))
-	if len(rows) == 0 {
-		return store.Job{}, nil, cmp.Or(err, store.ErrNoJob)
-	}
-	job, err := rows[0].decode()
+	stored, message, err := s.readMessage(ctx, shard, id)
 	if err != nil {
 		return store.Job{}, nil, err
 	}
-	return *job, []byte(messages[0]), nil
+	job := s.decode(ctx, stored)
+	if job == nil {
+		return store.Job{}, nil, store.ErrNoJob
+	} else if message == nil {
+		s.noteLoss(ctx, fmt.Sprintf("The stored request of delivery %s for %s is damaged or missing, and cannot be delivered. "+
+			"If it has not arrived, resend it from its sender", id.Message, job.Endpoint))
+		return *job, nil, fmt.Errorf("the stored request is %w", store.ErrDamaged)
+	}
+	return *job, message, nil
 }
 
-func (s *Store) locate(ctx context.Context, id store.JobID) (shard int, size int64, err error) {
+// locate returns a job's shard.
+func (s *Store) locate(ctx context.Context, id store.JobID) (shard int, err error) {
 	if l := s.leaseOf(id); l != nil {
-		return l.shard, l.size, nil
+		return l.shard, nil
 	}
 	found, err := s.find(ctx, []store.JobID{id})
 	if len(found) == 0 {
-		return 0, 0, cmp.Or(err, store.ErrNoJob)
+		return 0, cmp.Or(err, store.ErrNoJob)
 	}
-	job, err := found[0].decode()
-	if err != nil {
-		return 0, 0, err
-	}
-	return found[0].shard, job.Size, nil
+	return found[0].shard, nil
 }
 
 // List implements store.Queues.
@@ -123,11 +117,7 @@ func (s *Store) listSet(ctx context.Context, shard int, queue string, filter *st
 			return nil, err
 		}
 		for from = r.text(); r.more(); {
-			listed := r.row(shard)
-			job, err := listed.decode()
-			if err != nil {
-				return nil, err
-			} else if filter.Matches(job) {
+			if job := s.decode(ctx, r.row(shard)); job != nil && filter.Matches(job) {
 				found = append(found, *job)
 			}
 		}

@@ -25,13 +25,15 @@ func encodeReply(kept *message.Reply) string {
 	return string(raw)
 }
 
-func decodeReply(raw string) (*message.Reply, error) {
+// decodeReply returns nil if there is none. A receipt of format 1 whose reply is damaged still stops a copy.
+func (s *Store) decodeReply(ctx context.Context, raw string) *message.Reply {
 	if raw == "" {
-		return nil, nil
+		return nil
 	}
 	var stored storedReply
 	if codec.Decoding.Unmarshal([]byte(raw), &stored) != nil {
-		return nil, damaged("reply of", "a receipt")
+		s.noteLoss(ctx, "The reply that a receipt keeps is damaged. A copy of its delivery is answered without it")
+		return nil
 	}
 	kept := &message.Reply{Status: stored.Status, Header: http.Header{}, Body: stored.Body}
 	if stored.ContentType != "" {
@@ -40,7 +42,7 @@ func decodeReply(raw string) (*message.Reply, error) {
 	if stored.ContentEncoding != "" {
 		kept.Header.Set("Content-Encoding", stored.ContentEncoding)
 	}
-	return kept, nil
+	return kept
 }
 
 // EditReplies implements store.Store. An id and its body guard each hold the reply.
@@ -49,9 +51,9 @@ func (s *Store) EditReplies(ctx context.Context, edit func(body []byte) []byte) 
 		var args []string
 		for r.more() {
 			mark, old := r.text(), r.text()
-			kept, err := decodeReply(old)
-			if err != nil {
-				return err
+			kept := s.decodeReply(ctx, old)
+			if kept == nil {
+				continue
 			}
 			if kept.Body = edit(kept.Body); kept.Body != nil {
 				args = append(args, mark, old, encodeReply(kept))

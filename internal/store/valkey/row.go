@@ -1,6 +1,7 @@
 package valkey
 
 import (
+	"context"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
@@ -28,12 +29,13 @@ func (r *reply) rows(shard int) (rows []row) {
 	return rows
 }
 
-func (r *row) decode() (*store.Job, error) {
+// decode returns a row's job, or sets a damaged one aside and returns nil.
+func (s *Store) decode(ctx context.Context, r row) *store.Job {
 	job := &store.Job{ID: r.id}
-	if codec.Decoding.Unmarshal([]byte(r.record), job) != nil {
-		return nil, damaged("delivery", r.id.Message.String())
+	if !unmarshal(ctx, s, r.shard, damage{kind: jobKind, name: r.id.Key(), unreadable: r.record}, job) {
+		return nil
 	}
-	return job, nil
+	return job
 }
 
 // rowArgs is what the scripts' readRow reads. The record comes first.

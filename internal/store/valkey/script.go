@@ -27,22 +27,23 @@ var (
 	settleClaimScript    = newScript(settles, "marks", "settle_claim")
 	refundScript         = newScript(settles, "refund")
 	forgetScript         = newScript(settles, "marks", "forget")
-	addScript            = newScript(grows, "marks", "receipts", "rows", "add")
+	addScript            = newScript(grows, "marks", "receipts", "rows", "messages", "add")
 	changeScript         = newScript(settles, "marks", "receipts", "rows", "edits", "change")
-	replaceMessageScript = newScript(settles, "marks", "receipts", "rows", "edits", "replace_message")
-	moveScript           = newScript(settles, "rows", "move")
+	replaceMessageScript = newScript(settles, "marks", "receipts", "rows", "edits", "messages", "replace_message")
+	moveScript           = newScript(settles, "rows", "messages", "move")
 	leaseScript          = newScript(settles, "rows", "lease")
 	renewLeasesScript    = newScript(settles, "rows", "renew_leases")
 	releaseScript        = newScript(settles, "rows", "release")
 	upkeepScript         = newScript(settles, "rows", "upkeep")
 	pauseScript          = newScript(settles, "rows", "pause")
 	readScript           = newScript(reads, "rows", "read")
+	readMessageScript    = newScript(reads, "rows", "read_message")
 	listScript           = newScript(reads, "rows", "list")
 	countsScript         = newScript(reads, "rows", "counts")
 	saveEndpointScript   = newScript(settles, "endpoints", "save_endpoint")
 	purgeEndpointScript  = newScript(settles, "endpoints", "purge_endpoint")
 	purgeReceiptsScript  = newScript(settles, "marks", "purge_receipts")
-	readEndpointsScript  = newScript(reads, "read_endpoints")
+	readEndpointsScript  = newScript(reads, "endpoints", "read_endpoints")
 	scanReceiptsScript   = newScript(reads, "marks", "scan_receipts")
 	scanRepliesScript    = newScript(reads, "marks", "scan_replies")
 	replaceRepliesScript = newScript(settles, "marks", "replace_replies")
@@ -50,12 +51,15 @@ var (
 	barrierScript        = newScript(settles, "barrier")
 	watchScript          = newScript(settles, "watch")
 	upgradeScript        = newScript(settles, "rows", "upgrade")
+	findQueuesScript     = newScript(reads, "rows", "find_queues")
+	setAsideScript       = newScript(settles, "marks", "receipts", "rows", "endpoints", "set_aside")
+	makeRoomScript       = newScript(settles, "rows", "make_room")
 )
 
 type script struct{ source, sha1 string }
 
 func newScript(source string, parts ...string) *script {
-	for _, part := range append([]string{"prelude"}, parts...) {
+	for _, part := range append([]string{"prelude", "records"}, parts...) {
 		text, err := sources.ReadFile("lua/" + part + ".lua")
 		if err != nil {
 			panic(err)
@@ -84,11 +88,23 @@ func flag(set bool) string {
 }
 
 // A reply is a script's strings and integers, which are read in order. Past the end they are zero.
-type reply struct{ values []valkey.ValkeyMessage }
+type reply struct {
+	values []valkey.ValkeyMessage
+	// damage is what the script has met and passed over.
+	damage []damage
+}
 
 func newReply(result valkey.ValkeyResult) (*reply, error) {
 	values, err := result.ToArray()
-	return &reply{values}, err
+	r := &reply{values: values}
+	if r.more() && values[0].IsArray() {
+		var met reply
+		met.values, _ = values[0].ToArray()
+		for r.values = values[1:]; met.more(); {
+			r.damage = append(r.damage, damage{kind: met.text(), name: met.text()})
+		}
+	}
+	return r, err
 }
 
 func (r *reply) more() bool { return len(r.values) > 0 }

@@ -10,7 +10,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -263,7 +262,5 @@ func pause(ctx context.Context, d time.Duration) bool {
 		return false
 	}
 }
-
-func damaged(what, name string) error { return fmt.Errorf("the stored %s %s is damaged", what, name) }
 
 var _ store.Store = (*Store)(nil)

@@ -29,6 +29,8 @@ type upgrade struct {
 	report   func(jobs int64, done bool)
 	jobs     int64
 	reported time.Time
+	// lettersLeft says that relistLetters has yet to succeed.
+	lettersLeft bool
 }
 
 // keepUpgrading converts what there is, and then looks again ever less often. It never
@@ -37,9 +39,15 @@ func (s *Store) keepUpgrading(c *connection) {
 	for wait := pollEvery; ; wait = min(2*wait, slowestPass) {
 		if s.upgrade.found.Swap(false) {
 			s.upgrade.advance(0)
+			s.upgrade.lettersLeft = true
 		}
 		// The polls report a failure, and the next pass goes on.
-		if s.upgradePass(c) == nil {
+		err := s.upgradePass(c)
+		if err == nil && s.upgrade.lettersLeft {
+			err = s.relistLetters(c.life)
+			s.upgrade.lettersLeft = err != nil
+		}
+		if err == nil {
 			s.upgrade.end()
 		}
 		if !pause(c.life, wait) {
@@ -79,6 +87,27 @@ func (s *Store) upgradeBatch(ctx context.Context, shard int, from string, size i
 		return "", jobs, err
 	}
 	return next, jobs + int64(len(misplaced)), nil
+}
+
+// relistLetters stores each dead job again, which lists it where its resend will look. Unlike
+// the rest this is left undone if the instance is killed, and such a job then stays dead as in format 1.
+func (s *Store) relistLetters(ctx context.Context) error {
+	queues, err := s.Counts(ctx)
+	for _, counts := range queues {
+		filter := store.Filter{State: store.Dead}
+		for more := counts.Dead > 0; more && err == nil; {
+			var page []store.Job
+			page, err = s.listSet(ctx, shardOf(counts.Queue.Endpoint), counts.Queue.Key(), &filter, batchSize)
+			var ids []store.JobID
+			for _, job := range page {
+				ids, filter.After = append(ids, job.ID), job.ID
+			}
+			if more = len(page) == batchSize; err == nil {
+				_, err = s.Update(ctx, ids, func(job *store.Job) bool { return job.State == store.Dead })
+			}
+		}
+	}
+	return err
 }
 
 // markFormat records format 2 before a visitor adds a job to a store of format 1. One that only reads leaves the store as it was.

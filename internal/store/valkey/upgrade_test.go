@@ -173,7 +173,7 @@ func (f *fixture) expectContents() {
 
 // hasMoved reports whether a job has left the shard of its receipt, as the upgrade makes some do on a Cluster.
 func (f *fixture) hasMoved(job store.Job) bool {
-	shard, _, err := f.locate(f.t.Context(), job.ID)
+	shard, err := f.locate(f.t.Context(), job.ID)
 	must(f.t, err)
 	return !f.current.Load().same(shard, shardOfKey(format1Marks(job.SenderID).ID.Key))
 }

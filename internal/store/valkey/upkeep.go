@@ -65,7 +65,10 @@ func (s *Store) establish(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, s.target.explain(err)
 	}
-	c.witness = s.witness
+	c.witness, c.setAside = s.witness, s.setAside
+	if !s.options.Visiting {
+		c.room = new(roomMaker)
+	}
 	risks, err := s.audit(c, true)
 	if err == nil {
 		err = s.watch(c)

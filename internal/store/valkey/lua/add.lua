@@ -3,7 +3,7 @@
 local instance = text()
 local jobs, queues = {}, {}
 while more() do
-  local message = text()
+  local message = readMessage()
   for _ = 1, number() do
     local id, row = text(), readRow()
     local d, token, maxSize, reservedFor = readMarks(), text(), number(), number()
@@ -25,17 +25,11 @@ end
 local removals = 0
 for name, queue in pairs(queues) do
   local goal = math.max(queue.room, bytesOf(name, 'delivered_bytes') - 16 * queue.added)
-  while removals < 1000 and bytesOf(name, 'delivered_bytes') > goal do
-    local oldest = call('ZPOPMIN', of(name, 'delivered'))[1]
-    if not oldest then break end
-    remove(oldest, loadRow(oldest))
-    removals = removals + 1
-  end
+  while removals < 1000 and bytesOf(name, 'delivered_bytes') > goal and makeWay(name) do removals = removals + 1 end
 end
 
 for _, job in ipairs(jobs) do
-  call('SET', messageKey(job.id), job.message, 'NX')
-  insert(job.id, job.row)
+  insert(job.id, job.row, job.message)
   if job.token ~= '' then accept(job.id, job.d, job.token) end
 end
 return emit('added')

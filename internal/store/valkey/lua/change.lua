@@ -18,9 +18,9 @@ local function lettersOf(row, queue)
 end
 
 local function change(id, expected, changed, letterEdits)
-  local row, heldBy = loadRow(id), instance ~= '' and holder(id)
+  local heldBy, row, damaged = instance ~= '' and holder(id), loadRow(id)
   if not row then
-    if heldBy == instance then endLease(id) end
+    if heldBy == instance and not damaged then endLease(id) end
     return emit('gone', 0)
   end
   -- The fence: a lease that has lapsed still counts if nobody came since.

@@ -25,7 +25,7 @@ end
 
 -- apply replaces a job's row, and has its receipt follow. The state moved ends a move to another shard: see move.lua.
 local function apply(id, row, changed)
-  changed.marks = row.marks
+  changed.marks, changed.sum = row.marks, changed.sum or row.sum
   if row.marks and (row.state == 'pending') ~= (changed.state == 'pending') then
     if changed.state == 'pending' then hold(id, row.marks) else letGo(id, row.marks, changed.state == 'delivered') end
   end

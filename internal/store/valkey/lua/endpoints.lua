@@ -1,12 +1,19 @@
 -- An endpoint is its record, which only Go reads, with the version, keys and tags that find it. The empty tag finds all.
+local function wellFormedEndpoint(record) return typed(record, {version = 'number', raw = 'string', keys = 'table', tags = 'table'}) end
+
+local function peekEndpoint(id) return decode(id, call('HGET', base .. 'endpoints', id), wellFormedEndpoint) end
+
 local function loadEndpoint(id)
-  local raw = call('HGET', base .. 'endpoints', id)
-  return raw and cmsgpack.unpack(raw)
+  local record = peekEndpoint(id)
+  if not record and call('ZSCORE', base .. 'tagged:', id) then report('endpoint', id) end
+  return record
 end
 
 local function removeEndpoint(id, old)
   call('HDEL', base .. 'endpoints', id)
-  for _, key in ipairs(old.keys) do call('HDEL', base .. 'endpoint_keys', key) end
+  for _, key in ipairs(old.keys) do
+    if call('HGET', base .. 'endpoint_keys', key) == id then call('HDEL', base .. 'endpoint_keys', key) end
+  end
   for _, tag in ipairs(old.tags) do call('ZREM', base .. 'tagged:' .. tag, id) end
 end
 

@@ -14,9 +14,11 @@ local function first()
   while skipped < 100 do
     local id = call('ZRANGE', range[1], range[2], range[3], range[4], 'LIMIT', skipped, 1)[1]
     if not id then return end
-    local row = loadRow(id)
-    if not leasable(id, row) or pick == 'early' and not row.early then
-      -- The server has evicted the row, or an instance of format 1 has changed it and left this entry.
+    local row, damaged = loadRow(id)
+    if damaged then
+      skipped = skipped + 1
+    elseif not leasable(id, row) or row.queue ~= queue or pick == 'early' and not row.early then
+      -- An instance of format 1 has changed the row, and left this entry.
       call('ZREM', range[1], id)
     elseif row.awaitedBy and row.awaitedBy ~= instance and row.awaitedUntil > now then
       -- Only the instance where the sender waits can relay the answer.

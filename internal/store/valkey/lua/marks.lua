@@ -13,14 +13,23 @@ local BY_ID, BY_SOUGHT_ID, BY_GUARD, BY_ONCE = 0, 1, 2, 3
 
 local function ends(entry) return math.max(entry[EXPIRES], entry[GUARD_EXPIRES]) end
 
+local function wellFormedMark(entries)
+  for _, entry in pairs(entries) do
+    if not typed(entry, {'number', 'number', 'number', 'string', 'string', 'string', 'number', 'string'}) then return false end
+  end
+  return entries[1] ~= nil
+end
+
 -- open leaves out what has ended, and the claim with this token, noting if that was live.
+-- It also leaves out the receipt of a job that is lost or damaged, so that the sender's resend is taken.
 local function open(name, token)
   local raw = call('GET', base .. name)
-  local mark = {name = name, stored = raw}
-  for _, entry in ipairs(raw and cmsgpack.unpack(raw) or {}) do
+  local mark, entries = {name = name, stored = raw}, decode(name, raw, wellFormedMark)
+  if raw and not entries then report('receipt', name) end
+  for _, entry in ipairs(entries or {}) do
     if entry[KIND] == CLAIM and entry[OWNER] == token then
       mark.claimed = entry[EXPIRES] > now
-    elseif ends(entry) > now then
+    elseif ends(entry) > now and (entry[KIND] == CLAIM or entry[OWNER] == '' or peekRow(entry[OWNER])) then
       mark[#mark + 1] = entry
     end
   end
@@ -48,9 +57,9 @@ local function save(mark)
     if ends(entry) > now then entries[#entries + 1], last = entry, math.max(last, ends(entry)) end
   end
   if last == HELD then
-    call('SET', base .. mark.name, cmsgpack.pack(entries))
+    call('SET', base .. mark.name, encode(mark.name, entries))
   elseif last > 0 then
-    call('SET', base .. mark.name, cmsgpack.pack(entries), 'PXAT', last)
+    call('SET', base .. mark.name, encode(mark.name, entries), 'PXAT', last)
   elseif mark.stored then
     call('DEL', base .. mark.name)
   end

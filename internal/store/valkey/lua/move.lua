@@ -6,7 +6,7 @@ if step == 'leave' then
   if not row or row.record ~= text() then return out end
   row.leaving = true
   saveRow(id, row)
-  return emit(call('GET', messageKey(id)) or '')
+  return emit(1)
 elseif row then
   row.leaving = nil
   saveRow(id, row)
@@ -14,8 +14,7 @@ elseif row then
 end
 
 row = readRow()
-local instance, leaseFor, message = text(), number(), text()
+local instance, leaseFor, message = text(), number(), readMessage()
 if instance ~= '' then startLease(id, row, instance, leaseFor) end
-call('SET', messageKey(id), message, 'NX')
-insert(id, row)
+insert(id, row, message)
 return out

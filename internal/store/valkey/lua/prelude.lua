@@ -17,8 +17,9 @@ end
 local function number() return tonumber(text()) end
 local function flag() return text() == '1' end
 
--- A reply is a flat list of strings and integers.
-local out = {}
+-- A reply is a flat list of strings and integers, after a list with the kind and the name of each damaged record met.
+local damage = {}
+local out = {damage}
 local function emit(...)
   for _, value in ipairs({...}) do out[#out + 1] = value end
   return out

@@ -1,5 +1,5 @@
 -- Erases an endpoint's record.
 local id, stamp = text(), text()
-removeEndpoint(id, loadEndpoint(id) or NO_ENDPOINT)
+removeEndpoint(id, peekEndpoint(id) or NO_ENDPOINT)
 announce(id, stamp)
 return out

@@ -1,5 +1,5 @@
--- Erases an endpoint's receipts from a stretch of keys, and returns the next cursor.
-local cursor, tag = text(), text()
+-- Erases an endpoint's receipts, and what was set aside of it, from a stretch of keys, and returns the next cursor.
+local cursor, tag, aside = text(), text(), 'aside:' .. text() .. '/'
 
 local function purge(name)
   local perBody = string.sub(name, 1, 1) == 'B'
@@ -10,8 +10,12 @@ local function purge(name)
   save(mark)
 end
 
-for _, name in ipairs(scan(cursor, '[IBGN]*')) do
-  -- Most are other endpoints', and need not be unpacked.
-  if string.find(call('GET', base .. name) or '', tag, 1, true) then purge(name) end
+for _, name in ipairs(scan(cursor, '[IBGNa]*')) do
+  if string.sub(name, 1, 1) == 'a' then
+    if string.sub(name, 1, #aside) == aside then call('UNLINK', base .. name) end
+  elseif string.find(call('GET', base .. name) or '', tag, 1, true) then
+    -- Most are other endpoints', and need not be unpacked.
+    purge(name)
+  end
 end
 return out

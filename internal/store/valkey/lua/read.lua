@@ -1,8 +1,7 @@
--- Returns the row and, if asked, the message of each job that is here.
-local withMessage = flag()
+-- Returns the row of each job that is here.
 while more() do
   local id = text()
   local row = loadRow(id)
-  if row then emit(id, row.record, withMessage and call('GET', messageKey(id)) or '') end
+  if row then emit(id, row.record) end
 end
 return out

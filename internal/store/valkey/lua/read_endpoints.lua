@@ -1,14 +1,18 @@
 -- Returns the id and the record of an endpoint by its id or key, or of a page of those with a tag.
 local by, name = text(), text()
-local ids = {name}
-if by == 'key' then
-  ids = {call('HGET', base .. 'endpoint_keys', name) or nil}
-elseif by == 'tag' then
-  local after, limit = text(), number()
-  ids = call('ZRANGE', base .. 'tagged:' .. name, '(' .. after, '+', 'BYLEX', 'LIMIT', 0, limit)
+local function show(id)
+  local record = id and loadEndpoint(id)
+  return record and emit(id, record.raw)
 end
-for _, id in ipairs(ids) do
-  local raw = call('HGET', base .. 'endpoints', id)
-  if raw then emit(id, cmsgpack.unpack(raw).raw) end
+
+if by ~= 'tag' then return show(by == 'id' and name or call('HGET', base .. 'endpoint_keys', name)) or out end
+local after, left = text(), number()
+while left > 0 do
+  local ids = call('ZRANGE', base .. 'tagged:' .. name, '(' .. after, '+', 'BYLEX', 'LIMIT', 0, left)
+  if #ids == 0 then break end
+  for _, id in ipairs(ids) do
+    if show(id) then left = left - 1 end
+  end
+  after = ids[#ids]
 end
 return out

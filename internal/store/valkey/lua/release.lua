@@ -1,7 +1,7 @@
 -- Ends a lease if the instance still holds it, and returns the record or nothing.
 local instance, id = text(), text()
-local row = loadRow(id)
-if holder(id) == instance then
+local row, damaged = loadRow(id)
+if holder(id) == instance and not damaged then
   endLease(id)
   schedule(id, row)
 end

@@ -1,9 +1,14 @@
--- A row is a job: its record, which only Go reads, the fields that list it, and the marks of its
--- receipt. A new job's due time is 0. It is stored as a MessagePack map, under format 1's names.
+-- A row is a job: its record, which only Go reads, the fields that list it, its message's checksum, and the marks
+-- of its receipt. A new job's due time is 0. It is stored as a MessagePack map, under format 1's names.
+
+-- loadRow returns a row, or nil and whether the job is damaged rather than gone.
 local function loadRow(id)
-  local raw = call('GET', base .. 'row:' .. id)
-  if not raw then return nil end
-  local row = cmsgpack.unpack(raw)
+  local row = peekRow(id)
+  if not row then
+    local listed = call('ZSCORE', base .. 'deliveries', id)
+    if listed then report('job', id) end
+    return nil, listed
+  end
   row.queue, row.early = row.endpoint, row.due > 0 and row.lane ~= 'firm'
   return row
 end
@@ -11,10 +16,10 @@ end
 -- saveRow names in lane the set that lists the job. An instance of format 1 may run
 -- a script just after the upgrade, and would lose sight of a job that lacked it.
 local function saveRow(id, row)
-  call('SET', base .. 'row:' .. id, cmsgpack.pack({
+  call('SET', base .. 'row:' .. id, encode('row:' .. id, {
     record = row.record, endpoint = row.queue, state = row.state, due = row.due, size = row.size, marks = row.marks,
     lane = row.due == 0 and 'due' or row.early and 'waiting' or 'firm',
-    awaitedBy = row.awaitedBy, awaitedUntil = row.awaitedUntil, leaving = row.leaving,
+    awaitedBy = row.awaitedBy, awaitedUntil = row.awaitedUntil, leaving = row.leaving, sum = row.sum,
   }))
 end
 
@@ -52,8 +57,9 @@ end
 local function bytesOf(queue, sum) return tonumber(call('HGET', base .. sum, queue)) or 0 end
 
 local function count(row, bytes)
-  local sum = base .. (row.state == 'delivered' and 'delivered_bytes' or 'bytes')
-  if call('HINCRBY', sum, row.queue, bytes) == 0 then call('HDEL', sum, row.queue) end
+  local sum = row.state == 'delivered' and 'delivered_bytes' or 'bytes'
+  local total = bytesOf(row.queue, sum) + bytes
+  if total > 0 then call('HSET', base .. sum, row.queue, total) else call('HDEL', base .. sum, row.queue) end
 end
 
 -- A lease is an expiry in leases, and in holders 16 bytes of instance and the queue that it counts for.
@@ -107,12 +113,6 @@ local function store(id, row)
   schedule(id, row)
 end
 
--- insert stores a new job. Its message is the caller's to store.
-local function insert(id, row)
-  call('ZADD', base .. 'deliveries', 0, id)
-  store(id, row)
-end
-
 local function unlist(id, row)
   unschedule(id, row)
   call('ZREM', of(row.queue, row.state), id)
@@ -126,16 +126,26 @@ local function tidy(queue)
   if call('EXISTS', of(queue, 'pending'), of(queue, 'delivered'), of(queue, 'dead')) == 0 and
     call('SISMEMBER', base .. 'paused', queue) == 0 then
     call('ZREM', base .. 'queues', queue)
+    -- A job that was lost with its message leaves its size in these.
+    call('HDEL', base .. 'bytes', queue)
+    call('HDEL', base .. 'delivered_bytes', queue)
   end
 end
 
--- remove deletes a job, and its message if no other job has that. The row is nil if the server has evicted it.
+-- remove deletes a job, and its message if no other job has that.
 local function remove(id, row)
   call('UNLINK', base .. 'row:' .. id)
   call('ZREM', base .. 'deliveries', id)
   if not following('deliveries', messageOf(id), 1)[1] then call('UNLINK', messageKey(id)) end
-  if row then
-    unlist(id, row)
-    tidy(row.queue)
-  end
+  unlist(id, row)
+  tidy(row.queue)
+end
+
+-- makeWay removes a queue's oldest delivered job. It returns the size of that, or nil if there is none.
+local function makeWay(queue)
+  local id = call('ZPOPMIN', of(queue, 'delivered'))[1]
+  local row = id and loadRow(id)
+  if not row or row.state ~= 'delivered' then return id and 0 end
+  remove(id, row)
+  return row.size
 end

@@ -4,15 +4,18 @@ local callerNow, from = number(), number()
 local BATCH = 200
 local function passed(key, limit, offset) return call('ZRANGE', base .. key, '-inf', limit, 'BYSCORE', 'LIMIT', offset, BATCH) end
 
+-- A damaged job stays listed, and so is reported again until it has been set aside.
 local lapsed = passed('leases', now, 0)
 for _, id in ipairs(lapsed) do
-  endLease(id)
-  schedule(id, loadRow(id))
+  local row, damaged = loadRow(id)
+  if not damaged then endLease(id) end
+  schedule(id, row)
 end
 local expired = passed('expiry', now, 0)
 for _, id in ipairs(expired) do
-  call('ZREM', base .. 'expiry', id)
-  remove(id, loadRow(id))
+  local row, damaged = loadRow(id)
+  if not damaged then call('ZREM', base .. 'expiry', id) end
+  if row and row.state ~= 'pending' then remove(id, row) end
 end
 local candidates = passed('ready', callerNow, from)
 emit(math.max(#lapsed, #expired) == BATCH and 1 or 0, #candidates == BATCH and from + BATCH or 0)
