@@ -57,35 +57,34 @@ func (s *Store) runWithMessages(ctx context.Context, k *messageCall) (r *reply, 
 	if err != nil {
 		return nil, err
 	}
+	if k.uploads == nil {
+		return c.run(ctx, k.call)
+	}
+	// For the store's health and for making room, it all counts as one Add.
+	whole := call{script: addScript, shard: k.shard % len(c.shards), durable: true, bulk: k.bulk}
 	var keys []string
 	for _, u := range k.uploads {
+		keys, whole.bulk = append(keys, c.key(k.shard, u.name)), whole.bulk+int64(len(u.message))
 		if err == nil {
-			keys = append(keys, c.key(k.shard, u.name))
-			err = c.upload(ctx, k.shard, u)
+			err = c.withRoom(ctx, whole, func() error { return c.upload(ctx, keys[len(keys)-1], u.message) })
 		}
 	}
 	if err == nil {
 		r, err = c.run(ctx, k.call)
+	} else {
+		err = c.explain(err)
 	}
+	c.refusals.note(whole, err)
 	// What the script has not taken would expire, but takes room until then. A silent server is not waited for twice.
-	if _, refused := errors.AsType[*valkey.ValkeyError](err); keys != nil && (err == nil || refused) {
+	if _, refused := errors.AsType[*valkey.ValkeyError](err); err == nil || refused {
 		_ = c.transfer(ctx, 0, c.client.B().Unlink().Key(keys...).Build())
 	}
 	return r, err
 }
 
-func (c *connection) upload(ctx context.Context, shard int, u upload) error {
-	// For the store's health and for making room, it counts as the Add that it is a part of.
-	k := call{script: addScript, shard: shard % len(c.shards), durable: true, bulk: int64(len(u.message))}
-	err := c.withRoom(ctx, k, func() error {
-		set := c.client.B().Set().Key(c.key(shard, u.name)).Value(valkey.BinaryString(u.message)).Px(timeFor(k.bulk) + uploadWaits)
-		return c.transfer(ctx, k.bulk, set.Build()).Error()
-	})
-	if err != nil {
-		err = c.explain(err)
-		c.refusals.note(k, err)
-	}
-	return err
+func (c *connection) upload(ctx context.Context, key string, message []byte) error {
+	size := int64(len(message))
+	return c.transfer(ctx, size, c.client.B().Set().Key(key).Value(valkey.BinaryString(message)).Px(timeFor(size)+uploadWaits).Build()).Error()
 }
 
 // download returns a message in the buffer that the client has read it into, or nil if it is missing.

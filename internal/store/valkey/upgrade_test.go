@@ -381,3 +381,24 @@ func TestEntryThatAnOldInstanceLeftIsNotLeased(t *testing.T) {
 	leave()
 	b.expectLease(limits{}, "none")
 }
+
+func TestResendSettlesADeadLetterOfFormat1(t *testing.T) {
+	onFormat1(t, func(t *testing.T, old *oldStore) {
+		ended := make(chan struct{})
+		f := old.open(Options{Reports: store.Reports{Upgrade: func(_ int64, done bool) {
+			if done {
+				close(ended)
+			}
+		}}})
+		<-ended
+		found, err := f.Claim(t.Context(), format1Marks("dead"))
+		must(t, err)
+		resend, err := f.add(found.Claim, 0)
+		must(t, err)
+		f.update(resend, func(job *store.Job) { job.State, job.Due = store.Delivered, f.Now().Add(time.Hour) })
+		letters, err := f.List(t.Context(), store.Filter{SenderID: "dead"}, 1)
+		if err != nil || letters[0].State != store.Delivered || letters[0].ResentAs != resend.Message {
+			t.Errorf("got %+v, error %v", letters, err)
+		}
+	})
+}
