@@ -21,7 +21,7 @@ const largeSnapshot = 100 << 20
 
 type savedBackup struct {
 	File string `json:"file"`
-	engine.Contents
+	engine.Report
 }
 
 func backupCommand() *cobra.Command {
@@ -49,7 +49,10 @@ func backupCommand() *cobra.Command {
 			return fmt.Errorf("no backup was saved: %w", err)
 		}
 		saved := savedBackup{path, contents}
-		return show(cmd, saved, saved.text())
+		if err := show(cmd, saved, saved.text()); err != nil || saved.Damage == "" {
+			return err
+		}
+		return refusal("the backup holds only what could be read: check the disk, and see `caddy hookwall repair`")
 	})
 }
 
@@ -73,5 +76,5 @@ func backupPath(path string, force bool) (string, error) {
 
 func (b savedBackup) text() string {
 	return fmt.Sprintf("Saved and checked %s: %s, with %s and %s.\n", b.File, humanize.IBytes(uint64(b.Bytes)),
-		plural(b.Receipts, "receipt", "receipts"), plural(b.Deliveries, "delivery", "deliveries"))
+		plural(b.Receipts, "receipt", "receipts"), plural(b.Deliveries, "delivery", "deliveries")) + describeDamage(b.Report)
 }

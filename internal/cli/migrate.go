@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
 
@@ -25,6 +26,8 @@ type migrated struct {
 	Endpoints  int `json:"endpoints"`
 	Deliveries int `json:"deliveries"`
 	Receipts   int `json:"receipts"`
+	// Damaged deliveries are left out.
+	Damaged int `json:"damaged,omitempty"`
 }
 
 func (host Host) migrateCommand() *cobra.Command {
@@ -53,6 +56,7 @@ func (host Host) migrateCommand() *cobra.Command {
 			}
 		}
 		cmd.PrintErrf("Copying %s to %s\n", m.From.Location(), m.To.Location())
+		m.Lost = func(loss store.Loss) { cmd.PrintErrln(loss.Cause + ".") }
 		err = runWithProgress(cmd, &m)
 		copied := progressOf(&m)
 		if errors.Is(err, engine.ErrNotEmpty) {
@@ -62,7 +66,11 @@ func (host Host) migrateCommand() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return show(cmd, copied, "Copied "+copied.counts()+". Start Caddy with the new configuration.\n")
+		text := "Copied " + copied.counts()
+		if copied.Damaged > 0 {
+			text += ", and left out " + plural(copied.Damaged, "damaged delivery", "damaged deliveries")
+		}
+		return show(cmd, copied, text+". Start Caddy with the new configuration.\n")
 	}
 	return cmd
 }
@@ -97,7 +105,7 @@ func runWithProgress(cmd *cobra.Command, m *engine.Migration) error {
 }
 
 func progressOf(m *engine.Migration) migrated {
-	return migrated{int(m.Endpoints.Load()), int(m.Jobs.Load()), int(m.Receipts.Load())}
+	return migrated{int(m.Endpoints.Load()), int(m.Jobs.Load()), int(m.Receipts.Load()), int(m.Damaged.Load())}
 }
 
 func (m migrated) counts() string {

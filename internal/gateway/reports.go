@@ -27,6 +27,9 @@ func storeReports(place engine.Place) store.Reports {
 			}
 		},
 		Risk: func(risk string) { storeLogger().Warn(risk, zap.String("store", place.Location())) },
+		Compaction: func(err error) {
+			storeLogger().Warn("the store's file cannot be compacted yet, so it keeps its size and what was erased from it", zap.Error(err))
+		},
 		Upgrade: func(jobs int64, done bool) {
 			if done {
 				storeLogger().Info("the store is upgraded", zap.Int64("deliveries", jobs))

@@ -15,7 +15,8 @@ func createTemporary(path string) (*os.File, error) {
 
 var getDiskFreeSpace = syscall.NewLazyDLL("kernel32.dll").NewProc("GetDiskFreeSpaceExW")
 
-func freeSpace(directory string) (free int64, err error) {
+// FreeSpace returns how many bytes the disk of a directory has left.
+func FreeSpace(directory string) (free int64, err error) {
 	name, err := syscall.UTF16PtrFromString(directory)
 	if err != nil {
 		return 0, err

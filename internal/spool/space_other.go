@@ -4,5 +4,5 @@ package spool
 
 import "math"
 
-// freeSpace is not known here, so diskLimit alone bounds the files.
-func freeSpace(string) (int64, error) { return math.MaxInt64, nil }
+// FreeSpace is not known here, so no disk counts as full.
+func FreeSpace(string) (int64, error) { return math.MaxInt64, nil }

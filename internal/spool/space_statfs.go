@@ -4,7 +4,8 @@ package spool
 
 import "syscall"
 
-func freeSpace(directory string) (int64, error) {
+// FreeSpace returns how many bytes the disk of a directory has left.
+func FreeSpace(directory string) (int64, error) {
 	var disk syscall.Statfs_t
 	err := syscall.Statfs(directory, &disk)
 	return int64(disk.Bavail) * int64(disk.Bsize), err //nolint:unconvert // the fields' types differ between systems

@@ -76,7 +76,7 @@ type Spool struct {
 // needs one. Without a directory it uses memory alone. Report is told now and
 // then why the disk takes no bodies.
 func New(directory string, report func(error)) *Spool {
-	return &Spool{directory: directory, report: report, diskLimit: diskLimit, freeSpace: freeSpace}
+	return &Spool{directory: directory, report: report, diskLimit: diskLimit, freeSpace: FreeSpace}
 }
 
 // A rank says what a body may do to get room.

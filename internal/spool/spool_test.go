@@ -382,7 +382,7 @@ func TestABadDiskIsReportedOnceAMinute(t *testing.T) {
 }
 
 func TestFreeSpaceIsKnown(t *testing.T) {
-	if free, err := freeSpace(t.TempDir()); err != nil || free <= 0 {
+	if free, err := FreeSpace(t.TempDir()); err != nil || free <= 0 {
 		t.Errorf("got %d and %v", free, err)
 	}
 }

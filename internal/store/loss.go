@@ -2,11 +2,20 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"time"
 )
 
 // ErrDamaged means that a record has failed its checksum, or lost a part.
 var ErrDamaged = errors.New("damaged")
+
+// DescribeJob names a job in the cause of a Loss.
+func DescribeJob(job *Job) string {
+	if job.SenderID == "" {
+		return fmt.Sprintf("delivery %s of %s", job.ID.Message, job.Queue().Key())
+	}
+	return fmt.Sprintf("delivery %s of %s (%q)", job.ID.Message, job.Queue().Key(), job.SenderID)
+}
 
 // MaxLosses is how many losses a store keeps.
 const MaxLosses = 20

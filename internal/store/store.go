@@ -56,6 +56,8 @@ type Reports struct {
 	Health func(error)
 	// Risk gets each setting that could lose acknowledged deliveries, once, with its fix.
 	Risk func(string)
+	// Compaction gets why the store cannot give back free space, or erase what that holds. It keeps trying.
+	Compaction func(error)
 	// Lost gets each loss as it is found.
 	Lost func(Loss)
 	// Upgrade gets the progress of an upgrade from an earlier format: as it starts, about once a second, and as it ends.

@@ -11,160 +11,107 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
-
-	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
 )
 
-// compactStep bounds the memory that compacting takes.
-const compactStep = 32 << 20
-
-// Snapshot writes the file as it is at one moment, to what begin returns. It
-// needs no disk space, and holds up no delivery.
+// Snapshot writes the file as it is at one moment, to what begin returns. It holds up no delivery.
+//
+// No page is reused while it reads, so the file would grow for as long as a slow writer takes.
+// It therefore goes by a copy on the disk, unless that has no room.
 func (s *Store) Snapshot(ctx context.Context, begin func(size int64) io.Writer) error {
-	f, err := s.loadedFile(ctx)
-	if err != nil {
-		return err
-	}
+	var copied *os.File
+	var size int64
+	defer func() {
+		if copied != nil {
+			_ = errors.Join(copied.Close(), os.Remove(copied.Name())) // or it goes at the next start
+		}
+	}()
 	_ = s.Flush() // on a full disk, a backup without the last receipts beats none
-	return f.view(func(tx *bolt.Tx) error {
-		_, err := tx.WriteTo(begin(tx.Size()))
+	err := s.readLong(ctx, func(t *tables) (err error) {
+		size = t.tx.Size()
+		var to io.Writer
+		// As much again is left, for other programs and for the store's own growth.
+		if copied, err = createTemporary(filepath.Dir(s.path), 2*size); err == nil {
+			to = copied
+		} else {
+			to = begin(size)
+		}
+		_, err = t.tx.WriteTo(to)
 		return err
 	})
+	if err == nil && copied != nil {
+		_, err = io.Copy(begin(size), io.NewSectionReader(copied, 0, size))
+	}
+	return err
 }
 
-// Contents is what a backup holds. Deliveries counts its jobs.
-type Contents struct {
-	Bytes      int64 `json:"bytes"`
-	Receipts   int   `json:"receipts"`
-	Deliveries int   `json:"deliveries"`
-}
-
-// SaveBackup puts a snapshot at path, compacted and checked, for its owner's
-// eyes alone. The path changes only once all that is on disk.
-func SaveBackup(ctx context.Context, path string, snapshot io.Reader) (contents Contents, err error) {
-	// Beside the path, so that the last step is a rename.
-	work, err := os.MkdirTemp(filepath.Dir(path), ".hookwall-backup-")
+// SaveBackup puts all that can be read of a snapshot at path, as SaveCopy does.
+func SaveBackup(ctx context.Context, path string, snapshot io.Reader) (report Report, err error) {
+	raw, err := os.CreateTemp(filepath.Dir(path), ".hookwall-backup-")
 	if err != nil {
-		return contents, err
+		return report, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(work)) }()
-	raw, compacted := filepath.Join(work, "raw"), filepath.Join(work, "compacted")
-	for _, step := range []func() error{
-		func() error { return saveStream(raw, snapshot) },
-		func() (err error) {
-			// Compacting would hide a damaged structure by copying what it can reach.
-			_, err = check(raw)
-			return err
-		},
-		func() error { return compact(compacted, raw) },
-		func() (err error) {
-			contents, err = check(compacted)
-			return err
-		},
-		func() error { return replace(path, compacted) },
-	} {
-		if err = ctx.Err(); err == nil {
-			err = shielded(step)
-		}
-		if err != nil {
-			return Contents{}, err
-		}
+	defer func() { err = errors.Join(err, os.Remove(raw.Name())) }()
+	_, err = io.Copy(raw, snapshot)
+	if err = errors.Join(err, raw.Close()); err != nil {
+		return report, fmt.Errorf("receiving the snapshot: %w", err)
 	}
-	return contents, nil
+	return SaveCopy(ctx, path, raw.Name())
 }
 
-func saveStream(path string, content io.Reader) error {
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+// SaveCopy puts all that can be read of a store's file at path, without the free pages
+// and for its owner's eyes alone. The path changes only once all that is on disk.
+func SaveCopy(ctx context.Context, path, from string) (report Report, err error) {
+	held, err := hold(from, os.O_RDONLY)
 	if err != nil {
-		return err
+		return report, err
 	}
-	if _, err = io.Copy(f, content); err != nil {
-		err = fmt.Errorf("receiving the snapshot: %w", err)
-	}
-	return errors.Join(err, f.Close())
-}
-
-func readOnly(path string, work func(*bolt.DB) error) (err error) {
-	db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: time.Millisecond})
+	defer held.release()
+	draft, report, err := salvageInto(ctx, filepath.Dir(path), held.source, time.Now)
 	if err != nil {
-		return err
+		return report, err
 	}
-	defer func() { err = errors.Join(err, db.Close()) }()
-	return work(db)
+	if report.Damage != "" && report.source.Commit == 0 && report.Receipts+report.Deliveries == 0 {
+		err = errors.New("nothing in it can be read as a store")
+	}
+	// The release that wrote it must be able to restore it.
+	if version, _, _ := held.identify(); version == firstVersion && report.Damage == "" {
+		report.Bytes, err = compactAsItIs(draft, held.lock)
+	}
+	if err == nil {
+		err = checkUnused(path)
+	}
+	if err != nil {
+		_ = os.Remove(draft)
+		return Report{}, err
+	}
+	return report, install(draft, path)
 }
 
-// compact also leaves behind the free pages, which still hold dropped messages.
-func compact(to, from string) error {
-	return readOnly(from, func(source *bolt.DB) error {
-		db, err := bolt.Open(to, 0o600, &bolt.Options{PageSize: pageSize, NoSync: true, NoGrowSync: true})
-		if err != nil {
-			return err
-		}
-		return errors.Join(bolt.Compact(db, source, compactStep), db.Sync(), db.Close())
-	})
-}
-
-// check reads every page, receipt and job of a store's file.
-func check(path string) (contents Contents, err error) {
+func compactAsItIs(path string, from *bolt.DB) (size int64, err error) {
+	if err := os.Truncate(path, 0); err != nil {
+		return 0, err
+	}
+	db, err := bolt.Open(path, 0o600, &bolt.Options{PageSize: pageSize, NoSync: true, NoGrowSync: true})
+	if err != nil {
+		return 0, err
+	}
+	if err := errors.Join(bolt.Compact(db, from, batchBytes), db.Sync(), db.Close()); err != nil {
+		return 0, err
+	}
 	info, err := os.Stat(path)
 	if err != nil {
-		return contents, err
+		return 0, err
 	}
-	contents.Bytes = info.Size()
-	err = readOnly(path, func(db *bolt.DB) error {
-		return db.View(func(tx *bolt.Tx) error {
-			if info.Size() < tx.Size() {
-				return fmt.Errorf("it has %d of its %d bytes", info.Size(), tx.Size())
-			}
-			if meta := tx.Bucket(metaBucket); meta == nil || !isKnownFormat(string(meta.Get(versionKey))) {
-				return errors.New("its format is not this build's: use the binary that the server runs")
-			}
-			// First, since a fault here can be caught, and one in bbolt's own check cannot.
-			err := contents.count(new(openTables(tx)))
-			if err == nil {
-				for fault := range tx.Check() {
-					err = fault
-				}
-			}
-			return err
-		})
-	})
-	if err != nil {
-		err = fmt.Errorf("checking the snapshot: %w", err)
-	}
-	return contents, err
+	return info.Size(), nil
 }
 
-func (c *Contents) count(t *tables) error {
-	for _, raw := range walk(t.receipts, nil, nil) {
-		if err := new(receipt).decode(raw, false); err != nil {
-			return err
-		}
-		c.Receipts++
-	}
-	for key, raw := range walk(t.jobs, nil, nil) {
-		r, err := decodeRow(key, raw)
-		if err != nil {
-			return err
-		}
-		stored := t.message(r.Job.ID.Message)
-		if int64(len(stored)) != r.Job.Size || codec.Decoding.Wellformed(stored) != nil {
-			return fmt.Errorf("%w: the request of delivery %s cannot be read; drop it and try again", errDamaged, r.Job.ID.Message)
-		}
-		c.Deliveries++
-	}
-	return nil
-}
-
-func replace(path, with string) error {
-	// A server would go on writing to the file that lost its name.
-	if err := readOnly(path, func(*bolt.DB) error { return nil }); errors.Is(err, bolterrors.ErrTimeout) {
+// checkUnused refuses the file of a running server, which would put its own data back.
+func checkUnused(path string) error {
+	db, err := lock(path, time.Millisecond)
+	if db != nil {
+		return db.Close()
+	} else if err != nil {
 		return &fs.PathError{Op: "replace", Path: path, Err: errors.New("it is the store of a running Caddy")}
 	}
-	if err := os.Rename(with, path); err != nil {
-		return err
-	}
-	syncDirectory(filepath.Dir(path))
 	return nil
 }

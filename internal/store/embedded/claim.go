@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"crypto/subtle"
 	"errors"
@@ -33,10 +34,9 @@ type finding struct {
 	tokenBound, noteFresh bool
 }
 
-// reading is what a claim has read from one file. Sequence numbers mean nothing
-// in the file that replaces a damaged one.
+// reading is what a claim has read under one index. A repair makes a new one, and may give a sequence number away again.
 type reading struct {
-	file     *file
+	index    *index
 	receipts map[uint64]*receipt
 }
 
@@ -63,16 +63,18 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 	if len(c.keys) == 0 {
 		return dedupe.Result{Claim: c}, nil
 	}
-	if err := s.awaitLoad(ctx); err != nil {
-		return dedupe.Result{}, err
-	}
-
 	// The index only names candidates, and reading one must not hold up other
 	// claims. So read outside the lock, and look again until none is unread.
 	var read reading
 	now := s.options.Now()
 	for {
+		if err := s.awaitLoad(ctx); err != nil {
+			return dedupe.Result{}, err
+		}
 		found, err := c.attempt(&read, now)
+		if errors.Is(err, errLoading) {
+			continue
+		}
 		if len(found.unread) == 0 {
 			if found.State != dedupe.Duplicate || found.once == 0 {
 				return found.Result, err
@@ -84,22 +86,32 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 			}
 			clear(read.receipts) // another copy has used it up
 		}
-		if read.receipts == nil {
-			read.receipts = map[uint64]*receipt{}
-		}
-		for _, sequence := range found.unread {
-			if read.receipts[sequence], err = read.file.get(sequence); err != nil {
-				return dedupe.Result{}, fmt.Errorf("reading a receipt from %s: %w", s.path, err)
-			}
+		if err := s.read(ctx, func(t *tables) error { return read.add(t, found.unread) }); err != nil {
+			return dedupe.Result{}, fmt.Errorf("reading a receipt from %s: %w", s.path, err)
 		}
 	}
+}
+
+// add reads receipts. One that has just been swept away is empty.
+func (read *reading) add(t *tables, sequences []uint64) error {
+	if read.receipts == nil {
+		read.receipts = map[uint64]*receipt{}
+	}
+	for _, sequence := range sequences {
+		r := new(receipt)
+		if raw := t.receipts.get(sequenceKey(sequence)); raw != nil && r.decode(raw, true) != nil {
+			return errDamaged
+		}
+		read.receipts[sequence] = r
+	}
+	return nil
 }
 
 // endOnce uses up a receipt, unless that has ended already. It waits for the
 // sync, since a receipt that came back after a crash would stop a real delivery.
 func (s *Store) endOnce(ctx context.Context, sequence uint64, id dedupe.Key, now time.Time) (ended bool, err error) {
 	err = s.write(ctx, func(c *change) (err error) {
-		if c.receipts.Get(sequenceKey(sequence)) == nil {
+		if c.receipts.get(sequenceKey(sequence)) == nil {
 			return errors.New("the receipt of the first delivery is not on disk")
 		}
 		ended, err = c.editReceipt(sequence, func(r *receipt) bool {
@@ -118,7 +130,7 @@ func (c *claim) attempt(read *reading, now time.Time) (finding, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.index == nil {
-		return finding{}, s.failure
+		return finding{}, cmp.Or(s.failure, errLoading)
 	}
 	found := c.search(read, now)
 	if len(found.unread) > 0 || found.State != dedupe.New {
@@ -171,8 +183,8 @@ func (c *claim) searchKeys() (keys []dedupe.Key) {
 // search goes through the receipts under c's keys, oldest first. It needs Store.mu.
 func (c *claim) search(read *reading, now time.Time) (found finding) {
 	s := c.store
-	if read.file != s.file {
-		read.file = s.file
+	if read.index != s.index {
+		read.index = s.index
 		clear(read.receipts)
 	}
 	var candidates []uint64

@@ -1,11 +1,10 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -15,13 +14,18 @@ import (
 type operation struct {
 	// apply may be called again after a failed commit.
 	apply func(*change) error
-	done  chan error
+	// size is that of the messages that it writes.
+	size int
+	done chan error
 }
+
+// maxCommitSize ends the operations of one commit, which holds two more copies of each message in memory.
+const maxCommitSize = 8 << 20
 
 // A change is a write transaction.
 type change struct {
 	store *Store
-	tables
+	*tables
 	// committed run under Store.mu, once the transaction is synced.
 	committed []func()
 	// ended are the leases that end with it.
@@ -29,19 +33,22 @@ type change struct {
 }
 
 func (s *Store) write(ctx context.Context, apply func(*change) error) error {
-	if err := s.awaitLoad(ctx); err != nil {
-		return err
-	}
-	op := operation{apply, make(chan error, 1)}
-	s.mu.Lock()
-	if s.file == nil || s.closed {
-		defer s.mu.Unlock()
-		return s.failure
-	}
-	s.waiting = append(s.waiting, op)
-	s.mu.Unlock()
-	signal(s.urgent)
-	return <-op.done
+	return s.writeSized(ctx, 0, apply)
+}
+
+func (s *Store) writeSized(ctx context.Context, size int, apply func(*change) error) error {
+	return s.use(ctx, func(*file) error {
+		op := operation{apply, size, make(chan error, 1)}
+		s.mu.Lock()
+		if s.closed {
+			s.mu.Unlock()
+			return errClosed
+		}
+		s.waiting = append(s.waiting, op)
+		s.mu.Unlock()
+		signal(s.urgent)
+		return <-op.done
+	})
 }
 
 func signal(to chan struct{}) {
@@ -60,6 +67,20 @@ func (s *Store) Flush() error {
 	receipts, operations := s.unwritten, s.waiting
 	s.waiting = nil
 	s.mu.Unlock()
+	var failure error
+	for first := true; first || len(operations) > 0; first, receipts = false, nil {
+		count, size := 0, 0
+		for ; count < len(operations) && size < maxCommitSize; count++ {
+			size += operations[count].size
+		}
+		failure = cmp.Or(failure, s.commitAndAnswer(receipts, operations[:count]))
+		operations = operations[count:]
+	}
+	return failure
+}
+
+// commitAndAnswer tells each operation how it went, and returns the receipts' error.
+func (s *Store) commitAndAnswer(receipts []receipt, operations []operation) error {
 	err := s.commit(receipts, operations)
 	if err == nil || len(operations) == 0 {
 		for _, op := range operations {
@@ -70,7 +91,11 @@ func (s *Store) Flush() error {
 	// On a full disk, what does fit must not fail along with what does not.
 	err = s.commit(receipts, nil)
 	for _, op := range operations {
-		op.done <- s.commit(nil, []operation{op})
+		refusal := s.commit(nil, []operation{op})
+		if refusal != nil && !isPassing(refusal) {
+			s.setHealth(&s.refusal, refusal)
+		}
+		op.done <- refusal
 	}
 	return err
 }
@@ -80,9 +105,9 @@ func (s *Store) commit(receipts []receipt, operations []operation) error {
 	c := &change{store: s}
 	if len(operations) > 0 || slices.ContainsFunc(receipts, func(r receipt) bool { return !r.reserved }) {
 		if s.file == nil {
-			return fmt.Errorf("writing to %s: %w", s.path, errDamaged)
+			return fmt.Errorf("writing to %s: %w", s.path, errNotOpen)
 		}
-		if err := s.file.update(func(tx *bolt.Tx) error { return c.apply(tx, receipts, operations) }); err != nil {
+		if err := s.file.update(func(t *tables) error { return c.apply(t, receipts, operations) }); err != nil {
 			s.diskFull = s.diskFull || isDiskFull(err)
 			return fmt.Errorf("writing to %s: %w", s.path, err)
 		}
@@ -100,8 +125,8 @@ func (s *Store) commit(receipts []receipt, operations []operation) error {
 	return nil
 }
 
-func (c *change) apply(tx *bolt.Tx, receipts []receipt, operations []operation) error {
-	c.tables = openTables(tx)
+func (c *change) apply(t *tables, receipts []receipt, operations []operation) error {
+	c.tables = t
 	for i := range receipts {
 		if receipts[i].reserved {
 			continue
@@ -115,16 +140,16 @@ func (c *change) apply(tx *bolt.Tx, receipts []receipt, operations []operation) 
 			return err
 		}
 	}
-	return c.saveCounts()
+	return nil
 }
 
 func (c *change) putReceipt(sequence uint64, r *receipt) error {
-	return c.receipts.Put(sequenceKey(sequence), r.encode())
+	return c.receipts.put(sequenceKey(sequence), r.encode())
 }
 
 // editReceipt stores a receipt again if it exists, and edit returns true.
 func (c *change) editReceipt(sequence uint64, edit func(*receipt) bool) (edited bool, err error) {
-	raw := c.receipts.Get(sequenceKey(sequence))
+	raw := c.receipts.get(sequenceKey(sequence))
 	if raw == nil {
 		return false, nil
 	}

@@ -2,7 +2,9 @@ package embedded
 
 import (
 	"crypto/sha256"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -25,6 +27,7 @@ type fixture struct {
 
 	reportsMu sync.Mutex
 	health    []error
+	losses    []string
 	progress  []progress
 }
 
@@ -37,8 +40,30 @@ type progress struct {
 func newFixture(t testing.TB) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	f.open()
-	t.Cleanup(f.close)
+	t.Cleanup(func() {
+		f.close()
+		if losses := f.takeLosses(); len(losses) > 0 {
+			t.Errorf("the test has not expected the losses %q", losses)
+		}
+	})
 	return f
+}
+
+// takeLosses returns those that were reported since the last call.
+func (f *fixture) takeLosses() (causes []string) {
+	f.reportsMu.Lock()
+	defer f.reportsMu.Unlock()
+	causes, f.losses = f.losses, nil
+	return causes
+}
+
+// expectLoss checks that one loss was reported, which has each of the texts.
+func (f *fixture) expectLoss(texts ...string) {
+	f.t.Helper()
+	losses := f.takeLosses()
+	if len(losses) != 1 || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(losses[0], text) }) {
+		f.t.Fatalf("the losses are %q, want one with %q", losses, texts)
+	}
 }
 
 func (f *fixture) now() time.Time           { return epoch.Add(time.Duration(f.elapsed.Load())) }
@@ -50,7 +75,7 @@ func (f *fixture) open() {
 	var err error
 	f.Store, err = Open(f.dir, f.options())
 	must(f.t, err)
-	<-f.loaded
+	must(f.t, f.awaitLoad(f.t.Context()))
 }
 
 func (f *fixture) options() Options {
@@ -59,6 +84,11 @@ func (f *fixture) options() Options {
 			f.reportsMu.Lock()
 			defer f.reportsMu.Unlock()
 			f.health = append(f.health, failure)
+		},
+		Lost: func(loss store.Loss) {
+			f.reportsMu.Lock()
+			defer f.reportsMu.Unlock()
+			f.losses = append(f.losses, loss.Cause)
 		},
 		Upgrade: func(jobs int64, done bool) {
 			f.reportsMu.Lock()

@@ -1,15 +1,20 @@
 package embedded
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
 	"runtime/debug"
-
-	bolt "go.etcd.io/bbolt"
 )
 
-var errDamaged = errors.New("the file is damaged")
+var (
+	// errDamaged is any trouble that copying what is intact to a new file would end.
+	errDamaged = errors.New("the file is damaged")
+	errMoved   = fmt.Errorf("%w: it has lost its name", errDamaged)
+)
 
 // shielded turns bbolt's panics over a damaged file, and faults in its mapping,
 // into errors. Otherwise they would stop every site on the server.
@@ -38,17 +43,35 @@ func (f *file) enter(call func() error) error {
 }
 
 // transact runs work in a transaction, unless the file is known to be damaged.
-func (f *file) transact(begin func(func(*bolt.Tx) error) error, work func(*bolt.Tx) error) error {
+//
+// It does without bbolt's Update. After a panic that would walk the whole file on a goroutine which nothing shields.
+func (f *file) transact(writable bool, work func(*tables) error) error {
 	if damage := f.damage.Load(); damage != nil {
 		return *damage
 	}
-	err := f.checkSize()
-	if err == nil {
-		err = f.enter(func() error {
-			// A panic that stops here lets bbolt end the transaction as usual.
-			return begin(func(tx *bolt.Tx) error { return shielded(func() error { return work(tx) }) })
-		})
+	if err := f.checkSize(); err != nil {
+		return f.noteDamage(err)
 	}
+	return f.noteDamage(f.enter(func() error {
+		tx, err := f.db.Begin(writable)
+		if err != nil {
+			return err
+		}
+		t := openTables(transaction{tx: tx, file: f})
+		err = shielded(func() error {
+			err := work(t)
+			if err = cmp.Or(t.damage, err); err != nil || !writable {
+				return err
+			}
+			return tx.Commit()
+		})
+		_ = tx.Rollback() // it fails only if Commit has ended the transaction
+		return err
+	}))
+}
+
+// noteDamage returns err, and keeps it if it is the first sign of damage.
+func (f *file) noteDamage(err error) error {
 	if errors.Is(err, errDamaged) {
 		f.damage.CompareAndSwap(nil, new(err))
 	}
@@ -68,4 +91,21 @@ func (f *file) checkSize() error {
 	}
 	f.size.CompareAndSwap(known, size)
 	return nil
+}
+
+// checkName finds that the file was removed or replaced.
+func (f *file) checkName() error {
+	named, err := os.Stat(f.path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(named, f.info) {
+		return errMoved
+	}
+	return err
+}
+
+// checkOwn is checkName, and also finds that another store, or an earlier copy, was written over the file.
+func (f *file) checkOwn(t *tables) error {
+	if id, err := t.identity(); err != nil || id.Salt != f.salt || id.Salt != unchecked && id.Commit < f.commit.Load() {
+		return fmt.Errorf("%w: it was overwritten", errDamaged)
+	}
+	return f.checkName()
 }

@@ -2,18 +2,13 @@ package embedded
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
-
-// These are opened on demand, since few transactions need them.
-func (t *tables) endpoints() *bolt.Bucket     { return t.jobs.Tx().Bucket(endpointsBucket) }
-func (t *tables) endpointIndex() *bolt.Bucket { return t.jobs.Tx().Bucket(endpointIndexBucket) }
 
 // The index of endpoints has two kinds of key, whose value is the endpoint's id.
 func byKey(hash store.KeyHash) []byte { return append([]byte{'k'}, hash[:]...) }
@@ -31,7 +26,7 @@ func endpointIndexKeys(r *store.EndpointRecord) (keys [][]byte) {
 
 // endpoint returns a record of version 0 if there is none.
 func (t *tables) endpoint(id []byte) (store.EndpointRecord, error) {
-	r, raw := store.EndpointRecord{ID: string(id)}, t.endpoints().Get(id)
+	r, raw := store.EndpointRecord{ID: string(id)}, t.endpoints.get(id)
 	if raw != nil && codec.Decoding.Unmarshal(raw, &r) != nil {
 		return r, fmt.Errorf("%w: endpoint %s cannot be read", errDamaged, id)
 	}
@@ -40,13 +35,9 @@ func (t *tables) endpoint(id []byte) (store.EndpointRecord, error) {
 
 // SaveEndpoint implements store.Endpoints.
 func (s *Store) SaveEndpoint(ctx context.Context, r store.EndpointRecord) error {
-	raw, err := codec.Encoding.Marshal(r)
-	if err != nil {
-		return err
-	}
 	// A refusal must not fail the commit, which others share.
 	var refusal error
-	err = s.write(ctx, func(c *change) error {
+	err := s.write(ctx, func(c *change) error {
 		refusal = nil
 		old, err := c.endpoint([]byte(r.ID))
 		if err != nil {
@@ -55,12 +46,12 @@ func (s *Store) SaveEndpoint(ctx context.Context, r store.EndpointRecord) error 
 		if old.Version+1 != r.Version {
 			refusal = store.ErrChanged
 		} else if slices.ContainsFunc(r.Keys, func(hash store.KeyHash) bool {
-			owner := c.endpointIndex().Get(byKey(hash))
+			owner := c.endpointIndex.get(byKey(hash))
 			return owner != nil && string(owner) != r.ID
 		}) {
 			refusal = store.ErrKeyTaken
 		} else {
-			return c.replaceEndpoint(&old, &r, raw)
+			return c.replaceEndpoint(&old, &r)
 		}
 		return nil
 	})
@@ -70,24 +61,25 @@ func (s *Store) SaveEndpoint(ctx context.Context, r store.EndpointRecord) error 
 	return refusal
 }
 
-func (c *change) replaceEndpoint(old, next *store.EndpointRecord, raw []byte) error {
-	index := c.endpointIndex()
-	for _, key := range endpointIndexKeys(old) {
-		if err := index.Delete(key); err != nil {
-			return err
-		}
-	}
+func (t *tables) replaceEndpoint(old, next *store.EndpointRecord) error {
+	err := t.unindexEndpoint(old)
 	for _, key := range endpointIndexKeys(next) {
-		if err := index.Put(key, []byte(next.ID)); err != nil {
-			return err
-		}
+		err = errors.Join(err, t.endpointIndex.put(key, []byte(next.ID)))
 	}
-	return c.endpoints().Put([]byte(next.ID), raw)
+	return errors.Join(err, putEncoded(t.endpoints, []byte(next.ID), next))
+}
+
+func (t *tables) unindexEndpoint(r *store.EndpointRecord) (err error) {
+	for _, key := range endpointIndexKeys(r) {
+		err = errors.Join(err, t.endpointIndex.delete(key))
+	}
+	return err
 }
 
 // FindEndpoints implements store.Endpoints.
 func (s *Store) FindEndpoints(ctx context.Context, query store.EndpointQuery) (found []store.EndpointRecord, err error) {
 	err = s.read(ctx, func(t *tables) error {
+		found = nil
 		for _, id := range t.endpointIDs(query) {
 			r, err := t.endpoint(id)
 			if err != nil {
@@ -108,13 +100,13 @@ func (t *tables) endpointIDs(query store.EndpointQuery) (ids [][]byte) {
 		return [][]byte{[]byte(query.ID)}
 	}
 	if query.Key != (store.KeyHash{}) {
-		return [][]byte{t.endpointIndex().Get(byKey(query.Key))}
+		return [][]byte{t.endpointIndex.get(byKey(query.Key))}
 	}
-	bucket, prefix := t.endpoints(), []byte(nil)
+	listing, prefix := t.endpoints, []byte(nil)
 	if query.Tag != "" {
-		bucket, prefix = t.endpointIndex(), byTag(query.Tag, "")
+		listing, prefix = t.endpointIndex, byTag(query.Tag, "")
 	}
-	for key := range walk(bucket, prefix, []byte(query.After+"\x00")) {
+	for key := range listing.walk(prefix, []byte(query.After+"\x00")) {
 		if len(ids) >= query.Limit {
 			break
 		}

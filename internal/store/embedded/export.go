@@ -14,7 +14,7 @@ import (
 
 // Exists reports whether dir may hold a store.
 func Exists(dir string) bool {
-	_, err := os.Stat(filePath(dir))
+	_, err := os.Stat(FileIn(dir))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
@@ -24,8 +24,8 @@ func (s *Store) Receipts(ctx context.Context, visit func(dedupe.Delivery, *messa
 	if err := s.Flush(); err != nil {
 		return err
 	}
-	return s.read(ctx, func(t *tables) error {
-		for _, raw := range walk(t.receipts, nil, nil) {
+	return s.readLong(ctx, func(t *tables) error {
+		for _, raw := range t.receipts.walk(nil, nil) {
 			var r receipt
 			err := r.decode(raw, true)
 			if d := r.remaining(s.options.Now()); err == nil && max(d.ID.TTL, d.Guard.TTL, d.Nonce.TTL, d.Token.TTL, d.Note.TTL) > 0 {
@@ -71,10 +71,10 @@ func (s *Store) MarksOf(ctx context.Context, id store.JobID) (d dedupe.Delivery,
 		}
 		now := s.options.Now()
 		d = following.remaining(now)
-		d.ID = dedupe.Mark{Key: following.marks[idMark].key, TTL: r.KeepFor}
+		d.ID, d.ByPath = dedupe.Mark{Key: following.marks[idMark].key, TTL: r.KeepFor}, r.ByPath
 		if guard := following.marks[guardMark]; guard.expires == held {
 			d.Guard = dedupe.Mark{Key: guard.key, TTL: max(r.KeepFor, r.GuardFor)}
-		} else if stored.decode(t.receipts.Get(sequenceKey(r.Sequence)), false) == nil && stored.marks[idMark] == following.marks[idMark] {
+		} else if stored.decode(t.receipts.get(sequenceKey(r.Sequence)), false) == nil && stored.marks[idMark] == following.marks[idMark] {
 			d.Guard = stored.remaining(now).Guard
 		}
 		return nil

@@ -12,7 +12,7 @@ import (
 // a deliberate redelivery brings new ones.
 func (s *Store) Forget(ctx context.Context, id dedupe.Key) (forgotten int, err error) {
 	f := forgetting{id: id, now: s.options.Now()}
-	sequences, err := s.findReceipts(ctx, func(r *receipt) bool {
+	sequences, err := s.findReceipts(ctx, false, func(r *receipt) bool {
 		if r.has(noteMark, id, f.now) {
 			f.noted = append(f.noted, dedupe.Key(r.body))
 		}
@@ -20,7 +20,7 @@ func (s *Store) Forget(ctx context.Context, id dedupe.Key) (forgotten int, err e
 	})
 	if err == nil && len(f.noted) > 0 {
 		// A note is younger than what it is for, which the first reading had passed by then.
-		sequences, err = s.findReceipts(ctx, f.end)
+		sequences, err = s.findReceipts(ctx, false, f.end)
 	}
 	if err != nil || len(sequences) == 0 {
 		return 0, err
@@ -64,33 +64,20 @@ func (f *forgetting) end(r *receipt) bool {
 	return true
 }
 
-// findReceipts reads the whole file, since the index knows a per-body receipt
-// only together with its body. It holds up no writer, and gives match copies.
-func (s *Store) findReceipts(ctx context.Context, match func(*receipt) bool) (sequences []uint64, err error) {
-	f, err := s.loadedFile(ctx)
-	if err == nil {
-		err = s.Flush()
-	}
-	if err != nil {
+// findReceipts reads them all, since the index knows a per-body receipt only together with its body.
+// It holds up no writer, and gives match copies. Whole is as for decode.
+func (s *Store) findReceipts(ctx context.Context, whole bool, match func(*receipt) bool) (sequences []uint64, err error) {
+	if err := s.write(ctx, func(*change) error { return nil }); err != nil { // which takes the unwritten ones along
 		return nil, err
 	}
-	_, err = f.scan(0, func(sequence uint64, r *receipt) bool {
-		if match(r) {
-			sequences = append(sequences, sequence)
-		}
-		return true
+	err = s.readLong(ctx, func(t *tables) error {
+		sequences = nil
+		return t.scanReceipts(0, whole, func(sequence uint64, r *receipt) bool {
+			if match(r) {
+				sequences = append(sequences, sequence)
+			}
+			return true
+		})
 	})
 	return sequences, err
-}
-
-func (s *Store) loadedFile(ctx context.Context) (*file, error) {
-	if err := s.awaitLoad(ctx); err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.file == nil {
-		return nil, s.failure
-	}
-	return s.file, nil
 }

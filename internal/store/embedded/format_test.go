@@ -3,15 +3,12 @@ package embedded
 import (
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"net/http"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
@@ -31,33 +28,29 @@ func TestFormatIsPinned(t *testing.T) {
 	must(t, f.expect(d, dedupe.New).Keep(t.Context(), &reply))
 	must(t, f.expect(dedupe.Delivery{
 		ID: marked(0x55, 5), Body: d.Body, Note: dedupe.Note{Mark: marked(0x66, 6), For: marked(0x77, 0).Key},
-		Facts: dedupe.Facts{Variant: "v", Path: "pp", Arrived: epoch.Unix(), Name: "nnn"},
+		Facts: dedupe.Facts{Variant: "v", Path: "pp", Arrived: epoch.Unix(), Name: "nnn", Endpoint: "e"},
 	}, dedupe.New).Keep(t.Context(), &reply))
 	must(t, f.Flush())
 
-	var got []string
-	must(t, f.file.view(func(tx *bolt.Tx) error {
-		return tx.ForEach(func(name []byte, bucket *bolt.Bucket) error {
-			return bucket.ForEach(func(key, value []byte) error {
-				got = append(got, fmt.Sprintf("%s %q %x", name, key, value))
-				return nil
-			})
-		})
-	}))
+	got := f.dump(receiptsTable)
 	const body = "b00000000000000000000000000000bf"
 	key := func(digit string) string { return strings.Repeat(digit, 32) }
 	want := []string{
-		`meta "format_version" 32`,
-		`receipts "\x00\x00\x00\x00\x00\x00\x00\x01" 18` + body + key("4") + "6b49d204",
-		`receipts "\x00\x00\x00\x00\x00\x00\x00\x02" 37` + body + key("1") + "6b49d201" + key("2") + "6b49d202" +
+		"receipts 0000000000000001 18" + body + key("4") + "6b49d204",
+		"receipts 0000000000000002 37" + body + key("1") + "6b49d201" + key("2") + "6b49d202" +
 			key("3") + "6b49d203" + "00c9" + "612f6200" + "627200" + "6f6b",
-		`receipts "\x00\x00\x00\x00\x00\x00\x00\x03" 80` + key("7") + key("6") + "6b49d206",
-		`receipts "\x00\x00\x00\x00\x00\x00\x00\x04" 61` + body + key("5") + "6b49d205" +
-			"6b49d200" + "0176" + "027070" + "036e6e6e" + "00c9" + "612f6200" + "627200" + "6f6b",
+		"receipts 0000000000000003 80" + key("7") + key("6") + "6b49d206",
+		"receipts 0000000000000004 61" + body + key("5") + "6b49d205" +
+			"6b49d200" + "0176" + "027070" + "036e6e6e" + "0165" + "00c9" + "612f6200" + "627200" + "6f6b",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("the file holds\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
 	}
+}
+
+func TestTrailerAndIdentityArePinned(t *testing.T) {
+	expectEqual(t, "a record", hex.EncodeToString(salt(0x01020304).wrap(jobsTable, 0x0a0b0c0d0e, []byte("key"), []byte{0xff})), "ff030a0b0c0d0eac9d74f8")
+	expectEqual(t, "an identity", hex.EncodeToString(identity{0x01020304, 7}.encode()), "010203040100000000078b5415d1")
 }
 
 func TestRepeatsOfOneBodyLeaveOneNote(t *testing.T) {
@@ -67,7 +60,7 @@ func TestRepeatsOfOneBodyLeaveOneNote(t *testing.T) {
 		f.Advance(time.Minute)
 	}
 	must(t, f.Flush())
-	if records := f.dump(receiptsBucket); len(records) != 1 {
+	if records := f.dump(receiptsTable); len(records) != 1 {
 		t.Errorf("the file holds %q", records)
 	}
 }

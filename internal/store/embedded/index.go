@@ -20,11 +20,11 @@ const (
 // names a receipt that turns out not to match. It is not safe for concurrent use.
 type index struct {
 	seed   maphash.Seed // random, so that nobody can pick keys that crowd one table
-	shards [1 << shardBits]table
+	shards [1 << shardBits]hashTable
 }
 
-// table is an open-addressing hash table with linear probing.
-type table struct {
+// hashTable is an open-addressing hash table with linear probing.
+type hashTable struct {
 	entries []entry
 	used    int
 }
@@ -37,7 +37,7 @@ func (e entry) sequence() uint64    { return uint64(e) & (1<<sequenceBits - 1) }
 
 func newIndex() *index { return &index{seed: maphash.MakeSeed()} }
 
-func (x *index) locate(key dedupe.Key, sequence uint64) (*table, entry) {
+func (x *index) locate(key dedupe.Key, sequence uint64) (*hashTable, entry) {
 	hash := maphash.Comparable(x.seed, key)
 	return &x.shards[hash%uint64(len(x.shards))], entry(hash>>sequenceBits<<sequenceBits | sequence)
 }
@@ -64,7 +64,7 @@ func (x *index) add(sequence uint64, r *receipt, now time.Time) {
 }
 
 // gather is add for a new index, which is of no use until it is arranged. Each
-// table is then built at once, in the processor's cache, which is far quicker.
+// hashTable is then built at once, in the processor's cache, which is far quicker.
 func (x *index) gather(sequence uint64, r *receipt, now time.Time) {
 	for key, mark := range r.indexKeys {
 		if mark.live(now) {
@@ -97,18 +97,18 @@ func (x *index) removeExpired(sequence uint64, r *receipt, now time.Time) {
 	}
 }
 
-func (t *table) home(e entry) int {
+func (t *hashTable) home(e entry) int {
 	return int(e.fingerprint() * uint64(len(t.entries)) >> fingerprintBits)
 }
 
-func (t *table) after(i int) int {
+func (t *hashTable) after(i int) int {
 	if i+1 < len(t.entries) {
 		return i + 1
 	}
 	return 0
 }
 
-func (t *table) insert(e entry) {
+func (t *hashTable) insert(e entry) {
 	t.used++
 	if t.used*5 > len(t.entries)*4 {
 		t.resize()
@@ -116,7 +116,7 @@ func (t *table) insert(e entry) {
 	t.place(e)
 }
 
-func (t *table) place(e entry) {
+func (t *hashTable) place(e entry) {
 	i := t.home(e)
 	for t.entries[i] != 0 {
 		i = t.after(i)
@@ -125,7 +125,7 @@ func (t *table) place(e entry) {
 }
 
 // resize makes the table a little over half full.
-func (t *table) resize() {
+func (t *hashTable) resize() {
 	old := t.entries
 	t.entries = make([]entry, max(minEntries, t.used*9/5))
 	for _, e := range old {
@@ -135,7 +135,7 @@ func (t *table) resize() {
 	}
 }
 
-func (t *table) delete(e entry) {
+func (t *hashTable) delete(e entry) {
 	for i := t.home(e); t.used > 0 && t.entries[i] != 0; i = t.after(i) {
 		if t.entries[i] != e {
 			continue

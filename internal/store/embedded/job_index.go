@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -15,14 +16,16 @@ const (
 	dueIndex       = 'd' // pending jobs, by due time; a new job has time 0
 	earlyIndex     = 'e' // pending jobs that may be tried before they are due, by id
 	deliveredIndex = 'k' // delivered jobs, by id
+	resendIndex    = 'r' // dead jobs, by their receipt's id and body
 	expiryIndex    = 'x' // the delivered and dead jobs of all queues, by time of expiry
 )
 
 const timeSize = 8
 
 // jobIndexKeys returns where a job is listed. A key is the index, Queue.Key, NUL,
-// in an index by time the Unix milliseconds, and JobID.Key.
-func jobIndexKeys(job *store.Job) [][]byte {
+// in an index by time the Unix milliseconds or in resendIndex a receipt's key, and JobID.Key.
+func jobIndexKeys(r *row) [][]byte {
+	job := &r.Job
 	byID := func(index byte) []byte { return append(indexPrefix(index, job.Queue()), job.ID.Key()...) }
 	byTime := func(index byte, queue store.Queue) []byte {
 		return append(appendTime(indexPrefix(index, queue), job.Due), job.ID.Key()...)
@@ -30,6 +33,8 @@ func jobIndexKeys(job *store.Job) [][]byte {
 	switch {
 	case job.State == store.Delivered:
 		return [][]byte{byID(deliveredIndex), byTime(expiryIndex, store.Queue{})}
+	case resendKey(r) != nil:
+		return [][]byte{byTime(expiryIndex, store.Queue{}), resendKey(r)}
 	case job.State == store.Dead:
 		return [][]byte{byTime(expiryIndex, store.Queue{})}
 	case job.State != store.Pending:
@@ -59,10 +64,28 @@ func afterQueue(indexKey []byte) []byte { return indexKey[bytes.IndexByte(indexK
 // jobOf returns the job that an index key lists.
 func jobOf(indexKey []byte) store.JobID {
 	rest := afterQueue(indexKey)
-	if indexKey[0] == dueIndex || indexKey[0] == expiryIndex {
-		rest = rest[timeSize:]
+	switch indexKey[0] {
+	case dueIndex, expiryIndex:
+		rest = rest[min(timeSize, len(rest)):]
+	case resendIndex:
+		rest = rest[min(len(dedupe.Key{}), len(rest)):]
 	}
 	return store.JobIDOf(string(rest))
+}
+
+// jobListedBy returns the id, endpoint and state that an index key gives a job, if it tells all three.
+func jobListedBy(indexKey []byte) (job store.Job, lists bool) {
+	queue, _, lists := bytes.Cut(indexKey[1:], []byte{0})
+	job = store.Job{ID: jobOf(indexKey), Endpoint: store.QueueOf(string(queue)).Endpoint}
+	switch indexKey[0] {
+	case pendingIndex, dueIndex:
+		job.State = store.Pending
+	case deliveredIndex:
+		job.State = store.Delivered
+	case resendIndex:
+		job.State = store.Dead
+	}
+	return job, lists && job.State != ""
 }
 
 // dueOf returns the time in a key of an index by time.

@@ -10,43 +10,52 @@ import (
 // Lease implements store.Queues. It ignores Concurrency and Spacing, which the
 // one process that has the file keeps to by itself.
 func (s *Store) Lease(ctx context.Context, request store.LeaseRequest) (leased store.Leased, err error) {
-	prefix, from := leaseRange(request)
-	// The lock comes before the snapshot, which so holds the result of every lease that has ended.
-	s.leasing.Lock()
-	defer s.leasing.Unlock()
-	err = s.read(ctx, func(t *tables) error {
-		if counts, err := t.counts(request.Queue); err != nil || counts.Paused {
+	err = s.use(ctx, func(f *file) error {
+		// The lock comes before the snapshot, which so holds the result of every lease that has ended.
+		s.leasing.Lock()
+		defer s.leasing.Unlock()
+		leased = store.Leased{}
+		err := f.view(func(t *tables) error { return s.pick(t, request, &leased) })
+		if err != nil {
 			return err
 		}
-		now := s.options.Now()
-		for key := range walk(t.jobIndex, prefix, from) {
-			if len(leased.Jobs) >= request.Limit {
-				break
-			}
-			if s.leases[jobOf(key)] {
-				continue
-			}
-			if request.Pick == store.Due && dueOf(key).After(now) {
-				if len(leased.Jobs) == 0 {
-					leased.NextDue = dueOf(key)
-				}
-				break
-			}
-			r, err := t.listedRow(key)
-			if err != nil {
-				return err
-			}
-			leased.Jobs = append(leased.Jobs, r.Job)
+		for _, job := range leased.Jobs {
+			s.leases[job.ID] = true
 		}
 		return nil
 	})
 	if err != nil {
 		return store.Leased{}, err
 	}
-	for _, job := range leased.Jobs {
-		s.leases[job.ID] = true
-	}
 	return leased, nil
+}
+
+// pick finds the jobs for a request. It needs Store.leasing.
+func (s *Store) pick(t *tables, request store.LeaseRequest, leased *store.Leased) error {
+	if counts, err := t.counts(request.Queue); err != nil || counts.Paused {
+		return err
+	}
+	now := s.options.Now()
+	for key := range t.jobIndex.walk(leaseRange(request)) {
+		if len(leased.Jobs) >= request.Limit {
+			break
+		}
+		if s.leases[jobOf(key)] {
+			continue
+		}
+		if request.Pick == store.Due && dueOf(key).After(now) {
+			if len(leased.Jobs) == 0 {
+				leased.NextDue = dueOf(key)
+			}
+			break
+		}
+		r, err := t.listedRow(key)
+		if err != nil {
+			return err
+		}
+		leased.Jobs = append(leased.Jobs, r.Job)
+	}
+	return nil
 }
 
 // leaseRange returns the index keys that a request picks, as walk takes them.
@@ -83,19 +92,23 @@ func (s *Store) Settle(ctx context.Context, id store.JobID, edit func(*store.Job
 
 // release ends a lease without writing, and returns the job if it still exists.
 func (s *Store) release(ctx context.Context, id store.JobID) (job *store.Job, err error) {
-	// The lock comes first, so that the result holds every change that a Lease has passed over.
-	s.leasing.Lock()
-	defer s.leasing.Unlock()
-	err = s.read(ctx, func(t *tables) error {
-		r, err := t.row(id)
-		if r != nil {
-			job = &r.Job
+	err = s.use(ctx, func(f *file) error {
+		// The lock comes first, so that the result holds every change that a Lease has passed over.
+		s.leasing.Lock()
+		defer s.leasing.Unlock()
+		err := f.view(func(t *tables) error {
+			r, err := t.row(id)
+			job = nil
+			if r != nil {
+				job = &r.Job
+			}
+			return err
+		})
+		if err == nil {
+			delete(s.leases, id)
 		}
 		return err
 	})
-	if err == nil {
-		delete(s.leases, id)
-	}
 	return job, err
 }
 

@@ -3,22 +3,17 @@ package embedded
 import (
 	"bytes"
 	"context"
+	"errors"
+	"fmt"
 
-	bolt "go.etcd.io/bbolt"
+	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-func (s *Store) read(ctx context.Context, work func(*tables) error) error {
-	f, err := s.loadedFile(ctx)
-	if err != nil {
-		return err
-	}
-	return f.view(func(tx *bolt.Tx) error { return work(new(openTables(tx))) })
-}
-
 // Get implements store.Queues.
 func (s *Store) Get(ctx context.Context, id store.JobID) (job store.Job, message []byte, err error) {
+	var isNews bool
 	err = s.read(ctx, func(t *tables) error {
 		r, err := t.row(id)
 		if err != nil {
@@ -27,10 +22,36 @@ func (s *Store) Get(ctx context.Context, id store.JobID) (job store.Job, message
 		if r == nil {
 			return store.ErrNoJob
 		}
-		job, message = r.Job, t.message(id.Message)
+		job = r.Job
+		pieces, size, intact := t.messages.pieces(id.Message)
+		isNews = !r.Lost && !intact
+		if r.Lost || !intact {
+			return store.ErrDamaged
+		}
+		if size != job.Size {
+			return fmt.Errorf("%w: the request of delivery %s cannot be found", errDamaged, id.Message)
+		}
+		message = bytes.Join(pieces, nil)
 		return nil
 	})
+	if isNews && errors.Is(err, store.ErrDamaged) {
+		s.ledger.noteLoss("The stored request of "+store.DescribeJob(&job)+" is damaged, and will not be delivered. Have the sender resend it", s.ledger.entries().Known)
+		_ = s.write(ctx, func(c *change) error { return c.setAside(id.Message) }) // or the next call finds it again
+	}
 	return job, message, err
+}
+
+// setAside removes a damaged message, so that it is reported once and stops no copy of the file.
+func (t *tables) setAside(id ulid.ULID) error {
+	if _, _, intact := t.messages.pieces(id); intact {
+		return nil // it has been replaced meanwhile
+	}
+	rows, err := t.rowsOf(id)
+	for _, r := range rows {
+		r.Lost = true
+		err = errors.Join(err, t.putRow(r), t.messages.erase(id, r.Job.Size))
+	}
+	return err
 }
 
 // List implements store.Queues.
@@ -39,8 +60,9 @@ func (s *Store) List(ctx context.Context, filter store.Filter, limit int) (found
 	// A row holds its texts as they are, so most that do not match need no decoding.
 	texts := [...][]byte{[]byte(filter.State), []byte(filter.SenderID), []byte(filter.Event), []byte(filter.Endpoint)}
 	err = s.read(ctx, func(t *tables) error {
+		found = nil
 	rows:
-		for key, raw := range between(t.jobs, []byte(low.Key()), []byte(high.Key()), filter.NewestFirst) {
+		for key, raw := range t.jobs.between([]byte(low.Key()), []byte(high.Key()), filter.NewestFirst) {
 			if len(found) >= limit || ctx.Err() != nil {
 				return ctx.Err()
 			}
@@ -62,36 +84,17 @@ func (s *Store) List(ctx context.Context, filter store.Filter, limit int) (found
 	return found, err
 }
 
-// between yields the keys above low and below high, with their values.
-func between(bucket *bolt.Bucket, low, high []byte, backwards bool) func(func(key, value []byte) bool) {
-	return func(yield func(key, value []byte) bool) {
-		cursor := bucket.Cursor()
-		step := cursor.Next
-		key, value := cursor.Seek(append(low, 0))
-		if backwards {
-			step = cursor.Prev
-			if key, _ = cursor.Seek(high); key == nil {
-				key, value = cursor.Last()
-			} else {
-				key, value = cursor.Prev()
-			}
-		}
-		for bytes.Compare(low, key) < 0 && bytes.Compare(key, high) < 0 && yield(key, value) {
-			key, value = step()
-		}
-	}
-}
-
 // Counts implements store.Queues.
 func (s *Store) Counts(ctx context.Context) (all []store.Counts, err error) {
 	err = s.read(ctx, func(t *tables) error {
-		upgrading := hasOldLanes(t.jobIndex)
-		for key, raw := range walk(t.queues, nil, nil) {
+		all = nil
+		upgrading := t.file.salt == unchecked && hasOldLanes(t.jobIndex)
+		for key, raw := range t.queues.walk(nil, nil) {
 			counts, err := decodeCounts(store.QueueOf(string(key)), raw)
 			if err != nil {
 				return err
 			}
-			if oldest := firstKey(t.jobIndex, indexPrefix(pendingIndex, counts.Queue)); oldest != nil {
+			if oldest := t.jobIndex.firstKey(indexPrefix(pendingIndex, counts.Queue)); oldest != nil {
 				counts.Oldest = jobOf(oldest).Message.Timestamp()
 			}
 			if upgrading {

@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
@@ -82,12 +80,14 @@ func (f *fixture) firstCounts() (s store.Counts) {
 	return s
 }
 
-// dump lists all that the buckets hold.
-func (f *fixture) dump(buckets ...[]byte) (lines []string) {
-	must(f.t, f.file.view(func(tx *bolt.Tx) error {
-		for _, name := range buckets {
-			for key, value := range walk(tx.Bucket(name), nil, nil) {
-				lines = append(lines, fmt.Sprintf("%s %x %x", name, key, value))
+var dataTables = []tableID{receiptsTable, jobsTable, messagesTable, jobIndexTable, queuesTable, endpointsTable, endpointIndexTable}
+
+// dump lists all that the tables hold, without the trailers.
+func (f *fixture) dump(ids ...tableID) (lines []string) {
+	must(f.t, f.file.view(func(t *tables) error {
+		for _, id := range ids {
+			for key, value := range t.table(id).walk(nil, nil) {
+				lines = append(lines, fmt.Sprintf("%s %x %x", tableNames[id], key, value))
 			}
 		}
 		return nil
@@ -113,13 +113,7 @@ func (f *fixture) together(calls ...func()) {
 
 func TestConcurrentAddsShareASync(t *testing.T) {
 	f := newFixture(t)
-	commits := func() (id int) {
-		must(t, f.file.view(func(tx *bolt.Tx) error {
-			id = tx.ID()
-			return nil
-		}))
-		return id
-	}
+	commits := f.file.commit.Load
 	var adds []func()
 	for n := range 64 {
 		adds = append(adds, func() {
@@ -208,7 +202,7 @@ func TestExpiredJobsLeaveNothing(t *testing.T) {
 	f.Advance(2 * time.Hour)
 	f.Expire()
 	must(t, f.sweep())
-	left := f.dump(receiptsBucket, jobsBucket, messagesBucket, jobIndexBucket, queuesBucket)
+	left := f.dump(receiptsTable, jobsTable, messagesTable, jobIndexTable, queuesTable)
 	if _, _, keys := f.counts(); len(left) > 0 || keys > 0 {
 		t.Errorf("the index has %d keys, and the file holds %.200q", keys, left)
 	}
@@ -222,29 +216,14 @@ func TestMessageGoesWithItsLastJob(t *testing.T) {
 	jobs := []store.NewJob{{Job: first, MaxSize: roomy}, {Job: second, MaxSize: roomy}}
 	must(t, f.Add(t.Context(), store.Addition{Message: make([]byte, size), Jobs: jobs}, store.Addition{Message: []byte("for nobody")}))
 	for _, job := range jobs {
-		if pieces := len(f.dump(messagesBucket)); pieces != 2 {
-			t.Fatalf("the file holds %d pieces, want 2", pieces)
+		if _, stored, err := f.Get(t.Context(), job.ID); len(stored) != size {
+			t.Fatalf("the message has %d bytes, and error %v", len(stored), err)
 		}
 		_, err := f.Update(t.Context(), []store.JobID{job.ID}, drop)
 		must(t, err)
 	}
-	if left := f.dump(jobsBucket, messagesBucket, jobIndexBucket, queuesBucket); len(left) > 0 {
+	if left := f.dump(jobsTable, messagesTable, jobIndexTable, queuesTable); len(left) > 0 {
 		t.Errorf("the file holds %.200q", left)
-	}
-}
-
-func TestMessageThatLostAPieceIsReturnedShort(t *testing.T) {
-	f := newFixture(t)
-	must(t, f.enqueue(1, pieceSize+10))
-	id := queued(1, 0).ID
-	must(t, f.write(t.Context(), func(c *change) error { return c.messages.Delete(pieceKey(id.Message, 0)) }))
-	job, stored, err := f.Get(t.Context(), id)
-	if err != nil || job.Size != pieceSize+10 || len(stored) != 10 {
-		t.Errorf("got %d of %d bytes, and error %v", len(stored), job.Size, err)
-	}
-	f.move(1, store.Dropped)
-	if left := f.dump(messagesBucket); len(left) > 0 {
-		t.Errorf("the file holds %q", left)
 	}
 }
 
@@ -290,7 +269,7 @@ func TestQueueFormatIsPinned(t *testing.T) {
 	second.ID.Destination = "to"
 	must(t, f.add(nil, second, request, roomy))
 
-	got := strings.Join(f.dump(receiptsBucket, jobsBucket, messagesBucket, jobIndexBucket, queuesBucket), "\n") + "\n"
+	got := strings.Join(f.dump(receiptsTable, jobsTable, messagesTable, jobIndexTable, queuesTable), "\n") + "\n"
 	got = strings.ReplaceAll(got, strings.Repeat("72", 32<<10), "72*32768")
 	want, err := os.ReadFile("testdata/queue_format.txt")
 	if must(t, err); !slices.Equal(strings.Fields(got), strings.Fields(string(want))) {

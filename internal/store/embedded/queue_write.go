@@ -17,14 +17,16 @@ const held = math.MaxUint32
 func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 	var jobs []store.NewJob
 	var ids []store.JobID
+	var size int
 	for _, addition := range additions {
+		size += len(addition.Message)
 		for _, job := range addition.Jobs {
 			jobs, ids = append(jobs, job), append(ids, job.ID)
 		}
 	}
 	// A refusal must not fail the commit, which others share.
 	var full *store.FullError
-	err := s.write(ctx, func(c *change) (err error) {
+	err := s.writeSized(ctx, size, func(c *change) (err error) {
 		// A commit that failed only in its last sync has stored them already.
 		if _, err := c.update(ids, drop); err != nil {
 			return err
@@ -83,11 +85,11 @@ func (c *change) add(addition store.Addition) error {
 				return err
 			}
 		}
-		if err := c.save(r); err != nil {
+		if err := c.replace(nil, r); err != nil {
 			return err
 		}
 	}
-	return c.putMessage(addition.Jobs[0].ID.Message, addition.Message)
+	return c.messages.write(addition.Jobs[0].ID.Message, addition.Message)
 }
 
 // makeRoom removes the queue's oldest delivered jobs until a new one fits beside the rest.
@@ -99,7 +101,7 @@ func (c *change) makeRoom(job *store.NewJob) error {
 	// A lowered max_size is reached step by step, so that no sender waits for it.
 	goal := max(job.MaxSize-job.Size-counts.Bytes, counts.DeliveredBytes-16*job.Size)
 	for counts.DeliveredBytes > goal {
-		oldest := firstKey(c.jobIndex, indexPrefix(deliveredIndex, job.Queue()))
+		oldest := c.jobIndex.firstKey(indexPrefix(deliveredIndex, job.Queue()))
 		if oldest == nil {
 			return errDamaged
 		}
@@ -115,7 +117,7 @@ func (c *change) keepQueued(taken *claim, r *row) (err error) {
 	c.committed = append(c.committed, taken.releaseLocked)
 	whole := taken.receipt(c.store.options.Now())
 	following := receipt{body: whole.body, perBody: whole.perBody, facts: whole.facts}
-	r.KeepFor = taken.ID.TTL
+	r.KeepFor, r.ByPath = taken.ID.TTL, taken.ByPath
 	if r.KeepFor > 0 {
 		for i, mark := range [...]dedupe.Mark{idMark: taken.ID, guardMark: taken.Guard} {
 			// A guard that was to end before the id still does.
@@ -156,16 +158,25 @@ func (c *change) update(ids []store.JobID, edit func(*store.Job) bool) (changed 
 		if r == nil {
 			continue
 		}
-		before := r.Job
+		before := *r
 		if !edit(&r.Job) {
 			continue
 		}
-		if err := errors.Join(c.list(&before, -1), c.followWithReceipt(r, before.State), c.save(r)); err != nil {
+		if err := c.save(&before, r); err != nil {
 			return nil, err
 		}
 		changed = append(changed, r.Job)
 	}
 	return changed, nil
+}
+
+// save stores a changed row, with all that follows from its state.
+func (c *change) save(before, r *row) error {
+	err := errors.Join(c.followWithReceipt(r, before.Job.State), c.replace(before, r))
+	if err != nil || r.Job.State != store.Delivered || before.Job.State == store.Delivered {
+		return err
+	}
+	return c.settleResent(r)
 }
 
 // followWithReceipt holds or lets go a receipt as its job becomes or stops being pending.

@@ -56,7 +56,7 @@ func (m storedMark) live(now time.Time) bool { return now.Unix() < int64(m.expir
 //	flags    1 byte: a bit for each part present, and perBodyFlag
 //	body     16 bytes; for a note, which has a receipt to itself, the key that it is for
 //	marks    16 bytes of key and 4 of expiry, for each one present
-//	facts    4 bytes of arrival, then variant, path and name, each after a varint of its length
+//	facts    4 bytes of arrival, then variant, path, name and endpoint, each after a varint of its length
 //	reply    2 bytes of status, content type, NUL, content encoding, NUL, body
 type receipt struct {
 	marks   [markCount]storedMark
@@ -133,7 +133,7 @@ func (r *receipt) encode() []byte {
 	if r.facts != (dedupe.Facts{}) {
 		out[0] |= factsFlag
 		out = binary.BigEndian.AppendUint32(out, uint32(r.facts.Arrived))
-		for _, text := range [...]string{string(r.facts.Variant), string(r.facts.Path), string(r.facts.Name)} {
+		for _, text := range [...]string{string(r.facts.Variant), string(r.facts.Path), string(r.facts.Name), string(r.facts.Endpoint)} {
 			out = append(binary.AppendUvarint(out, uint64(len(text))), text...)
 		}
 	}
@@ -187,7 +187,7 @@ func (r *receipt) decode(raw []byte, whole bool) (err error) {
 }
 
 func (r *receipt) decodeFacts(raw []byte, whole bool) (rest []byte, err error) {
-	var texts [3][]byte
+	var texts [4][]byte
 	rest = raw[min(4, len(raw)):]
 	for i := range texts {
 		length, read := binary.Uvarint(rest)
@@ -199,8 +199,29 @@ func (r *receipt) decodeFacts(raw []byte, whole bool) (rest []byte, err error) {
 	if whole {
 		r.facts = dedupe.Facts{
 			Arrived: int64(binary.BigEndian.Uint32(raw)),
-			Variant: dedupe.Tag(texts[0]), Path: dedupe.Tag(texts[1]), Name: dedupe.Name(texts[2]),
+			Variant: dedupe.Tag(texts[0]), Path: dedupe.Tag(texts[1]), Name: dedupe.Name(texts[2]), Endpoint: dedupe.Tag(texts[3]),
 		}
 	}
 	return rest, nil
+}
+
+func sequenceKey(sequence uint64) []byte { return binary.BigEndian.AppendUint64(nil, sequence) }
+
+// isSequence reports whether a key is a sequence number that the index can hold.
+func isSequence(key []byte) bool {
+	return len(key) == 8 && binary.BigEndian.Uint64(key)-1 < 1<<sequenceBits-1
+}
+
+// scanReceipts shows receipts to visit, in order, until it returns false. Whole is as for decode.
+func (t *tables) scanReceipts(from uint64, whole bool, visit func(uint64, *receipt) bool) error {
+	var r receipt
+	for key, raw := range t.receipts.walk(nil, sequenceKey(from)) {
+		if r.decode(raw, whole) != nil || !isSequence(key) {
+			return errDamaged
+		}
+		if !visit(binary.BigEndian.Uint64(key), &r) {
+			break
+		}
+	}
+	return nil
 }

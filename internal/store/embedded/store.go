@@ -2,39 +2,37 @@
 //
 // Receipts are appended in arrival order and found through an index in memory,
 // so a new delivery costs no disk read and a batch of them dirties few pages.
+//
+// Every record has a checksum. A damaged message is set aside. Any other damage has
+// all that is intact copied to a new file, while the callers wait.
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-const (
-	// A receipt is on disk within flushEvery plus one commit: inside the 100 ms
-	// that a crash is allowed to cost.
-	flushEvery = 50 * time.Millisecond
-	// upkeepEvery paces the sweep for expired receipts, and attempts to open a failed file.
-	upkeepEvery = time.Second
-	// rereadEvery paces attempts on a damaged file that nobody has touched, since
-	// each may read all of it.
-	rereadEvery = 10 * time.Minute
+var (
+	errClosed  = errors.New("the store is closed")
+	errLoading = errors.New("the file is being replaced")
+	errNotOpen = errors.New("the file is not open")
 )
-
-var errClosed = errors.New("the store is closed")
 
 // Options are a store's surroundings.
 type Options struct {
 	// Now is the clock for expiry.
 	Now func() time.Time
-	// Reports hear of failures and of an upgrade. This store has no risks to report.
+	// Reports hear of failures, losses and an upgrade. This store has no risks to report.
 	Reports store.Reports
 }
 
@@ -49,30 +47,34 @@ type Options struct {
 //   - A claim and its receipt swap places under mu, so no lookup misses both.
 //   - mu is never held during I/O. Only the holder of writing changes the file.
 //   - While failure is set no claim with a key is given, so unwritten stays bounded.
-//   - Until Close, only run replaces file and index, under both locks. While
-//     index is nil, failure is set or loaded is open.
+//   - Until Close, only the keeper replaces file and index, under both locks. While
+//     index is nil, failure is set or the store is not loaded.
 type Store struct {
 	path    string
 	options Options
-	loaded  chan struct{} // closed after the first attempt to load the index
-	dirty   chan struct{} // signals that unwritten has gained a receipt
-	urgent  chan struct{} // signals that an operation is waiting
+	ledger  *ledger
+	upgrade *upgrade
+	watcher watcher
+
+	// loaded is a channel that is open while the file is being loaded or replaced.
+	loaded  atomic.Pointer[chan struct{}]
+	dirty   chan struct{}      // signals that unwritten has gained a receipt
+	urgent  chan struct{}      // signals that an operation is waiting
+	broken  chan chan struct{} // takes a channel, to be closed once a damaged file has been seen to
 	stop    chan struct{}
 	stopped chan struct{}
+	// reading is held by those who read for long, to keep a compaction from closing the file.
+	reading sync.RWMutex
 
 	writing   sync.Mutex
 	sweepFrom uint64
 	// diskFull says that a write has found no space since the last sweep.
 	diskFull bool
+	// erased says that a record has been erased since the last compaction began.
+	erased bool
 
 	leasing sync.Mutex // taken before mu
 	leases  map[store.JobID]bool
-
-	upgrade *upgrade
-
-	// damaged is the file that last failed to load, as it was at damagedAt.
-	damaged   fs.FileInfo
-	damagedAt time.Time
 
 	mu        sync.Mutex
 	file      *file // nil, like index, unless loaded
@@ -81,37 +83,44 @@ type Store struct {
 	unwritten []receipt
 	written   uint64
 	waiting   []operation
-	failure   error
-	closed    bool
+	// failure is why receipts cannot be written. refusal is why an operation could
+	// not be, until a trial write succeeds. It stops no claim, since a receipt may still fit.
+	failure, refusal error
+	closed           bool
 }
 
-// Open opens or creates the store in dir. It loads the receipts, and upgrades a
+// Open opens or creates the store in dir. It checks the file, loads the receipts, and upgrades a
 // file of format 1, in the background.
 //
 // It fails only for what the operator must mend: a directory that is locked,
 // forbidden or from a newer release. After any other failure, such as a full
 // disk, the store refuses claims and keeps trying.
 func Open(dir string, options Options) (*Store, error) {
-	s := newStore(dir, options)
-	f, err := openFile(s.path)
+	held, err := holdStore(FileIn(dir))
 	if needsOperator(err) {
 		return nil, fmt.Errorf("opening the store in %s: %w", dir, err)
 	}
-	go s.run(f, err)
+	s := newStore(dir, options)
+	go newKeeper(s).run(held, err)
 	return s, nil
 }
 
 func newStore(dir string, options Options) *Store {
-	return &Store{
-		path: filePath(dir), options: options, upgrade: newUpgrade(options.Reports.Upgrade),
-		loaded: make(chan struct{}), dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1),
+	s := &Store{
+		path: FileIn(dir), options: options, ledger: readLedger(dir, options), upgrade: newUpgrade(options.Reports.Upgrade),
+		dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1), broken: make(chan chan struct{}),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 		claims: map[dedupe.Key][]*claim{}, leases: map[store.JobID]bool{},
 	}
+	s.loaded.Store(new(make(chan struct{})))
+	return s
 }
 
-// Watch implements store.Store. No other process can change the file, so only an upgrade has anything to report.
-func (s *Store) Watch(watcher store.Watcher) { s.upgrade.watch(watcher.Ready) }
+// Watch implements store.Store. No other process can change the file, so only an upgrade or a repair has anything to report.
+func (s *Store) Watch(to store.Watcher) { s.watcher.set(to) }
+
+// Volatile implements store.Queues. Every change is synced.
+func (*Store) Volatile() string { return "" }
 
 // Health implements store.Store.
 func (s *Store) Health(ctx context.Context) error {
@@ -120,7 +129,7 @@ func (s *Store) Health(ctx context.Context) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.failure
+	return cmp.Or(s.failure, s.refusal)
 }
 
 // Close writes what is unwritten and frees the directory.
@@ -132,6 +141,7 @@ func (s *Store) Close() error {
 	s.mu.Unlock()
 	err := s.Flush()
 	if s.file != nil {
+		s.ledger.follow(s.file.identity(), true)
 		err = errors.Join(err, s.file.close())
 	}
 	s.mu.Lock()
@@ -140,133 +150,82 @@ func (s *Store) Close() error {
 	return err
 }
 
-func (s *Store) run(f *file, openErr error) {
-	defer close(s.stopped)
-	_ = s.load(f, openErr) // upkeep tries again
-	close(s.loaded)
-	upkeep := time.NewTicker(upkeepEvery)
-	defer upkeep.Stop()
-	// The signal is left waiting while a flush is due, so that a busy store
-	// wakes this goroutine once per batch and not once per receipt.
-	var flushDue <-chan time.Time
-	dirty := s.dirty
-	for {
-		select {
-		case <-s.stop:
-			return
-		case <-dirty:
-			dirty, flushDue = nil, time.After(flushEvery)
-		case <-flushDue:
-			dirty, flushDue = s.dirty, nil
-			s.setHealth(s.Flush())
-		case <-s.urgent:
-			s.setHealth(s.Flush())
-		case <-s.upgrade.due:
-			s.upgradeStep()
-			s.setHealth(s.Flush()) // so that a sender waits for one batch at most
-		case <-upkeep.C:
-			s.upkeep()
-		}
-	}
-}
-
-func (s *Store) upkeep() {
-	if s.file == nil {
-		s.reload()
-		return
-	}
-	// Sweeping comes first, since it may free the pages that a flush needs. Its
-	// failure stops no delivery; the same stretch comes round again.
-	_ = errors.Join(s.sweep(), s.sweepJobs())
-	s.setHealth(s.Flush())
-	s.upgrade.tick()
-	if damage := s.file.damage.Load(); damage != nil {
-		// Letting go of the file lets the operator move it away.
-		f := s.file
-		s.setHealth(fmt.Errorf("reading %s: %w", s.path, *damage))
-		s.adopt(nil, nil, 0)
-		_ = f.close() // the damage is the failure to report
-	}
-}
-
-func (s *Store) reload() {
-	current, _ := os.Stat(s.path) // a file that cannot be seen is tried every time
-	if current != nil && s.damaged != nil && time.Since(s.damagedAt) < rereadEvery && untouched(current, s.damaged) {
-		return
-	}
-	s.damaged = nil
-	if err := s.load(openFile(s.path)); errors.Is(err, errDamaged) {
-		s.damaged, s.damagedAt = current, time.Now()
-	}
-}
-
-func untouched(a, b fs.FileInfo) bool {
-	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
-}
-
-// load builds the index from what openFile returned, and reports how that went.
-func (s *Store) load(f *file, err error) error {
-	if err == nil {
-		loaded, now := newIndex(), s.options.Now()
-		stopReading := f.readAhead()
-		var next uint64
-		next, err = f.scan(0, func(sequence uint64, r *receipt) bool {
-			loaded.gather(sequence, r, now)
-			return true
-		})
-		stopReading()
-		if err == nil {
-			loaded.arrange()
-			s.adopt(f, loaded, next)
-			s.setHealth(nil)
-			s.upgrade.begin(f.needsUpgrade)
-			return nil
-		}
-		err = errors.Join(err, f.close())
-	}
-	s.setHealth(fmt.Errorf("opening %s: %w", s.path, err))
-	return err
-}
-
-// adopt changes the file. Receipts that the last one never got go to the next.
-func (s *Store) adopt(f *file, loaded *index, next uint64) {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	now := s.options.Now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.file, s.index, s.written, s.sweepFrom = f, loaded, next, 0
-	if loaded != nil {
-		for i := range s.unwritten {
-			loaded.add(next+uint64(i), &s.unwritten[i], now)
-		}
-	}
-}
-
 func (s *Store) awaitLoad(ctx context.Context) error {
-	select {
-	case <-s.loaded:
+	loaded := *s.loaded.Load()
+	if isClosed(loaded) {
 		return nil
-	default:
 	}
 	select {
-	case <-s.loaded:
+	case <-loaded:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for the store to load: %w", ctx.Err())
 	}
 }
 
-// setHealth keeps the first failure of a run of them, which is the cause.
-func (s *Store) setHealth(failure error) {
-	s.mu.Lock()
-	changed := (failure == nil) != (s.failure == nil) && (failure != nil || s.index != nil)
-	if changed {
-		s.failure = failure
+// use calls work with the file. If that meets damage or a compaction, it calls it again with the next file.
+func (s *Store) use(ctx context.Context, work func(*file) error) error {
+	for tries := 1; ; tries++ {
+		if err := s.awaitLoad(ctx); err != nil {
+			return err
+		}
+		s.mu.Lock()
+		f, failure, closed := s.file, s.failure, s.closed
+		s.mu.Unlock()
+		err := failure
+		if f != nil && !closed {
+			err = work(f)
+		} else if !isClosed(*s.loaded.Load()) {
+			continue
+		}
+		if f == nil || tries >= 3 || !isPassing(err) {
+			return err
+		}
+		mended := make(chan struct{})
+		select {
+		case s.broken <- mended:
+		case <-s.stop:
+			return err
+		case <-ctx.Done():
+			return err
+		}
+		select {
+		case <-mended:
+		case <-ctx.Done():
+			return err
+		}
 	}
+}
+
+// isPassing reports whether an error ends with the file that gave it.
+func isPassing(err error) bool {
+	return errors.Is(err, errDamaged) || errors.Is(err, errNotOpen) || errors.Is(err, bolterrors.ErrDatabaseNotOpen)
+}
+
+// read runs work in a transaction. It may run it again, from the start.
+func (s *Store) read(ctx context.Context, work func(*tables) error) error {
+	return s.use(ctx, func(f *file) error { return f.view(work) })
+}
+
+// readLong is read for work that may take minutes.
+func (s *Store) readLong(ctx context.Context, work func(*tables) error) error {
+	s.reading.RLock()
+	defer s.reading.RUnlock()
+	return s.read(ctx, work)
+}
+
+// setHealth sets Store.failure or Store.refusal, and reports a change of the two together.
+// It keeps the first error of a run of them, which is the cause.
+func (s *Store) setHealth(which *error, to error) {
+	s.mu.Lock()
+	before := cmp.Or(s.failure, s.refusal)
+	if (to == nil) != (*which == nil) && (to != nil || s.index != nil) {
+		*which = to
+	}
+	after := cmp.Or(s.failure, s.refusal)
 	s.mu.Unlock()
-	if changed && s.options.Reports.Health != nil {
-		s.options.Reports.Health(failure)
+	if (before == nil) != (after == nil) && s.options.Reports.Health != nil {
+		s.options.Reports.Health(after)
 	}
 }
 

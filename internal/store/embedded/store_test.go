@@ -14,6 +14,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
 // pass lets the store's own goroutine work for a while, on synctest's clock.
@@ -23,15 +24,15 @@ func pass(d time.Duration) {
 }
 
 func (f *fixture) contents() []byte {
-	raw, err := os.ReadFile(filePath(f.dir))
+	raw, err := os.ReadFile(FileIn(f.dir))
 	must(f.t, err)
 	return raw
 }
 
 // counts returns the receipts and bytes that the file holds, and the keys in the index.
 func (f *fixture) counts() (receipts int, size int64, keys int) {
-	must(f.t, f.file.view(func(tx *bolt.Tx) error {
-		receipts, size = tx.Bucket(receiptsBucket).Stats().KeyN, tx.Size()
+	must(f.t, f.file.view(func(t *tables) error {
+		receipts, size = t.receipts.bucket().Stats().KeyN, t.tx.Size()
 		return nil
 	}))
 	f.mu.Lock()
@@ -50,7 +51,8 @@ func TestReceiptIsInTheFileWithin100ms(t *testing.T) {
 			f.expect(delivery(100+n, time.Hour), dedupe.New)
 			pass(100 * time.Millisecond)
 			crashed.close()
-			must(t, os.WriteFile(filePath(crashed.dir), f.contents(), 0o600))
+			crashed.dir = t.TempDir()
+			must(t, os.WriteFile(FileIn(crashed.dir), f.contents(), 0o600))
 			crashed.open()
 			crashed.expect(delivery(n, time.Hour), dedupe.Duplicate)
 			crashed.expect(delivery(100+n, time.Hour), dedupe.New) // a claim dies with its process
@@ -119,9 +121,12 @@ func TestNewerFormatIsRefusedUntouched(t *testing.T) {
 	f.fill(0, 10, time.Hour)
 	f.close()
 	// A file without a freelist is one that bbolt would write to on opening.
-	db, err := bolt.Open(filePath(f.dir), 0o600, &bolt.Options{NoFreelistSync: true})
+	db, err := bolt.Open(FileIn(f.dir), 0o600, &bolt.Options{NoFreelistSync: true})
 	must(t, err)
-	must(t, db.Update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("3")) }))
+	must(t, db.Update(func(tx *bolt.Tx) error {
+		meta := tx.Bucket([]byte("meta"))
+		return errors.Join(meta.Put(versionKey, []byte("3")), meta.Put(identityKey, (identitySalt+1).wrap(metaTable, 9, identityKey, []byte("salt"))))
+	}))
 	must(t, db.Close())
 	before := f.contents()
 	for range 2 { // the first refusal must not keep the lock
@@ -164,11 +169,14 @@ func TestClosedStoreGivesErrors(t *testing.T) {
 	}
 }
 
-func TestDeliveryWithoutMarksNeedsNoStore(t *testing.T) {
+func TestDeliveryWithoutMarksNeedsNoStore(t *testing.T) { synctest.Test(t, deliveryWithoutMarks) }
+
+func deliveryWithoutMarks(t *testing.T) {
 	f := newFixture(t)
-	f.close()
-	f.spoil(t, damages["both meta pages"])
-	f.open()
+	f.limitSize(1)
+	defer f.limitSize(0)
+	must(t, f.expect(delivery(1, time.Hour), dedupe.New).Keep(t.Context(), &message.Reply{Body: make([]byte, 1<<20)}))
+	pass(upkeepEvery)
 	f.expectRefusal()
 	budgeted := dedupe.Delivery{Budget: dedupe.Budget{Endpoint: "orders", PerMinute: 1}}
 	must(t, f.expect(budgeted, dedupe.New).Keep(t.Context(), nil))
@@ -198,7 +206,7 @@ func BenchmarkLoad(b *testing.B) {
 		f.reopen()
 	}
 	f.expect(delivery(*benchmarkReceipts-1, week), dedupe.Duplicate)
-	info, err := os.Stat(filePath(f.dir))
+	info, err := os.Stat(FileIn(f.dir))
 	must(b, err)
 	b.ReportMetric(float64(filling)/count, "fill-ns/receipt")
 	b.ReportMetric((heap()-before)/count, "heap-B/receipt")

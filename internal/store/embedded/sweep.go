@@ -3,8 +3,6 @@ package embedded
 import (
 	"bytes"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -46,21 +44,31 @@ func (s *Store) sweepStep() (removed int, err error) {
 	var expired []receipt
 	from, seen := s.sweepFrom, 0
 	s.sweepFrom = 0
-	_, err = s.file.scan(from, func(sequence uint64, r *receipt) bool {
-		seen++
-		if seen > sweepStretch {
-			s.sweepFrom = sequence
-			return false
-		}
-		if !r.live(now) {
-			sequences, expired = append(sequences, sequence), append(expired, *r)
-		}
-		return true
+	err = s.file.view(func(t *tables) error {
+		return t.scanReceipts(from, false, func(sequence uint64, r *receipt) bool {
+			seen++
+			if seen > sweepStretch {
+				s.sweepFrom = sequence
+				return false
+			}
+			if !r.live(now) {
+				sequences, expired = append(sequences, sequence), append(expired, *r)
+			}
+			return true
+		})
 	})
 	if err != nil || len(expired) == 0 {
 		return 0, err
 	}
-	if err := s.file.remove(sequences); err != nil {
+	err = s.file.update(func(t *tables) error {
+		for _, sequence := range sequences {
+			if err := t.receipts.delete(sequenceKey(sequence)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
 		return 0, err
 	}
 	s.mu.Lock()
@@ -79,13 +87,13 @@ func (s *Store) expireStep() (removed int, err error) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	var keys [][]byte
-	err = s.file.view(func(tx *bolt.Tx) error {
+	err = s.file.view(func(t *tables) error {
 		prefix, limit := indexPrefix(expiryIndex, store.Queue{}), expireStretch
-		if s.diskFull && firstKey(tx.Bucket(jobIndexBucket), []byte{deliveredIndex}) != nil {
+		if s.diskFull && t.jobIndex.firstKey([]byte{deliveredIndex}) != nil {
 			// Removing takes free pages too, of which there are now few.
 			prefix, limit = []byte{deliveredIndex}, fullDiskStretch
 		}
-		for key := range walk(tx.Bucket(jobIndexBucket), prefix, nil) {
+		for key := range t.jobIndex.walk(prefix, nil) {
 			if len(keys) == limit || key[0] == expiryIndex && dueOf(key).After(s.options.Now()) {
 				break
 			}

@@ -1,56 +1,34 @@
 package embedded
 
 import (
-	"bytes"
-	"encoding/binary"
+	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/oklog/ulid/v2"
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// The buckets. Their names are the storage format, and date from format 1.
-var (
-	metaBucket          = []byte("meta")
-	receiptsBucket      = []byte("receipts")       // big-endian sequence number → receipt
-	jobsBucket          = []byte("deliveries")     // JobID.Key → row
-	messagesBucket      = []byte("requests")       // ULID and piece number → a piece of the message
-	jobIndexBucket      = []byte("lanes")          // see jobIndexKeys; no values
-	queuesBucket        = []byte("queues")         // Queue.Key → counts
-	endpointsBucket     = []byte("endpoints")      // a managed endpoint's id → its record
-	endpointIndexBucket = []byte("endpoint index") // see byKey and byTag
-
-	buckets = [][]byte{
-		metaBucket, receiptsBucket, jobsBucket, messagesBucket, jobIndexBucket, queuesBucket, endpointsBucket, endpointIndexBucket,
-	}
-)
-
-// A message is stored in pieces, since bbolt writes a value again with each
-// change beside it, and needs a run of free pages to hold it.
-const pieceSize = 32 << 10
-
-// tables are the buckets of one transaction.
+// tables are those of one transaction.
 type tables struct {
-	receipts, jobs, messages, jobIndex, queues *bolt.Bucket
+	transaction
+	receipts, jobs, jobIndex, queues, endpoints, endpointIndex table
+	messages                                                   messages
 	// touched are the counts that the transaction has read or changed.
 	touched map[store.Queue]*store.Counts
 }
 
-func openTables(tx *bolt.Tx) tables {
-	t := tables{
-		receipts: tx.Bucket(receiptsBucket), jobs: tx.Bucket(jobsBucket), messages: tx.Bucket(messagesBucket),
-		jobIndex: tx.Bucket(jobIndexBucket), queues: tx.Bucket(queuesBucket), touched: map[store.Queue]*store.Counts{},
-	}
-	// These are only appended to, and the others mostly.
-	t.receipts.FillPercent, t.messages.FillPercent = 1, 1
-	t.jobs.FillPercent, t.jobIndex.FillPercent = 0.8, 0.8
+func openTables(begun transaction) *tables {
+	t := &tables{transaction: begun, touched: map[store.Queue]*store.Counts{}}
+	t.receipts, t.jobs, t.messages = t.table(receiptsTable), t.table(jobsTable), messages{t.table(messagesTable)}
+	t.jobIndex, t.queues = t.table(jobIndexTable), t.table(queuesTable)
+	t.endpoints, t.endpointIndex = t.table(endpointsTable), t.table(endpointIndexTable)
 	return t
 }
+
+func (t *tables) table(id tableID) table { return table{&t.transaction, id} }
 
 // A row is a job, and what ties it to its receipt.
 type row struct {
@@ -61,6 +39,10 @@ type row struct {
 	Sequence uint64        `cbor:"3,keyasint,omitempty"`
 	KeepFor  time.Duration `cbor:"4,keyasint,omitempty"`
 	GuardFor time.Duration `cbor:"5,keyasint,omitempty"`
+	// ByPath says that the receipt stops no copy at another path.
+	ByPath bool `cbor:"6,keyasint,omitempty"`
+	// Lost says that the message was damaged. The loss has been reported, and the pieces are gone.
+	Lost bool `cbor:"7,keyasint,omitempty"`
 }
 
 func decodeRow(key, raw []byte) (*row, error) {
@@ -75,7 +57,7 @@ func decodeRow(key, raw []byte) (*row, error) {
 // row returns nil if there is none.
 func (t *tables) row(id store.JobID) (*row, error) {
 	key := []byte(id.Key())
-	raw := t.jobs.Get(key)
+	raw := t.jobs.get(key)
 	if raw == nil {
 		return nil, nil
 	}
@@ -85,48 +67,29 @@ func (t *tables) row(id store.JobID) (*row, error) {
 // listedRow returns the row of a job that an index lists, and that must so exist.
 func (t *tables) listedRow(indexKey []byte) (*row, error) {
 	key := []byte(jobOf(indexKey).Key())
-	return decodeRow(key, t.jobs.Get(key))
+	return decodeRow(key, t.jobs.get(key))
 }
 
-// walk yields the keys and values with a prefix, from the first that is not below from.
-func walk(bucket *bolt.Bucket, prefix, from []byte) func(func(key, value []byte) bool) {
-	return func(yield func(key, value []byte) bool) {
-		cursor := bucket.Cursor()
-		key, value := cursor.Seek(slices.Concat(prefix, from))
-		for key != nil && bytes.HasPrefix(key, prefix) && yield(key, value) {
-			key, value = cursor.Next()
+// rowsOf returns the rows of a message's jobs.
+func (t *tables) rowsOf(id ulid.ULID) (rows []*row, err error) {
+	for key, raw := range t.jobs.walk(id[:], nil) {
+		r, err := decodeRow(key, raw)
+		if err != nil {
+			return nil, err
 		}
+		rows = append(rows, r)
 	}
+	return rows, nil
 }
 
-// firstKey returns nil if no key has the prefix.
-func firstKey(bucket *bolt.Bucket, prefix []byte) []byte {
-	for key := range walk(bucket, prefix, nil) {
-		return key
-	}
-	return nil
-}
+func (t *tables) putRow(r *row) error { return putEncoded(t.jobs, []byte(r.Job.ID.Key()), r) }
 
-func pieceKey(id ulid.ULID, number int) []byte {
-	return binary.BigEndian.AppendUint32(id[:], uint32(number))
-}
-
-func (t *tables) putMessage(id ulid.ULID, message []byte) error {
-	for number, piece := range slices.Collect(slices.Chunk(message, pieceSize)) {
-		if err := t.messages.Put(pieceKey(id, number), piece); err != nil {
-			return err
-		}
+func putEncoded[T row | label | store.Counts | store.EndpointRecord](into table, key []byte, value *T) error {
+	raw, err := codec.Encoding.Marshal(value)
+	if err != nil {
+		return err
 	}
-	return nil
-}
-
-// message joins the pieces that a message has into a copy.
-func (t *tables) message(id ulid.ULID) []byte {
-	var pieces [][]byte
-	for _, piece := range walk(t.messages, id[:], nil) {
-		pieces = append(pieces, piece)
-	}
-	return bytes.Join(pieces, nil)
+	return into.put(key, raw)
 }
 
 // decodeCounts takes nil for an empty queue.
@@ -143,20 +106,19 @@ func (t *tables) counts(queue store.Queue) (*store.Counts, error) {
 	if known := t.touched[queue]; known != nil {
 		return known, nil
 	}
-	counts, err := decodeCounts(queue, t.queues.Get([]byte(queue.Key())))
+	counts, err := decodeCounts(queue, t.queues.get([]byte(queue.Key())))
 	if err == nil {
 		t.touched[queue] = counts
 	}
 	return counts, err
 }
 
-func (t *tables) saveCounts() error {
+func (t *tables) saveCounts() (err error) {
 	for queue, counts := range t.touched {
-		raw, err := codec.Encoding.Marshal(counts)
 		if *counts == (store.Counts{Queue: queue}) {
-			err = t.queues.Delete([]byte(queue.Key()))
-		} else if err == nil {
-			err = t.queues.Put([]byte(queue.Key()), raw)
+			err = t.queues.delete([]byte(queue.Key()))
+		} else {
+			err = putEncoded(t.queues, []byte(queue.Key()), counts)
 		}
 		if err != nil {
 			return err
@@ -166,7 +128,8 @@ func (t *tables) saveCounts() error {
 }
 
 // list enters a job into the indexes and the counts, or with -1 takes it out.
-func (t *tables) list(job *store.Job, sign int64) error {
+func (t *tables) list(r *row, sign int64) error {
+	job := &r.Job
 	c, err := t.counts(job.Queue())
 	if err != nil {
 		return err
@@ -179,11 +142,11 @@ func (t *tables) list(job *store.Job, sign int64) error {
 	case store.Delivered:
 		c.Delivered, c.DeliveredBytes = c.Delivered+sign, c.DeliveredBytes+sign*job.Size
 	}
-	for _, key := range jobIndexKeys(job) {
+	for _, key := range jobIndexKeys(r) {
 		if sign > 0 {
-			err = t.jobIndex.Put(key, []byte{})
+			err = t.jobIndex.put(key, []byte{})
 		} else {
-			err = t.jobIndex.Delete(key)
+			err = t.jobIndex.delete(key)
 		}
 		if err != nil {
 			return err
@@ -192,35 +155,31 @@ func (t *tables) list(job *store.Job, sign int64) error {
 	return nil
 }
 
-// save stores and lists a row that is not listed, or removes a dropped one.
-func (t *tables) save(r *row) error {
+// replace stores a row in place of its earlier self, which is nil for a new job. It removes a dropped one.
+func (t *tables) replace(before, r *row) error {
+	if before != nil {
+		if err := t.list(before, -1); err != nil {
+			return err
+		}
+	}
 	if r.Job.State == store.Dropped {
 		return t.remove(&r.Job)
 	}
-	raw, err := codec.Encoding.Marshal(r)
-	if err != nil {
-		return err
+	if before == nil || labelOf(&before.Job) != labelOf(&r.Job) {
+		if err := t.messages.putLabel(&r.Job); err != nil {
+			return err
+		}
 	}
-	if err := t.jobs.Put([]byte(r.Job.ID.Key()), raw); err != nil {
-		return err
-	}
-	return t.list(&r.Job, +1)
+	return errors.Join(t.putRow(r), t.list(r, +1))
 }
 
 // remove deletes a job that is not listed, and its message if no other job has that.
 func (t *tables) remove(job *store.Job) error {
-	if err := t.jobs.Delete([]byte(job.ID.Key())); err != nil {
+	err := errors.Join(t.jobs.delete([]byte(job.ID.Key())), t.messages.delete(labelKey(job.ID)))
+	if err != nil || t.jobs.firstKey(job.ID.Message[:]) != nil {
 		return err
 	}
-	if firstKey(t.jobs, job.ID.Message[:]) != nil {
-		return nil
-	}
-	for number := 0; int64(number)*pieceSize < job.Size; number++ {
-		if err := t.messages.Delete(pieceKey(job.ID.Message, number)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return t.messages.erase(job.ID.Message, job.Size)
 }
 
 // expire removes the delivered or dead job that an index key names.
@@ -229,8 +188,5 @@ func (t *tables) expire(indexKey []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := t.list(&r.Job, -1); err != nil {
-		return err
-	}
-	return t.remove(&r.Job)
+	return errors.Join(t.list(r, -1), t.remove(&r.Job))
 }

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"reflect"
@@ -15,7 +16,6 @@ import (
 	"time"
 
 	"github.com/oklog/ulid/v2"
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -29,11 +29,16 @@ const releasedStores = "../../../testdata/stores/"
 var pinnedQueue = store.Queue{Endpoint: "e"}
 
 // format1Fixture returns a closed fixture, whose file of format 1 is what fill makes of an empty one.
-func format1Fixture(t *testing.T, fill func(*fixture)) *fixture {
-	f := newFixture(t)
-	fill(f)
-	must(t, f.file.update(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(versionKey, []byte("1")) }))
-	f.close()
+func format1Fixture(t *testing.T, fill func(*change)) *fixture {
+	f := &fixture{t: t, dir: t.TempDir()}
+	t.Cleanup(f.close)
+	old, err := openFile(FileIn(f.dir), unchecked, 0)
+	must(t, err)
+	must(t, old.commitAs(1, func(tables *tables) error {
+		fill(&change{tables: tables})
+		return tables.table(metaTable).put(versionKey, []byte(firstVersion))
+	}))
+	must(t, old.close())
 	return f
 }
 
@@ -45,31 +50,26 @@ func pinnedFormat1(t *testing.T) *fixture {
 		must(t, err)
 		return raw
 	}
-	return format1Fixture(t, func(f *fixture) {
-		must(t, f.file.update(func(tx *bolt.Tx) error {
-			for line := range strings.Lines(string(dump)) {
-				fields := append(strings.Fields(line), "") // an index key has no value
-				must(t, tx.Bucket([]byte(fields[0])).Put(fromHex(fields[1]), fromHex(fields[2])))
-			}
-			return nil
-		}))
+	return format1Fixture(t, func(c *change) {
+		for line := range strings.Lines(string(dump)) {
+			fields := append(strings.Fields(line), "") // an index key has no value
+			must(t, c.table(tableNamed(fields[0])).put(fromHex(fields[1]), fromHex(fields[2])))
+		}
 	})
 }
 
 // freshFormat1 has so many jobs of orders in the fresh lane, from 1 on.
 func freshFormat1(t *testing.T, count int) *fixture {
-	return format1Fixture(t, func(f *fixture) {
-		must(t, f.write(t.Context(), func(c *change) error {
-			for n := 1; n <= count; n++ {
-				job := queued(n, 1)
-				must(t, c.add(store.Addition{Message: []byte{0}, Jobs: []store.NewJob{{Job: job, MaxSize: roomy}}}))
-				for _, key := range jobIndexKeys(&job) {
-					must(t, c.jobIndex.Delete(key))
-				}
-				must(t, c.jobIndex.Put([]byte("forders\x00"+job.ID.Key()), nil))
+	return format1Fixture(t, func(c *change) {
+		for n := 1; n <= count; n++ {
+			job := queued(n, 1)
+			must(t, c.add(store.Addition{Message: []byte{0}, Jobs: []store.NewJob{{Job: job, MaxSize: roomy}}}))
+			for _, key := range jobIndexKeys(&row{Job: job}) {
+				must(t, c.jobIndex.delete(key))
 			}
-			return nil
-		}))
+			must(t, c.messages.delete(labelKey(job.ID)))
+			must(t, c.jobIndex.put([]byte("forders\x00"+job.ID.Key()), nil))
+		}
 	})
 }
 
@@ -84,7 +84,7 @@ func released(t *testing.T) *fixture {
 	f := &fixture{t: t, dir: t.TempDir()}
 	t.Cleanup(f.close)
 	f.Advance(time.Date(2000, 1, 1, 0, 0, 2, 0, time.UTC).Sub(epoch))
-	must(t, os.WriteFile(filePath(f.dir), raw, 0o600))
+	must(t, os.WriteFile(FileIn(f.dir), raw, 0o600))
 	return f
 }
 
@@ -94,8 +94,16 @@ func (f *fixture) reopenStepwise() {
 	f.close()
 	f.Store = newStore(f.dir, f.options())
 	f.upgrade.due = nil
-	go f.run(openFile(f.path))
-	<-f.loaded
+	go newKeeper(f.Store).run(holdStore(f.path))
+	must(f.t, f.awaitLoad(f.t.Context()))
+}
+
+func (f *fixture) hasOldLanes() (has bool) {
+	must(f.t, f.file.view(func(t *tables) error {
+		has = hasOldLanes(t.jobIndex)
+		return nil
+	}))
+	return has
 }
 
 func (f *fixture) convert(batchSize int) {
@@ -131,20 +139,20 @@ func TestUpgradeResumesAfterEveryBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := pinnedFormat1(t)
 		f.reopenStepwise()
-		expectEqual(t, "the format", f.dump(metaBucket), []string{"meta " + hex.EncodeToString(versionKey) + " 32"})
-		data := f.dump(receiptsBucket, jobsBucket, messagesBucket, queuesBucket)
+		expectEqual(t, "the format", f.dump(metaTable), []string{fmt.Sprintf("meta %x %x", versionKey, upgradingVersion)})
+		data := f.dump(receiptsTable, jobsTable, messagesTable, queuesTable)
 		counts := store.Counts{
 			Queue: pinnedQueue, Pending: 4, Delivered: 1, Dead: 1, Bytes: 0x8043, DeliveredBytes: 1, Oldest: epoch, Paused: true,
 		}
 		batches := 0
-		for ; f.upgrade.running; batches++ {
+		for ; f.hasOldLanes(); batches++ {
 			expectEqual(t, "the counts", f.firstCounts(), counts)
 			f.convert(1)
 			f.reopenStepwise()
 		}
 		expectEqual(t, "the batches", batches, 4)
 		expectEqual(t, "the counts", f.firstCounts(), counts)
-		expectEqual(t, "all but the index", f.dump(receiptsBucket, jobsBucket, messagesBucket, queuesBucket), data)
+		expectEqual(t, "all but the index", f.dump(receiptsTable, jobsTable, messagesTable, queuesTable), data)
 		f.expect(dedupe.Delivery{Guard: dedupe.Mark{Key: dedupe.Key(bytes.Repeat([]byte{0x22}, 16)), TTL: time.Hour}}, dedupe.Duplicate)
 
 		must(t, f.SetPaused(t.Context(), pinnedQueue, false))
@@ -168,7 +176,7 @@ func TestUpgradeLeasesEachJobOnce(t *testing.T) {
 			f.reopenStepwise()
 			must(t, f.SetPaused(t.Context(), pinnedQueue, false))
 			var leased []int
-			for f.upgrade.running {
+			for f.upgrade.converting {
 				for _, pick := range picks {
 					leased = append(leased, f.lease(pinnedQueue, pick)...)
 				}
@@ -206,7 +214,7 @@ func TestUpgradeOfJobsThatChangeMeanwhile(t *testing.T) {
 					expectEqual(t, "the counts", early.firstCounts(), late.firstCounts())
 				}
 				early.convert(maxUpgradeBatch)
-				expectEqual(t, "the file", early.dump(buckets...), late.dump(buckets...))
+				expectEqual(t, "the file", early.dump(dataTables...), late.dump(dataTables...))
 			})
 		})
 	}
@@ -232,6 +240,7 @@ func TestUpgradeTakesNewJobsAndTellsOfOldOnes(t *testing.T) {
 		expectEqual(t, "the leases after them", f.lease(orders, store.New), []int{1, 2, 3})
 
 		f.upgrade.tick()
+		pass(upkeepEvery)
 		f.reopen()
 		expectEqual(t, "the progress", f.reportedProgress(), []progress{{0, false}, {1, false}, {3, true}})
 	})
@@ -242,29 +251,23 @@ func TestUpgradeWithoutJobsIsReportedOnce(t *testing.T) {
 		f := freshFormat1(t, 0)
 		for range 2 {
 			f.reopen()
+			pass(upkeepEvery)
 			expectEqual(t, "the progress", f.reportedProgress(), []progress{{0, false}, {0, true}})
 		}
 	})
 }
 
 // useUpFreePages leaves the file about so many bytes to write to, and keeps it from growing.
-func (f *fixture) useUpFreePages(spare int) {
-	ballast := []byte("ballast")
+func (f *file) useUpFreePages(t *testing.T, spare int) {
 	put := func(key []byte, size int) error {
-		return f.file.update(func(tx *bolt.Tx) error {
-			bucket, err := tx.CreateBucketIfNotExists(slices.Concat(ballast, key))
-			if err != nil {
-				return err
-			}
-			return bucket.Put(ballast, make([]byte, size))
-		})
+		return f.update(func(t *tables) error { return t.endpointIndex.put(key, make([]byte, size)) })
 	}
-	must(f.t, put(nil, spare))
-	f.limitSize(len(f.contents()))
-	for n := uint64(0); put(sequenceKey(n), pageSize/2) == nil; {
+	must(t, put([]byte{0}, spare))
+	f.limitSize(t, int(f.size.Load()))
+	for n := uint64(1); put(sequenceKey(n<<56), pageSize/2) == nil; {
 		n++
 	}
-	must(f.t, f.file.update(func(tx *bolt.Tx) error { return tx.DeleteBucket(ballast) }))
+	must(t, f.update(func(t *tables) error { return t.endpointIndex.delete([]byte{0}) }))
 }
 
 func TestFullDiskOnlyDelaysAnUpgrade(t *testing.T) {
@@ -272,7 +275,7 @@ func TestFullDiskOnlyDelaysAnUpgrade(t *testing.T) {
 		const count = 3 * maxUpgradeBatch
 		f := freshFormat1(t, count)
 		f.reopenStepwise()
-		f.useUpFreePages(8 * pageSize)
+		f.file.useUpFreePages(t, 8*pageSize)
 		f.upgradeStep()
 		expectEqual(t, "the jobs converted by a whole batch", f.upgrade.converted, 0)
 		f.upgradeStep()
@@ -284,7 +287,7 @@ func TestFullDiskOnlyDelaysAnUpgrade(t *testing.T) {
 		must(t, f.Health(t.Context()))
 
 		f.limitSize(0)
-		for f.upgrade.running {
+		for f.upgrade.converting {
 			f.upgradeStep()
 		}
 		expectEqual(t, "the other jobs", len(f.lease(orders, store.New)), count-converted)
@@ -295,18 +298,15 @@ func TestUpgradeGoesOnByItselfAfterAFailedBatch(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count = 3 * maxUpgradeBatch
 		f := freshFormat1(t, count)
-		f.Store = newStore(f.dir, f.options())
-		file, err := openFile(f.path)
-		must(t, err)
-		f.file = file
-		f.useUpFreePages(8 * pageSize)
-		go f.run(file, nil)
+		f.reopenStepwise()
+		f.file.useUpFreePages(t, 8*pageSize)
+		f.upgrade.due = make(chan struct{}, 1)
 		pass(3 * upkeepEvery)
 		if reports := f.reportedProgress(); len(reports) != 4 || reports[3].done {
 			t.Fatalf("on a full disk the progress is %v", reports)
 		}
 		f.limitSize(0)
-		pass(upkeepEvery)
+		pass(2 * upkeepEvery)
 		reports := f.reportedProgress()
 		expectEqual(t, "the last report", reports[len(reports)-1], progress{count, true})
 		expectEqual(t, "the jobs", len(f.lease(orders, store.New)), count)
@@ -365,12 +365,20 @@ func TestReleasedFormat1OpensWhole(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := released(t)
 		f.reopenStepwise()
-		for f.upgrade.running {
+		for f.hasOldLanes() {
 			f.expectReleasedStore(t)
 			f.convert(1)
 			f.reopenStepwise()
 		}
 		f.expectReleasedStore(t)
+		f.reopen()
+		pass(upkeepEvery)
+		if f.file.salt == unchecked {
+			t.Fatal("the file has got no checksums")
+		}
+		f.reopen()
+		f.expectReleasedStore(t)
+		expectEqual(t, "the losses", f.takeLosses(), nil)
 		paused := store.Queue{Endpoint: "paused"}
 		expectEqual(t, "the leases of a paused queue", len(f.lease(paused, store.New)), 0)
 		must(t, f.SetPaused(t.Context(), paused, false))
@@ -389,14 +397,19 @@ func TestBackupBeforeAndDuringAnUpgrade(t *testing.T) {
 		must(t, f.Snapshot(t.Context(), func(int64) io.Writer { return during }))
 		for _, snapshot := range []io.Reader{before, during} {
 			restored := released(t)
-			contents, err := SaveBackup(t.Context(), filePath(restored.dir), snapshot)
+			contents, err := SaveBackup(t.Context(), FileIn(restored.dir), snapshot)
 			must(t, err)
 			expectEqual(t, "the jobs in the backup", contents.Deliveries, len(releasedJobs(t)))
+			if snapshot == before && !bytes.Contains(restored.contents(), []byte("format_version1")) {
+				t.Error("the release that wrote the store could not restore its backup")
+			}
 			restored.open()
 			synctest.Wait()
 			restored.expectReleasedStore(t)
+			pass(upkeepEvery)
 			f.convert(maxUpgradeBatch)
-			expectEqual(t, "the restored file", restored.dump(buckets...), f.dump(buckets...))
+			pass(upkeepEvery)
+			expectEqual(t, "the restored file", restored.dump(dataTables...), f.dump(dataTables...))
 		}
 	})
 }

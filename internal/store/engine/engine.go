@@ -1,12 +1,10 @@
 // Package engine is the one place that knows which store is which. It reads a
-// store's settings, opens it, saves its backups, and copies one store to another.
+// store's settings, opens it, saves its backups, repairs it, and copies one store to another.
 package engine
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -68,7 +66,7 @@ func (p Place) Retention() time.Duration {
 // Advice tells the operator what to do when the store has failed.
 func (p Place) Advice() string {
 	if p.valkey == nil {
-		return "free disk space, or move a damaged file away"
+		return "free disk space, or check the disk"
 	}
 	return "check its server, and the way there"
 }
@@ -89,12 +87,4 @@ func (p Place) open(options valkey.Options) (s exporter, err error) {
 		return nil, err
 	}
 	return s, nil
-}
-
-// Contents is what a backup holds.
-type Contents = embedded.Contents
-
-// SaveBackup checks and compacts what Store.Snapshot wrote, and puts it at path once all of it is on disk.
-func SaveBackup(ctx context.Context, path string, snapshot io.Reader) (Contents, error) {
-	return embedded.SaveBackup(ctx, path, snapshot)
 }

@@ -46,18 +46,23 @@ type Migration struct {
 	// Check, if set, sees every endpoint before anything is written.
 	Check func(store.EndpointRecord) error
 
+	// Lost, if set, hears of what is damaged in the source, and is so left out.
+	Lost func(store.Loss)
+
 	// These count what has been copied, and may be read meanwhile.
 	Endpoints, Jobs, Receipts atomic.Int64
+	// Damaged counts the jobs that are left out for a damaged message.
+	Damaged atomic.Int64
 
 	source, target exporter
 }
 
-// Run copies the source to the target, and leaves the source's contents as they are.
+// Run copies the source to the target, and leaves the source's contents as they are, unless opening repairs it.
 func (m *Migration) Run(ctx context.Context) (err error) {
 	if m.From.valkey == nil && !embedded.Exists(m.From.Directory) {
 		return fmt.Errorf("there is no store in %s: run this as Caddy's user, or name the directory in the configuration", m.From.Directory)
 	}
-	if m.source, err = openIdle(ctx, m.From); err != nil {
+	if m.source, err = openIdle(ctx, m.From, store.Reports{Lost: m.Lost}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.source.Close()) }()
@@ -66,7 +71,7 @@ func (m *Migration) Run(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if m.target, err = openIdle(ctx, m.To); err != nil {
+	if m.target, err = openIdle(ctx, m.To, store.Reports{}); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.target.Close()) }()
@@ -82,12 +87,10 @@ func (m *Migration) Run(ctx context.Context) (err error) {
 }
 
 // openIdle opens a store that works, and that no Caddy is using.
-func openIdle(ctx context.Context, p Place) (exporter, error) {
-	s, err := p.open(valkey.Options{Visiting: true})
-	if errors.Is(err, embedded.ErrLocked) {
-		return nil, fmt.Errorf("the store in %s is in use: stop Caddy first", p.Directory)
-	} else if err != nil {
-		return nil, err
+func openIdle(ctx context.Context, p Place, reports store.Reports) (exporter, error) {
+	s, err := p.open(valkey.Options{Visiting: true, Reports: reports})
+	if err != nil {
+		return nil, explainLock(err, p.Directory)
 	}
 	err = s.Health(ctx)
 	if server, is := s.(*valkey.Store); is && err == nil {
@@ -163,10 +166,14 @@ func (m *Migration) copyJobs(ctx context.Context) error {
 			}
 			page = withinPageBytes(page)
 			err = atOnce(page, func(job store.Job) error {
-				if err := m.copyJob(ctx, job); err != nil {
+				switch err := m.copyJob(ctx, job); {
+				case errors.Is(err, store.ErrDamaged):
+					m.Damaged.Add(1)
+				case err != nil:
 					return fmt.Errorf("delivery %s: %w", job.ID.Message, err)
+				default:
+					m.Jobs.Add(1)
 				}
-				m.Jobs.Add(1)
 				return ctx.Err()
 			})
 			if err != nil {

@@ -1,0 +1,119 @@
+package embedded
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
+)
+
+const (
+	// draftPattern names the files that are yet to take a store's place, or to be sent as a backup.
+	draftPattern = ".hookwall-draft-*"
+	// spareSpace is left on the disk beside a draft, for the deliveries that come meanwhile.
+	spareSpace = 8 << 20
+
+	// A batch of a draft's records ends at either of these.
+	batchBytes   = 1 << 20
+	batchRecords = 4_000
+)
+
+// A record is on its way into a draft.
+type record struct {
+	table      tableID
+	key, value []byte
+	commit     uint64
+}
+
+// copyRecord returns a record that outlasts what it was read from. Its value is not nil.
+func copyRecord(table tableID, key, value []byte, commit uint64) record {
+	return record{table, bytes.Clone(key), append([]byte{}, value...), commit}
+}
+
+// putRecord stores a record under the commit that first wrote it, or deletes one that has no value.
+func (t *tables) putRecord(r record) error {
+	bucket := t.table(r.table).bucket()
+	if r.value == nil {
+		return bucket.Delete(r.key)
+	}
+	return bucket.Put(r.key, t.file.salt.wrap(r.table, r.commit, r.key, r.value))
+}
+
+// A batch is the records of one commit.
+type batch struct {
+	records []record
+	bytes   int
+}
+
+// add reports whether the batch is now full.
+func (b *batch) add(r record) (full bool) {
+	b.records, b.bytes = append(b.records, r), b.bytes+len(r.value)
+	return b.bytes >= batchBytes || len(b.records) >= batchRecords
+}
+
+// take empties the batch, and returns the work of giving each of its records to put.
+func (b *batch) take(put func(*tables, record) error) func(*tables) error {
+	records := b.records
+	*b = batch{}
+	return func(t *tables) error {
+		for _, r := range records {
+			if err := put(t, r); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// createTemporary makes a draft's file in dir, if the disk has room for size bytes.
+func createTemporary(dir string, size int64) (*os.File, error) {
+	if free, err := spool.FreeSpace(dir); err == nil && free < size+spareSpace {
+		return nil, fmt.Errorf("a copy needs %s on the disk, which has %s left", humanize.IBytes(uint64(size+spareSpace)), humanize.IBytes(uint64(free)))
+	}
+	return os.CreateTemp(dir, draftPattern)
+}
+
+// openDraft starts a file with the salt of the one that it is to replace, or with a new one if that has none.
+func openDraft(dir string, size int64, s salt) (*file, error) {
+	created, err := createTemporary(dir, size)
+	if err != nil {
+		return nil, err
+	}
+	_ = created.Close() // nothing was written
+	if s == unchecked {
+		s = newSalt()
+	}
+	draft, err := openFile(created.Name(), s, 0)
+	if err != nil {
+		_ = os.Remove(created.Name())
+	}
+	return draft, err
+}
+
+// discard closes and removes a draft. What cannot be removed goes at the next start.
+func (f *file) discard() { _ = errors.Join(f.close(), os.Remove(f.path)) }
+
+// install gives a closed draft its name, or removes it.
+func install(draft, path string) error {
+	if err := os.Rename(draft, path); err != nil {
+		_ = os.Remove(draft)
+		return err
+	}
+	syncDirectory(filepath.Dir(path))
+	return nil
+}
+
+// removeDrafts removes those that a killed process has left.
+func removeDrafts(dir string) {
+	entries, _ := os.ReadDir(dir) // the store's own file has just been opened there
+	for _, entry := range entries {
+		if matches, _ := filepath.Match(draftPattern, entry.Name()); matches {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
