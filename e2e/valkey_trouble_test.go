@@ -33,6 +33,8 @@ func withstand(t *testing.T, global string, trouble func(instances []*server, ro
 		eventually(t, "the backlog to shrink", func() bool { return instances[0].pending(t) < left-250 })
 	}
 	load.settle(t, app, instances[0])
+	// None of this trouble may raise a false alarm.
+	instances[0].operate("status").without(t, "LOSS")
 }
 
 func TestValkeyLosesNothingToAKilledInstance(t *testing.T) {
@@ -76,9 +78,13 @@ func TestValkeyLosesNothingToAClusterFailover(t *testing.T) {
 		"cluster-node-timeout 2000\ncluster-replica-validity-factor 0\nrepl-diskless-sync-delay 0"
 	nodes := valkeytest.StartCluster(t, settings)
 	servers := []*valkeytest.Server{nodeOfHook(t, nodes)}
-	for range 2 {
-		nodes = append(nodes, valkeytest.StartClusterReplica(t, nodes, servers[0], settings))
-		servers = append(servers, nodes[len(nodes)-1])
+	// The store is healthy only if each primary has a replica to wait for. The one that dies gets a second.
+	for _, primary := range slices.Concat(nodes, servers) {
+		replica := valkeytest.StartClusterReplica(t, nodes, primary, settings)
+		nodes = append(nodes, replica)
+		if primary == servers[0] {
+			servers = append(servers, replica)
+		}
 	}
 	for _, node := range nodes {
 		node.Do(t, "CONFIG", "SET", "cluster-require-full-coverage", "yes")
