@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -204,7 +205,7 @@ func TestLargeForgeriesStayWithinBodyMemory(t *testing.T) {
 	caddy.wantPeak(t, idle)
 }
 
-// With Valkey nothing else needs the store's directory, so it may be missing or unwritable.
+// With Valkey no delivery needs the store's directory, so it may be missing or unwritable.
 func TestLargeDeliveriesPassWhateverTheDirectory(t *testing.T) {
 	t.Parallel()
 	for name, writable := range map[string]bool{"missing": true, "unwritable": false} {
@@ -220,7 +221,9 @@ func TestLargeDeliveriesPassWhateverTheDirectory(t *testing.T) {
 			if warned := strings.Contains(caddy.log(), "cannot wait on disk"); warned == writable {
 				t.Errorf("a warning was logged: %t", warned)
 			}
-			if names, err := os.ReadDir(caddy.storeDirectory()); writable && (err != nil || len(names) > 0) {
+			// Only the file by which a loss is noticed may stay.
+			isOther := func(file os.DirEntry) bool { return !strings.HasPrefix(file.Name(), "valkey-") }
+			if names, err := os.ReadDir(caddy.storeDirectory()); writable && (err != nil || slices.ContainsFunc(names, isOther)) {
 				t.Errorf("the directory holds %v: %v", names, err)
 			}
 
