@@ -153,6 +153,8 @@ type Match struct {
 	First Facts
 	// Reply may be nil, and must not be modified.
 	Reply *message.Reply
+	// Volatile, if set, says why the store may yet lose the first delivery, which is still queued. A copy must not be acknowledged.
+	Volatile string
 }
 
 // By says which key found a receipt. Of several it is the lowest.

@@ -34,6 +34,8 @@ type stoppedCopy struct {
 func (c stoppedCopy) answer(onDuplicate string) *answer {
 	a := &answer{result: message.Duplicate, code: duplicate, cause: c.cause()}
 	switch {
+	case c.found.Volatile != "":
+		return &answer{code: unavailable, cause: a.cause + ", and is still queued; no copy is acknowledged before the application has it, because " + c.found.Volatile}
 	case c.found.First.Path.Differs(c.plan.marks.Path):
 		return &answer{code: duplicate, cause: a.cause + ", but at another path: this is a replay, or a second route " +
 			"that needs an endpoint of its own or `duplicates_by path`"}

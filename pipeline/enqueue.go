@@ -2,7 +2,9 @@ package pipeline
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"net"
 	"net/http"
@@ -14,6 +16,16 @@ import (
 
 // ErrQueueFull is what Call.Enqueue returns for a full queue.
 var ErrQueueFull = errors.New("the queue is full")
+
+// Stored is a message that Call.Enqueue has stored.
+type Stored struct {
+	ID string
+	// Volatile, if set, says why the store may lose the message, which then earns no 202.
+	Volatile string
+	// Wait is called once, after the body is freed. It returns the application's reply, or nil if the
+	// sender is not to get one. For a Volatile message it returns a 2xx, or else an error that says why not.
+	Wait func(context.Context) (*message.Reply, error)
+}
 
 // queuedDelivery stores a request as a message, and then acknowledges it.
 type queuedDelivery struct {
@@ -44,20 +56,30 @@ func (d *queuedDelivery) rehearse() *answer {
 
 // enqueue stores the message and answers its sender. It returns a refusal if the message could not be stored.
 func (d *queuedDelivery) enqueue() *answer {
-	id, wait, err := d.call.Enqueue(d.r.Context(), d.message(), d.claim.held)
+	stored, err := d.call.Enqueue(d.r.Context(), d.message(), d.claim.held)
 	if errors.Is(err, ErrQueueFull) {
 		return &answer{code: unavailable, cause: "the queue is full: check the application, drop dead letters, or raise max_size"}
 	} else if err != nil {
 		return storeFailed(err)
 	}
 	d.claim.held = nil // Enqueue has settled it
-	d.outcome.Result, d.outcome.Delivery = message.Queued, id
+	d.outcome.Result, d.outcome.Delivery = message.Queued, stored.ID
 	d.body.free()
 
-	reply := wait(d.r.Context())
+	reply, err := stored.Wait(d.r.Context())
+	if err != nil {
+		// Nothing may stop the retry after a hang-up, since this message can still be lost.
+		d.outcome.StoreError = d.claim.hangUp.release(d.detached)
+		failed := &answer{result: message.Failed, code: unavailable, cause: fmt.Sprintf(
+			"%v; the delivery is stored and will be retried, but earns no 202, because %s", err, stored.Volatile)}
+		d.record(failed)
+		d.respond(failed)
+		return nil
+	}
 	d.outcome.StoreError = d.claim.hangUp.keep(d.detached, nil)
-	if reply == nil {
-		accepted := &answer{reply: d.acknowledgement(jsonReply(http.StatusAccepted, `{"status":"accepted","id":"`+id+`"}`))}
+	// The application behind a queue need not know which acknowledgement its sender insists on.
+	if reply == nil || stored.Volatile != "" && d.habits.Ack != nil {
+		accepted := &answer{reply: d.acknowledgement(jsonReply(http.StatusAccepted, `{"status":"accepted","id":"`+stored.ID+`"}`))}
 		d.outcome.Status = accepted.httpStatus()
 		d.respond(accepted)
 		return nil

@@ -22,20 +22,26 @@ type queue struct {
 	err    error
 	// wait, if set, runs while the sender waits, and gives the application's reply.
 	wait func() *message.Reply
+	// volatile is why the store may lose messages. Waiting then fails without a reply.
+	volatile string
 }
 
 func (q *queue) takes(_ *http.Request, call *pipeline.Call) {
-	call.Enqueue = func(ctx context.Context, m *message.Message, claim dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
+	call.Enqueue = func(ctx context.Context, m *message.Message, claim dedupe.Claim) (pipeline.Stored, error) {
 		if q.err != nil {
-			return "", nil, q.err
+			return pipeline.Stored{}, q.err
 		}
 		q.stored = append(q.stored, m)
-		return "01J", func(context.Context) *message.Reply {
-			if q.wait == nil {
-				return nil
+		stored := pipeline.Stored{ID: "01J", Volatile: q.volatile, Wait: func(context.Context) (reply *message.Reply, err error) {
+			if q.wait != nil {
+				reply = q.wait()
 			}
-			return q.wait()
-		}, claim.Keep(ctx, nil)
+			if reply == nil && q.volatile != "" {
+				err = errors.New("the application answered 500")
+			}
+			return reply, err
+		}}
+		return stored, claim.Keep(ctx, nil)
 	}
 }
 

@@ -46,10 +46,8 @@ type Call struct {
 	// Rehearse, if set, runs a request through the handlers that come before the
 	// application, and returns a *forward.Refusal if they would refuse it.
 	Rehearse func(http.ResponseWriter, *http.Request) error
-	// Enqueue stores the message of a Queued endpoint. Unless it fails, it settles the
-	// claim, which may be nil, and wait is called once, after the body is freed.
-	// Wait returns the application's reply, or nil if the sender is not to wait for one.
-	Enqueue func(ctx context.Context, m *message.Message, claim dedupe.Claim) (id string, wait func(context.Context) *message.Reply, err error)
+	// Enqueue stores the message of a Queued endpoint. Unless it fails, it settles the claim, which may be nil.
+	Enqueue func(ctx context.Context, m *message.Message, claim dedupe.Claim) (Stored, error)
 }
 
 // State is what endpoints remember between requests. It goes by their names,

@@ -110,16 +110,16 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 }
 
 // enqueue returns the pipeline's way to queue a message, which notes the route that has accepted it.
-func (f found) enqueue(workers *queue.Workers) func(context.Context, *message.Message, dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
-	return func(ctx context.Context, m *message.Message, claim dedupe.Claim) (string, func(context.Context) *message.Reply, error) {
+func (f found) enqueue(workers *queue.Workers) func(context.Context, *message.Message, dedupe.Claim) (pipeline.Stored, error) {
+	return func(ctx context.Context, m *message.Message, claim dedupe.Claim) (pipeline.Stored, error) {
 		m.Route = f.route.ID()
 		ticket, err := workers.Add(ctx, m, claim, f.route.options)
 		if _, full := errors.AsType[store.FullError](err); full {
-			return "", nil, pipeline.ErrQueueFull
+			return pipeline.Stored{}, pipeline.ErrQueueFull
 		} else if err != nil {
-			return "", nil, err
+			return pipeline.Stored{}, err
 		}
-		return ticket.ID.String(), ticket.Wait, nil
+		return pipeline.Stored{ID: ticket.ID.String(), Volatile: ticket.Volatile, Wait: ticket.Wait}, nil
 	}
 }
 

@@ -94,10 +94,8 @@ func (a *attempt) deliver(d *Delivery) {
 	r.Took, r.Status, r.Reply = time.Since(r.At), reply.Reply.Status, reply.Excerpt(maxNoted, forward.Stars)
 	r.notBefore = retryAfter(reply.Header(), time.Now())
 	a.result = r
-	if ticket != nil && r.Succeeded() && !reply.Cut {
-		ticket.answer(&reply.Reply)
-	} else if ticket != nil {
-		ticket.answer(nil)
+	if ticket != nil {
+		ticket.answer(r.Attempt, reply)
 	}
 }
 

@@ -180,7 +180,7 @@ func (w *world) post(ctx context.Context, endpoint, name string) (*message.Reply
 		return nil, err
 	}
 	w.locked(func() { w.ids[name] = store.JobID{Message: ticket.ID} })
-	return ticket.Wait(ctx), nil
+	return ticket.Wait(ctx)
 }
 
 func (w *world) add(names ...string) { w.addTo(orders, names...) }

@@ -39,6 +39,8 @@ type Queues interface {
 	// the claims are still the caller's. Delivered jobs make way, oldest first.
 	// A message that is stored already may be given again, with further jobs.
 	Add(context.Context, ...Addition) error
+	// Volatile returns why a restart of the store, or its eviction, may lose what Add has stored, or "". It does not block.
+	Volatile() string
 
 	// Lease takes jobs that are not leased already, and none from a paused queue.
 	// A lease lasts until it is settled, or until its process dies.

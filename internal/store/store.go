@@ -31,8 +31,6 @@ type Store interface {
 	EditReplies(ctx context.Context, edit func(body []byte) []byte) error
 	// Health returns why the store does not take writes, or nil.
 	Health(context.Context) error
-	// Volatile returns why a restart of the store may lose what Add has stored, or "". It does not block.
-	Volatile() string
 	// Losses returns the latest losses that nobody has acknowledged, oldest first. They outlast a restart.
 	Losses(context.Context) ([]Loss, error)
 	// Acknowledge forgets the losses up to a time.

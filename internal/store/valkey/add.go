@@ -42,7 +42,6 @@ func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 		}
 	}
 	r, err := c.run(ctx, s.addCall(shard, additions, here))
-	s.adding.note(err)
 	for _, held := range here {
 		held.troubled = err != nil
 	}

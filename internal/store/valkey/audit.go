@@ -90,7 +90,7 @@ func readSettings(ctx context.Context, node valkey.Client, askConfig bool) (sett
 	}
 	results := node.DoMulti(ctx, commands...)
 	for _, result := range results {
-		if err := result.NonValkeyError(); err != nil {
+		if err := result.Error(); err != nil && !refusesForGood(err) {
 			return nil, err
 		}
 	}
@@ -108,6 +108,12 @@ func readSettings(ctx context.Context, node valkey.Client, askConfig bool) (sett
 		found[name] = value
 	}
 	return found, nil
+}
+
+// refusesForGood tells a command that is unknown or forbidden from a server that cannot answer now.
+func refusesForGood(err error) bool {
+	refusal, answered := valkey.IsValkeyErr(err)
+	return answered && !refusal.IsLoading() && !strings.HasPrefix(refusal.Error(), "BUSY")
 }
 
 // volatile returns why the server may lose what Add has stored, with the fix, or "".

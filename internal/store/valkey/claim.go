@@ -77,7 +77,6 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 			keyArg(d.Seek.ID), keyArg(d.Seek.Guard), keyArg(d.Seek.Once), keyArg(d.Seek.Note),
 			d.Budget.Endpoint, number(d.Budget.PerMinute), flag(barrier),
 		)})
-		s.claiming.note(err)
 		if err != nil {
 			// The server may have taken it all the same.
 			c.ending = []string{"release"}
@@ -96,6 +95,9 @@ func (s *Store) Claim(ctx context.Context, d dedupe.Delivery) (dedupe.Result, er
 			c.track()
 		}
 		result.Reply, err = decodeReply(r.text())
+		if queued {
+			result.Volatile = s.Volatile()
+		}
 		result.By, result.First = dedupe.By(r.number()), r.facts()
 		return result, err
 	}

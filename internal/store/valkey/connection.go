@@ -42,7 +42,8 @@ type connection struct {
 	// clock is nil for the server's.
 	clock func() time.Time
 	// witness is nil for a visitor.
-	witness *witness
+	witness  *witness
+	refusals refusals
 	// batchers has each shard's. Large calls have their own, so that they hold up no small one.
 	batchers []struct{ small, large batcher }
 	// settings are each node's, as the last audit found them. They belong to whoever audits.
@@ -50,7 +51,7 @@ type connection struct {
 }
 
 func connect(ctx context.Context, t *target, addresses []string, clock func() time.Time) (c *connection, err error) {
-	c = &connection{target: t, clock: clock}
+	c = &connection{target: t, clock: clock, refusals: refusals{byShard: map[int]refusal{}}}
 	c.life, c.end = context.WithCancel(ctx)
 	option := valkey.ClientOption{
 		InitAddress: slices.Clone(addresses), Username: t.user, Password: t.password, SelectDB: t.database,
@@ -150,7 +151,7 @@ type call struct {
 
 // writes is what the call adds to its shard's count. A loss of what it counts is reported.
 func (k call) writes() int {
-	if k.durable && k.script != barrierScript {
+	if k.durable && k.script != probeScript {
 		return 1
 	}
 	return 0
@@ -176,9 +177,10 @@ func (c *connection) run(ctx context.Context, k call) (r *reply, err error) {
 		r, err = c.exchange(ctx, k)
 	}
 	if err != nil {
-		return nil, c.explain(err)
+		r, err = nil, c.explain(err)
 	}
-	return r, nil
+	c.refusals.note(k, err)
+	return r, err
 }
 
 // exchangeInTime is exchange for a Cluster, and returns when ctx ends.

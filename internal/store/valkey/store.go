@@ -65,20 +65,20 @@ type Store struct {
 	latestEndpointChange string   // belongs to whoever polls the first shard
 	clusterNodes         []string // as the last connection knew them; belongs to supervise
 
-	claiming, adding refusals
-	upgrade          upgrade
-	witness          *witness // nil for a visitor
-	unsaved          unsavedLosses
-	volatile         atomic.Pointer[string]
+	upgrade  upgrade
+	witness  *witness // nil for a visitor
+	unsaved  unsavedLosses
+	volatile atomic.Pointer[string]
 
 	// upkeep is held for reading by each poll, so that a test can move the clock between two.
 	upkeep sync.RWMutex
 
-	mu      sync.Mutex
-	failure error
-	risks   map[string]bool
-	claims  map[*claim]struct{}
-	leases  map[store.JobID]*lease
+	mu sync.Mutex
+	// failure is what the polls last found, and refusal what the probes did.
+	failure, refusal error
+	risks            map[string]bool
+	claims           map[*claim]struct{}
+	leases           map[store.JobID]*lease
 }
 
 // Open connects in the background, and again whenever it has to. It fails only for a mistake in the Config.
@@ -145,12 +145,13 @@ func (s *Store) Watch(w store.Watcher) { s.watcher.Store(&w) }
 // Snapshot implements store.Store. The server's own tools back it up.
 func (*Store) Snapshot(context.Context, func(int64) io.Writer) error { return store.ErrNoSnapshots }
 
-// Health returns why the store refuses some or all deliveries, or nil.
+// Health implements store.Store. In a Cluster, one shard that takes no writes is enough.
 func (s *Store) Health(ctx context.Context) error {
-	if _, err := s.connection(ctx); err != nil {
+	c, err := s.connection(ctx)
+	if err != nil {
 		return err
 	}
-	return cmp.Or(s.lastFailure(), s.claiming.latest(), s.adding.latest())
+	return cmp.Or(s.lastFailure(), c.refusals.first())
 }
 
 func (s *Store) lastFailure() error {
@@ -159,13 +160,15 @@ func (s *Store) lastFailure() error {
 	return s.failure
 }
 
-func (s *Store) setHealth(failure error) {
+// setHealth sets s.failure or s.refusal, and reports if the store has failed or recovered by that.
+func (s *Store) setHealth(part *error, cause error) {
 	s.mu.Lock()
-	changed := (failure == nil) != (s.failure == nil)
-	s.failure = failure
+	before := cmp.Or(s.failure, s.refusal)
+	*part = cause
+	after := cmp.Or(s.failure, s.refusal)
 	s.mu.Unlock()
-	if changed && s.options.Reports.Health != nil {
-		s.options.Reports.Health(failure)
+	if (before == nil) != (after == nil) && s.options.Reports.Health != nil {
+		s.options.Reports.Health(after)
 	}
 }
 

@@ -25,7 +25,7 @@ func (s *Store) supervise(ctx context.Context) {
 		c, err := s.establish(ctx)
 		if err == nil {
 			s.current.Store(c)
-			s.setHealth(nil)
+			s.setHealth(&s.failure, nil)
 			tried()
 			s.workers.Go(s.remember)
 			// The receipts that the server has missed should be there before the senders' retries.
@@ -36,7 +36,7 @@ func (s *Store) supervise(ctx context.Context) {
 			}
 			c.close()
 		} else if ctx.Err() == nil {
-			s.setHealth(err)
+			s.setHealth(&s.failure, err)
 			tried()
 		}
 		if !pause(ctx, pollEvery) {
@@ -101,7 +101,7 @@ func (s *Store) serve(c *connection) {
 					delete(failures, shard)
 				}
 				if c.life.Err() == nil && (err != nil || len(failures) == 0) {
-					s.setHealth(err)
+					s.setHealth(&s.failure, err)
 				}
 				if _, refused := err.(formatError); refused || len(failures) == len(c.shards) { //nolint:errorlint // not wrapped
 					c.end()
@@ -113,6 +113,7 @@ func (s *Store) serve(c *connection) {
 	if !s.options.Visiting {
 		pollers.Go(func() { s.keepUpgrading(c) })
 		pollers.Go(func() { s.keepAuditing(c) })
+		pollers.Go(func() { s.keepProbing(c) })
 	}
 	<-c.life.Done()
 	s.current.Store(nil)

@@ -130,9 +130,9 @@ func (w *witness) save() error {
 	return nil
 }
 
-// remember saves what the witness has seen. While a loss is unsaved the file stays as it is, so that the next start looks again.
+// remember saves what the witness has seen.
 func (s *Store) remember() {
-	if s.witness == nil || len(s.unsaved.list()) > 0 {
+	if s.witness == nil {
 		return
 	}
 	if err := s.witness.save(); err != nil {
