@@ -104,6 +104,18 @@ paths:
           description: How each was answered.
           content: {application/json: {schema: {$ref: "#/components/schemas/CheckResult"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/acknowledge:
+    post:
+      operationId: acknowledge
+      tags: [server]
+      summary: Clear the store's losses from the status
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AcknowledgeRequest"}}}
+      responses:
+        "200":
+          description: "Those that were cleared, oldest first."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Acknowledged"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/forget:
     post:
       operationId: forget
@@ -417,6 +429,25 @@ components:
         type: {type: string}
         location: {type: string}
         error: {type: string, description: Why the store does not work.}
+        unreadable: {type: boolean, description: "The queues' counts are unknown, and given as zeros."}
+        volatile: {type: string, description: Why a restart of the store may lose queued deliveries.}
+        losses: {type: array, items: {$ref: "#/components/schemas/Loss"}, description: "The latest 20 that nobody has acknowledged, oldest first."}
+    Loss:
+      description: "The store was damaged, removed, replaced or emptied."
+      type: object
+      required: [at, cause]
+      properties:
+        at: {type: string, format: date-time}
+        cause: {type: string}
+    AcknowledgeRequest:
+      type: object
+      properties:
+        up_to: {type: string, format: date-time, description: "The `at` of the last loss that was seen. Without it all are cleared."}
+    Acknowledged:
+      type: object
+      required: [losses]
+      properties:
+        losses: {type: array, items: {$ref: "#/components/schemas/Loss"}}
     EndpointStatus:
       type: object
       required: [name, configured, queued, queue]

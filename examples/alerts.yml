@@ -10,6 +10,21 @@ groups:
           summary: Hookwall's store has failed, and new deliveries get 503
           description: Run `caddy hookwall status` for the cause. A full disk is the usual one.
 
+      - alert: HookwallStoreLoss
+        expr: hookwall_store_losses > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Hookwall's store was damaged, removed, replaced or emptied
+          description: Run `caddy hookwall status` for what was lost, and `caddy hookwall acknowledge` once that is resent.
+
+      - alert: HookwallStoreVolatile
+        expr: hookwall_store_volatile == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: A restart of Hookwall's store may lose queued deliveries, so they get no 202
+          description: Run `caddy hookwall status` for the setting at fault.
+
       - alert: HookwallTurningDeliveriesAway
         expr: sum without (result) (increase(hookwall_requests_total{code=~"unavailable|unknown_scheme|sanitizer_failed"}[10m])) > 0
         labels: {severity: critical}

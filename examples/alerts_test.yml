@@ -4,6 +4,8 @@ tests:
   - interval: 1m
     input_series:
       - {series: 'hookwall_store_up', values: 0x90}
+      - {series: 'hookwall_store_losses', values: 0x80 1x10}
+      - {series: 'hookwall_store_volatile', values: 1x90}
       - {series: 'hookwall_events_dropped_total', values: 0+1x90}
       - {series: 'hookwall_notify_failures_total', values: 0+1x90}
 
@@ -31,6 +33,8 @@ tests:
         eval_time: 90m
         exp_samples:
           - {labels: '{alertname="HookwallStoreDown"}', value: 1}
+          - {labels: '{alertname="HookwallStoreLoss"}', value: 1}
+          - {labels: '{alertname="HookwallStoreVolatile"}', value: 1}
           - {labels: '{alertname="HookwallEventsDropped"}', value: 1}
           - {labels: '{alertname="HookwallNotifyFailing"}', value: 1}
           - {labels: '{alertname="HookwallTurningDeliveriesAway",endpoint="ill"}', value: 1}

@@ -25,6 +25,7 @@ var routes = []route{
 	SendTest.servedBy((*Server).sendTest),
 	Check.servedBy((*Server).check),
 	ListHandlers.servedBy((*Server).listHandlers),
+	Acknowledge.servedBy((*Server).acknowledge),
 	Forget.servedBy((*Server).forget),
 	Pause.servedBy((*Server).pause),
 	Resume.servedBy((*Server).resume),

@@ -38,8 +38,13 @@ type Status struct {
 type StoreStatus struct {
 	Type     string `json:"type"`
 	Location string `json:"location"`
-	// Error is why the store does not work.
-	Error string `json:"error,omitempty"`
+	// Error is why the store does not work. Unreadable says that the queues' counts are unknown too.
+	Error      string `json:"error,omitempty"`
+	Unreadable bool   `json:"unreadable,omitempty"`
+	// Volatile is why a restart of the store may lose queued deliveries.
+	Volatile string `json:"volatile,omitempty"`
+	// Losses are those that nobody has acknowledged, oldest first.
+	Losses []store.Loss `json:"losses,omitempty"`
 }
 
 // EndpointStatus is the state of an endpoint, or of the deliveries that one left behind.
@@ -57,10 +62,7 @@ func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) 
 		Endpoints: []EndpointStatus{}, Problems: []string{},
 	}
 	queues, err := g.Store.Counts(ctx)
-	if err = cmp.Or(g.Store.Health(ctx), err); err != nil {
-		status.Store.Error = err.Error()
-		status.Problems = append(status.Problems, "the store has failed, and new deliveries get 503: "+status.Store.Error)
-	}
+	s.addStore(ctx, &status, err)
 	counts := map[string]store.Counts{}
 	for _, c := range queues {
 		sum := counts[c.Queue.Endpoint]
@@ -80,6 +82,29 @@ func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) 
 		s.addEndpoint(ctx, &status, name, counts[name], query.Reveal)
 	}
 	return status, nil
+}
+
+// addStore notes what is wrong with the store, given the error of reading its counts.
+func (s *Server) addStore(ctx context.Context, status *Status, readErr error) {
+	from, shown := s.Gateway.Store, &status.Store
+	note := func(problem string) { status.Problems = append(status.Problems, problem) }
+	if err := cmp.Or(from.Health(ctx), readErr); err != nil {
+		shown.Error, shown.Unreadable = err.Error(), readErr != nil
+		note("the store has failed, and new deliveries get 503: " + shown.Error)
+	}
+	if shown.Volatile = from.Volatile(); shown.Volatile != "" {
+		note("the store is volatile, so queued deliveries get no 202: " + shown.Volatile)
+	}
+	var err error
+	if shown.Losses, err = from.Losses(ctx); err != nil && shown.Error == "" {
+		note("the store's losses cannot be read: " + err.Error())
+	}
+	for _, loss := range shown.Losses {
+		note("the store had a loss at " + loss.At.UTC().Format(time.RFC3339) + ": " + loss.Cause)
+	}
+	if len(shown.Losses) > 0 {
+		note("have the senders resend what was lost, then run `caddy hookwall acknowledge`")
+	}
 }
 
 // addEndpoint gives an endpoint its row, and notes what is wrong with it.

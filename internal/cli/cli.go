@@ -47,7 +47,7 @@ func Command(host Host) caddycmd.Command {
 			root.SetFlagErrorFunc(exitCode)
 			root.AddCommand(
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
-				checkCommand(), statusCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
+				checkCommand(), statusCommand(), acknowledgeCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
 				pauseCommand(), resumeCommand(), backupCommand(), host.migrateCommand(),
 				endpointsCommand(), consoleCommand(),
 			)

@@ -32,15 +32,20 @@ func statusCommand() *cobra.Command {
 
 func statusText(s admin.Status) string {
 	health := "works"
-	if s.Store.Error != "" {
+	switch {
+	case s.Store.Error != "":
 		health = "has FAILED"
+	case len(s.Store.Losses) > 0:
+		health = "takes deliveries, but has had a LOSS"
+	case s.Store.Volatile != "":
+		health = "takes deliveries, but is VOLATILE"
 	}
 	endpoints := [][]string{{"ENDPOINT", "SCHEME", "MODE", "PENDING", "OLDEST", "DEAD", "DELIVERED", "SLOTS"}}
 	offers := [][]string{{"OFFERED TO", "AT", "FROM", "SECRET"}}
 	for _, e := range s.Endpoints {
 		counts := []string{"", "", "", ""}
 		q := e.Queue
-		if e.Queued && s.Store.Error != "" && q == (store.Counts{}) {
+		if e.Queued && s.Store.Unreadable {
 			// Zeros would say that the deliveries are gone.
 			counts = []string{"?", "?", "?", "?"}
 		} else if e.Queued || q != (store.Counts{}) {

@@ -41,6 +41,7 @@ func New(client *admin.Client, server string) (_ http.Handler, entry string) {
 	mux := http.NewServeMux()
 	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
 	mux.Handle("GET /{$}", page(c, "overview", c.overview))
+	mux.Handle("POST /acknowledge", c.action(c.acknowledge))
 	mux.Handle("GET /activity", page(c, "activity", c.activity))
 	mux.Handle("GET /deliveries", page(c, "deliveries", c.deliveries))
 	mux.Handle("POST /deliveries/replay", c.action(c.replayMatching))

@@ -78,9 +78,9 @@ func tone(word string) string {
 	return "plain"
 }
 
-// queued formats a count of deliveries. A failed store's zero is "?", since 0 would say that they are gone.
+// queued formats a count of deliveries. That of a store which cannot be read is "?", since 0 would say that they are gone.
 func queued(status admin.StoreStatus, count int64) string {
-	if count == 0 && status.Error != "" {
+	if status.Unreadable {
 		return "?"
 	}
 	return humanize.Comma(count)

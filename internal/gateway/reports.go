@@ -16,8 +16,8 @@ import (
 // storeLogger returns the store's logger of the moment, since a runtime outlives any one configuration's.
 func storeLogger() *zap.Logger { return caddy.Log().Named("hookwall.store") }
 
-// storeReports logs what a store has to tell.
-func storeReports(place engine.Place) store.Reports {
+// storeReports logs what a store has to tell, and has the watcher announce a loss at once.
+func storeReports(place engine.Place, watcher *notify.Watcher) store.Reports {
 	return store.Reports{
 		Health: func(failure error) {
 			if failure == nil {
@@ -27,6 +27,11 @@ func storeReports(place engine.Place) store.Reports {
 			}
 		},
 		Risk: func(risk string) { storeLogger().Warn(risk, zap.String("store", place.Location())) },
+		Lost: func(loss store.Loss) {
+			storeLogger().Error("the store has had a loss: have the senders resend what was lost, then run `caddy hookwall acknowledge`",
+				zap.String("cause", loss.Cause), zap.String("store", place.Location()))
+			watcher.Nudge()
+		},
 		Upgrade: func(jobs int64, done bool) {
 			if done {
 				storeLogger().Info("the store is upgraded", zap.Int64("deliveries", jobs))

@@ -57,7 +57,7 @@ func holdRuntime(place engine.Place) (*runtime, error) {
 
 func openRuntime(place engine.Place) (_ *runtime, err error) {
 	r := &runtime{key: place.Key(), bodies: spool.New(place.Directory, logSpoolFailure), watcher: notify.NewWatcher()}
-	if r.Store, err = place.Open(storeReports(place)); err != nil {
+	if r.Store, err = place.Open(storeReports(place, r.watcher)); err != nil {
 		return nil, err
 	}
 	r.state = pipeline.NewState(r.Store, r.bodies)

@@ -14,7 +14,7 @@ const surveyTimeout = 5 * time.Second
 // Metrics outlive configurations, each of which has a new registry.
 var Metrics = observe.NewMetrics()
 
-// Survey looks up the queues and the keys, for the metrics and for notify.
+// Survey looks up the store, the queues and the keys, for the metrics and for notify.
 func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
 	s := &observe.Survey{Slots: map[string][]observe.Slot{}}
 	for name, e := range g.Directives.static {
@@ -26,6 +26,10 @@ func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
 		defer cancel()
 		s.Queues = r.queuesByLabel(ctx)
 		s.StoreUp = s.Queues != nil && r.Store.Health(ctx) == nil
+		s.Volatile = r.Store.Volatile()
+		if losses, err := r.Store.Losses(ctx); err == nil {
+			s.Losses = append([]store.Loss{}, losses...)
+		}
 	}
 	s.Now = time.Now()
 	return s

@@ -23,6 +23,8 @@ const (
 	deadLetter     = "hookwall.dead_letter"
 	backlog        = "hookwall.backlog"
 	secretExpiring = "hookwall.secret_expiring"
+	storeLoss      = "hookwall.store_loss"
+	storeVolatile  = "hookwall.store_volatile"
 )
 
 // A notification has the shape that Standard Webhooks recommends, and a text for chat tools.
@@ -35,24 +37,38 @@ type notification struct {
 
 type facts struct {
 	Host     string    `json:"host,omitempty"`
-	Endpoint string    `json:"endpoint"`
+	Endpoint string    `json:"endpoint,omitempty"`
 	Pending  int64     `json:"pending,omitempty"`
 	Dead     int64     `json:"dead,omitempty"`
 	Oldest   time.Time `json:"oldest,omitzero"`
 	Slot     string    `json:"slot,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
 	LastUsed time.Time `json:"last_used,omitzero"`
+	Losses   int       `json:"losses,omitempty"`
+	Cause    string    `json:"cause,omitempty"`
 }
 
-// A key tells one incident from another. A secret whose expiry is moved makes a new one.
+// A key tells one incident from another. A secret whose expiry is moved makes a new one, as does each further loss.
 type key struct {
 	kind, endpoint, slot string
-	until                int64
+	at                   int64
 }
 
 // findIncidents returns a notification for each thing that is wrong. Open says which incidents are under way.
 func findIncidents(s *observe.Survey, open func(key) bool) map[key]notification {
 	found := map[key]notification{}
+	if count := len(s.Losses); count > 0 {
+		last := s.Losses[count-1]
+		found[key{kind: storeLoss, at: last.At.UnixNano()}] = notification{
+			Data: facts{Losses: count, Cause: last.Cause},
+			Text: fmt.Sprintf("the store had a loss at %s: %s. `caddy hookwall status` lists all losses.", last.At.UTC().Format(time.RFC3339), last.Cause),
+		}
+	}
+	if s.Volatile != "" {
+		found[key{kind: storeVolatile}] = notification{
+			Data: facts{Cause: s.Volatile}, Text: "the store is volatile, so queued deliveries get no 202: " + s.Volatile + ".",
+		}
+	}
 	for label, queues := range s.Queues {
 		q, _ := observe.Sum(queues)
 		about := facts{Endpoint: label, Pending: q.Pending, Dead: q.Dead, Oldest: q.Oldest}
@@ -78,6 +94,17 @@ func findIncidents(s *observe.Survey, open func(key) bool) map[key]notification 
 		}
 	}
 	return found
+}
+
+// covers reports whether a survey would show an incident of a kind. A store that cannot be read ends none.
+func covers(s *observe.Survey, kind string) bool {
+	switch kind {
+	case secretExpiring:
+		return true
+	case storeLoss:
+		return s.Losses != nil
+	}
+	return s.Queues != nil
 }
 
 func expiring(label string, slot observe.Slot) notification {

@@ -135,8 +135,7 @@ func (w *Watcher) update(survey *observe.Survey) {
 	found := findIncidents(survey, func(k key) bool { return w.incidents[k] != nil && w.incidents[k].sent })
 	maps.DeleteFunc(w.incidents, func(k key, _ *incident) bool {
 		_, lasts := found[k]
-		// A store that cannot be read says nothing of the queues.
-		return !lasts && (survey.Queues != nil || k.kind == secretExpiring)
+		return !lasts && covers(survey, k.kind)
 	})
 	for k, n := range found {
 		if w.incidents[k] == nil {

@@ -144,3 +144,32 @@ func TestManyIncidentsTakeTurns(t *testing.T) {
 	s.pass(checkEvery, postsPerCheck, deadLetter)
 	s.pass(time.Hour, 3, deadLetter)
 }
+
+func TestEachFurtherLossIsToldOnce(t *testing.T) {
+	s := newScene(t)
+	first, second := store.Loss{At: s.survey.Now, Cause: "It was emptied"}, store.Loss{At: s.survey.Now.Add(time.Millisecond), Cause: "It was moved"}
+	for _, step := range []struct {
+		losses []store.Loss
+		posts  int
+		phrase string
+	}{
+		{[]store.Loss{first}, 1, storeLoss + " Hookwall on an unnamed host: the store had a loss at 2027-01-15T08:00:00Z: It was emptied."},
+		{nil, 0, ""}, // they cannot be read
+		{[]store.Loss{first}, 0, ""},
+		{[]store.Loss{first, second}, 1, "It was moved"},
+		{[]store.Loss{}, 0, ""},
+	} {
+		s.survey.Losses = step.losses
+		s.pass(time.Hour, step.posts, step.phrase)
+	}
+}
+
+func TestAVolatileStoreIsOneIncidentUntilItIsDurable(t *testing.T) {
+	s := newScene(t)
+	for range 2 {
+		s.survey.Volatile = "it has no append-only file"
+		s.pass(time.Hour, 1, storeVolatile+" Hookwall on an unnamed host: the store is volatile, so queued deliveries get no 202: it has no")
+		s.survey.Volatile = ""
+		s.pass(time.Hour, 0, "")
+	}
+}

@@ -11,14 +11,16 @@ import (
 
 // The gauges, whose values come from a survey at each scrape.
 var (
-	queuePending = gauge("queue_pending", "Deliveries that wait for the application.", "endpoint")
-	queueDead    = gauge("queue_dead", "Dead letters in the store.", "endpoint")
-	queueBytes   = gauge("queue_bytes", "The size of the pending deliveries and dead letters.", "endpoint")
-	queueAge     = gauge("queue_oldest_age_seconds", "How long the oldest pending delivery has waited.", "endpoint")
-	queuePaused  = gauge("queue_paused", "Paused queues.", "endpoint")
-	secretUsed   = gauge("secret_last_used_timestamp_seconds", "When a key last matched, or 0 if not since the start.", "endpoint", "slot")
-	secretExpiry = gauge("secret_expiry_timestamp_seconds", "When a key stops being accepted.", "endpoint", "slot")
-	storeUp      = gauge("store_up", "Whether the store works.")
+	queuePending  = gauge("queue_pending", "Deliveries that wait for the application.", "endpoint")
+	queueDead     = gauge("queue_dead", "Dead letters in the store.", "endpoint")
+	queueBytes    = gauge("queue_bytes", "The size of the pending deliveries and dead letters.", "endpoint")
+	queueAge      = gauge("queue_oldest_age_seconds", "How long the oldest pending delivery has waited.", "endpoint")
+	queuePaused   = gauge("queue_paused", "Paused queues.", "endpoint")
+	secretUsed    = gauge("secret_last_used_timestamp_seconds", "When a key last matched, or 0 if not since the start.", "endpoint", "slot")
+	secretExpiry  = gauge("secret_expiry_timestamp_seconds", "When a key stops being accepted.", "endpoint", "slot")
+	storeUp       = gauge("store_up", "Whether the store can be read and takes writes.")
+	storeVolatile = gauge("store_volatile", "Whether a restart of the store may lose queued deliveries.")
+	storeLosses   = gauge("store_losses", "The store's losses that nobody has acknowledged.")
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -41,7 +43,9 @@ type collector struct {
 // Describe implements prometheus.Collector.
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
 	c.counters.Describe(out)
-	for _, desc := range []*prometheus.Desc{queuePending, queueDead, queueBytes, queueAge, queuePaused, secretUsed, secretExpiry, storeUp} {
+	for _, desc := range []*prometheus.Desc{
+		queuePending, queueDead, queueBytes, queueAge, queuePaused, secretUsed, secretExpiry, storeUp, storeVolatile, storeLosses,
+	} {
 		out <- desc
 	}
 }
@@ -53,11 +57,11 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		return
 	}
 	c.counters.Collect(out)
-	var up float64
-	if survey.StoreUp {
-		up = 1
+	put(out, storeUp, oneIf(survey.StoreUp))
+	put(out, storeVolatile, oneIf(survey.Volatile != ""))
+	if survey.Losses != nil {
+		put(out, storeLosses, float64(len(survey.Losses)))
 	}
-	put(out, storeUp, up)
 
 	queues, slots := c.metrics.gauged(survey)
 	for label, counts := range queues {
@@ -99,6 +103,13 @@ func (m *Metrics) gauged(survey *Survey) (queues map[string][]store.Counts, slot
 	}
 	maps.Copy(slots, survey.Slots)
 	return queues, slots
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }
 
 func put(out chan<- prometheus.Metric, desc *prometheus.Desc, value float64, labels ...string) {

@@ -11,6 +11,10 @@ import (
 type Survey struct {
 	Now     time.Time
 	StoreUp bool
+	// Volatile is why a restart of the store may lose queued deliveries, or "".
+	Volatile string
+	// Losses are those that nobody has acknowledged, oldest first. They are nil only if they cannot be read.
+	Losses []store.Loss
 	// Queues are by endpoint label, and nil if the store cannot be read.
 	Queues map[string][]store.Counts
 	// Slots are the keys in the configuration, by endpoint label. A name
