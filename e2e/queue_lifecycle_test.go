@@ -126,12 +126,12 @@ func TestDeliveriesOfAnEndpointThatLeftAreKept(t *testing.T) {
 
 func TestAttemptThatMissesItsEndpointDoesNotCount(t *testing.T) {
 	t.Parallel()
-	s, app := guardStripe(t, "queue")
+	s, app := guardStripe(t, queueBlock(quickRetries+"retry_for 1ms"))
 	s.operate("pause", "hook").want(t, 0)
 	id := s.enqueue(t, stripeEvent("/hook", "evt_1"))
 	must(t, s.reload(config{site: "@elsewhere host shop.example\nhandle @elsewhere {\n" + s.site + "\n}\nrespond 200"}))
 	s.operate("resume", "hook").want(t, 0)
-	d := s.awaitAttempt(t, id, 1)
+	d := s.awaitAttempt(t, id, 4)
 	wantPhrases(t, d.State+" "+d.History[0].Error, "pending the request no longer reaches this endpoint")
 	app.wantCount(t, 0)
 }

@@ -29,9 +29,19 @@ func (r *Running) destination(ctx context.Context, q store.Queue) (*queue.Destin
 // application is the courier that takes an endpoint's jobs to the application behind it.
 type application struct{ *Endpoint }
 
-// Deliver implements queue.Courier. It signs the message afresh, and sends it by the route that accepted it.
+// Deliver implements queue.Courier.
 func (a application) Deliver(ctx context.Context, d *queue.Delivery, reply *forward.Recorder) error {
-	m := d.Message
+	attempt := site.Attempt{Message: d.Message, Reply: reply}
+	err := a.send(ctx, d, &attempt)
+	if _, notNow := errors.AsType[queue.NotNow](err); err != nil && !notNow && !attempt.Arrived {
+		return queue.Misdirected{Cause: err}
+	}
+	return err
+}
+
+// send signs the message afresh, and sends it by the route that accepted it.
+func (a application) send(ctx context.Context, d *queue.Delivery, attempt *site.Attempt) error {
+	m, reply := d.Message, attempt.Reply
 	via, err := a.aim(m, d.Job.URL)
 	if err != nil {
 		return err
@@ -47,11 +57,12 @@ func (a application) Deliver(ctx context.Context, d *queue.Delivery, reply *forw
 		return err
 	}
 	forward.SetBody(r, m.Body)
-	// The body's memory goes back as the application reads it.
-	if d.Memory != nil && len(m.Body) > 0 {
-		r.Body, m.Body = d.Memory.LendInstead(m.Body), nil
+	// Lending ends the body's turn in memory, so nothing here may point to it by then.
+	if body := m.Body; d.Memory != nil && len(body) > 0 {
+		r.Body, m.Body = nil, nil
+		r.Body = d.Memory.LendInstead(body)
 	}
-	attempt := site.Attempt{Message: m, Reply: reply, Timeout: via.checks.BackendTimeout()}
+	attempt.Timeout = via.checks.BackendTimeout()
 	return attempt.Send(r, &via.Directive.Directive, via.own)
 }
 

@@ -40,6 +40,9 @@ type attempt struct {
 // A result is what goes into a job's history, and what decides its future.
 type result struct {
 	store.Attempt
+	// misdirected is set for a Misdirected error.
+	misdirected bool
+
 	notBefore time.Time // from Retry-After
 	damaged   bool      // the message could not be read, and was not sent
 }
@@ -90,9 +93,10 @@ func (a *attempt) deliver(d *Delivery) {
 	}
 	if err != nil {
 		r.Error = reply.ExcerptOf(err.Error(), maxNoted, forward.Stars)
+		_, r.misdirected = errors.AsType[Misdirected](err)
 	}
 	r.Took, r.Status, r.Reply = time.Since(r.At), reply.Reply.Status, reply.Excerpt(maxNoted, forward.Stars)
-	r.notBefore = retryAfter(reply.Header(), time.Now())
+	r.notBefore = a.destination.retryAfter(reply.Header(), time.Now())
 	a.result = r
 	if ticket != nil {
 		ticket.answer(r.Attempt, reply)

@@ -44,3 +44,9 @@ type NotNow struct{ Cause error }
 func (e NotNow) Error() string { return fmt.Sprint(e.Cause) }
 
 func (e NotNow) Unwrap() error { return e.Cause }
+
+// Misdirected is a Courier's error for one message that the configuration keeps from the destination.
+// It is a failure in the job's history, where the operator looks for the cause, but uses up none of RetryFor.
+type Misdirected struct{ Cause error }
+
+func (e Misdirected) Error() string { return fmt.Sprint(e.Cause) }

@@ -33,7 +33,7 @@ type Options struct {
 	// RetryMin is the delay after the first failure. It doubles with each one. Default: 1s.
 	RetryMin option.Duration `json:"retry_min,omitempty"`
 
-	// RetryMax is the longest delay, unless the application's Retry-After asks for more. Default: 1h.
+	// RetryMax is the longest delay, even if the application's Retry-After asks for more. Default: 1h.
 	RetryMax option.Duration `json:"retry_max,omitempty"`
 
 	// RetryFor is how long after its first failure a delivery becomes a dead letter. Default: 72h.

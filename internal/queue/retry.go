@@ -26,6 +26,8 @@ func (o Options) record(job *store.Job, r *result) {
 	now := r.At.Add(r.Took)
 	if r.Succeeded() {
 		job.State, job.Due, job.Retries = store.Delivered, now.Add(o.Retention.Time()), store.Retries{}
+	} else if r.misdirected {
+		o.putOff(job, now)
 	} else if r.damaged || !o.reschedule(job, r) {
 		job.State, job.Due = store.Dead, now.Add(max(deadFor, o.Retention.Time()))
 	}
@@ -64,6 +66,19 @@ func (o Options) reschedule(job *store.Job, r *result) bool {
 	return true
 }
 
+// putOff gives a job that has missed its application a new due time, and moves the end of its RetryFor by as much.
+func (o Options) putOff(job *store.Job, now time.Time) {
+	if job.Due.After(now) {
+		return
+	}
+	retries, due := &job.Retries, now.Add(o.backoff(job.Retries.Backoffs))
+	if !retries.Since.IsZero() {
+		retries.Since = retries.Since.Add(due.Sub(job.Due))
+	}
+	job.Due, retries.NotEarly = due, false
+	retries.Backoffs++
+}
+
 // backoff returns a delay that doubles with each failure, plus up to half at random.
 func (o Options) backoff(earlierFailures int) time.Duration {
 	// The ceiling leaves room for the random part, so that retries stay spread out.
@@ -74,14 +89,17 @@ func (o Options) backoff(earlierFailures int) time.Duration {
 	return (delay + rand.N(min(delay/2, o.RetryMax-delay)+1)).Time()
 }
 
-// retryAfter returns the time that a reply's Retry-After names, or zero.
-func retryAfter(header http.Header, now time.Time) time.Time {
-	text := strings.TrimSpace(header.Get("Retry-After"))
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
-		const year = float64(365 * day / time.Second)
-		return now.Add(time.Duration(min(seconds, year) * float64(time.Second)))
-	}
+// retryAfter returns the time that a reply's Retry-After names, or zero. It is
+// RetryMax away at most, since applications also send timestamps and "Infinity".
+func (o Options) retryAfter(header http.Header, now time.Time) time.Time {
+	text, longest := strings.TrimSpace(header.Get("Retry-After")), o.RetryMax.Time()
 	at, _ := http.ParseTime(text)
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
+		at = now.Add(time.Duration(min(seconds, longest.Seconds()) * float64(time.Second)))
+	}
+	if at.Sub(now) > longest {
+		return now.Add(longest)
+	}
 	return at
 }
 

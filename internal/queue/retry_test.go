@@ -104,14 +104,18 @@ func TestBackoffDoublesWithJitterUpToItsCeiling(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
-	const ignored = time.Second
+	const ignored, longest = time.Second, 20 * time.Minute
 	for text, want := range map[string]time.Duration{
 		"600": 10 * time.Minute, " 90.5 ": 90500 * time.Millisecond, "Sat, 01 Jan 2000 00:05:00 GMT": 5 * time.Minute,
-		"99999999999999999999": time.Hour, "Fri, 31 Dec 9999 23:59:59 GMT": time.Hour,
+		"1201": longest, "1800000000": longest, "99999999999999999999": longest, "Infinity": longest, "Fri, 31 Dec 9999 23:59:59 GMT": longest,
 		"0": ignored, "0.2": ignored, "-5": ignored, "NaN": ignored, "soon": ignored, "Fri, 31 Dec 1999 23:00:00 GMT": ignored,
 	} {
 		t.Run(text, func(t *testing.T) {
-			inWorld(t, queue.Options{RetryMax: second, RetryFor: hour}, func(t *testing.T, w *world) {
+			options := queue.Options{RetryMax: option.Duration(longest), RetryFor: hour}
+			if want == ignored {
+				options.RetryMax = second // which leaves no room for jitter
+			}
+			inWorld(t, options, func(t *testing.T, w *world) {
 				w.serve(picky(answering(http.StatusServiceUnavailable, "Retry-After", text)))
 				w.add("bad")
 				// None of these may bring the attempt forward.
@@ -125,6 +129,15 @@ func TestRetryAfter(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestRetryAfterEndsWithRetryFor(t *testing.T) {
+	inWorld(t, queue.Options{RetryFor: minute}, func(t *testing.T, w *world) {
+		w.serve(answering(http.StatusTooManyRequests, "Retry-After", "600"))
+		w.add("a")
+		pass(time.Hour)
+		expect(t, "attempts", w.times("a"), "[0s 1m0s]")
+	})
 }
 
 func TestDeadLetter(t *testing.T) {
@@ -181,6 +194,33 @@ func TestRetryForLeavesOutTheTimeThatAnAttemptIsOverdue(t *testing.T) {
 				expect(t, "state before its time", w.get("a").State, store.Pending)
 				pass(time.Second)
 				expect(t, "state and attempts", []any{w.get("a").State, w.get("a").Attempts}, "[dead 61]")
+			})
+		})
+	}
+}
+
+func TestOurOwnTroubleUsesUpNoneOfRetryFor(t *testing.T) {
+	for name, begin := range map[string]func(*world){
+		"no lease":   func(w *world) { w.faulty.fail("Lease") },
+		"no message": func(w *world) { w.faulty.fail("Get") },
+		"no result":  func(w *world) { w.faulty.fail("Settle") },
+		"no way to the application": func(w *world) {
+			w.serve(func(context.Context, string, *forward.Recorder) error { return queue.Misdirected{Cause: errBroken} })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, queue.Options{RetryMin: minute, RetryMax: minute, RetryFor: 10 * minute}, func(t *testing.T, w *world) {
+				w.serve(down)
+				w.add("a")
+				pass(4*time.Minute + 30*time.Second)
+				begin(w)
+				pass(30 * time.Minute)
+				w.faulty.fail("")
+				w.serve(down)
+				pass(4 * time.Minute)
+				expect(t, "state before its time", w.get("a").State, store.Pending)
+				pass(2 * time.Minute)
+				expect(t, "state after it", w.get("a").State, store.Dead)
 			})
 		})
 	}

@@ -30,6 +30,8 @@ type Attempt struct {
 	// Reply gets the application's answer, which must come within Timeout.
 	Reply   *forward.Recorder
 	Timeout time.Duration
+	// Arrived is set once the endpoint has taken the request.
+	Arrived bool
 
 	err error
 }
@@ -67,6 +69,7 @@ func (a *Attempt) Send(r *http.Request, d *Directive, own *caddyhttp.Subroute) e
 // Arrive hands the request to the application of the endpoint that has taken it, if that is the message's own.
 func (a *Attempt) Arrive(w http.ResponseWriter, r *http.Request, endpoint string, application caddyhttp.Handler) {
 	if endpoint == a.Message.Endpoint {
+		a.Arrived = true
 		a.err = a.deliver(r, application)
 	} else {
 		a.err = fmt.Errorf("the request now reaches endpoint %s: replay the delivery to that one, or with --url", endpoint)
