@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -186,6 +187,29 @@ func TestABacklogOfLargeDeliveriesStaysWithinBodyMemory(t *testing.T) {
 	defer release()
 	caddy.operate("resume", "hook").want(t, 0)
 	app.awaitCount(t, count)
+	caddy.wantPeak(t, idle)
+}
+
+func TestABacklogOfTheLargestDeliveriesDrainsUnderAMemoryCap(t *testing.T) {
+	t.Parallel()
+	prlimit, err := exec.LookPath("prlimit")
+	if err != nil {
+		t.Skip("prlimit is not installed")
+	}
+	const count = 8
+	app := startBackend(t)
+	caddy := startCaddy(t, config{global: withSmallBodyMemory(""), site: githubSite(app, queueBlock("concurrency 10000"))})
+	caddy.operate("pause", "hook").want(t, 0)
+	caddy.sendMany(count, 1, func(i int) delivery { return largePush(i, 25*mebibyte-100) }).want(t, tally{accepted: count})
+	// The cap counts the program's own data and Go's reserves too. It is below those and the bodies together.
+	caddy.under = []string{prlimit, fmt.Sprint("--data=", 256*mebibyte)}
+	caddy.restart()
+	_, idle := caddy.memory(t)
+	release := app.hold(t)
+	caddy.operate("resume", "hook").want(t, 0)
+	app.awaitCount(t, count)
+	release()
+	caddy.awaitQueue(t, "hook", 0, 0, count)
 	caddy.wantPeak(t, idle)
 }
 

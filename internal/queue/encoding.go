@@ -26,7 +26,7 @@ func encode(m *message.Message) ([]byte, error) {
 // decode returns a job's message, with the facts that the job holds. Its error is errDamaged.
 func decode(job *store.Job, encoded []byte) (*message.Message, error) {
 	m := new(message.Message)
-	err := codec.Decoding.Unmarshal(encoded, m)
+	err := unmarshalInPlace(encoded, m)
 	if int64(len(encoded)) < job.Size {
 		err = fmt.Errorf("it has %d of its %d bytes", len(encoded), job.Size)
 	}

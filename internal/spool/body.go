@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"math"
+	"runtime"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
@@ -63,7 +64,12 @@ func (s *Spool) Receive(ctx context.Context, u Upload, bodyMemory int64) (*Body,
 // store. It fails only if ctx ends first.
 func (s *Spool) Admit(ctx context.Context, size, bodyMemory int64) (*Body, error) {
 	b := &Body{spool: s, bodyMemory: bodyMemory}
-	return b, b.awaitTurn(ctx, limiter.Source{}, size)
+	err := b.awaitTurn(ctx, limiter.Source{}, size)
+	// The shares leave no room for the garbage of turns that are larger than their own, and a backlog has one after the other.
+	if b.turn > turnShare(bodyMemory) {
+		runtime.GC()
+	}
+	return b, err
 }
 
 func (b *Body) awaitTurn(ctx context.Context, from limiter.Source, size int64) error {
