@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxCached bounds the cache at about 100 MiB.
-	maxCached = 32 << 10
+	// maxCached bounds the cache. A built endpoint holds 3.5 KiB, and Go's collector doubles that, which makes about 110 MiB.
+	maxCached = 16 << 10
 	maxSlots  = 2
 	// saveUseEvery paces the writes that record which slots an overlap still needs.
 	saveUseEvery = time.Minute
