@@ -138,6 +138,23 @@ func TestConsoleDoesNotCountAFailedStoresQueueAsEmpty(t *testing.T) {
 	b.want("? waiting, ? dead")
 }
 
+func TestConsoleOffersNoReplayOfWhatWasResent(t *testing.T) {
+	s, app := guardStripe(t, fastDeath)
+	app.answerWith(failWith("the database is down"))
+	dead := s.enqueue(t, stripeEvent("/hook", "evt_1"))
+	s.awaitQueue(t, "hook", 0, 1, 0)
+	app.answerWith(nil)
+	s.enqueue(t, stripeEvent("/hook", "evt_1"))
+	s.awaitQueue(t, "hook", 0, 0, 2)
+	b, root := s.openConsole(t)
+	b.follow("Deliveries")
+	b.want("delivered by resend")
+	b.open(root + "deliveries/" + dead)
+	b.without("Replay")
+	b.follow("the sender’s resend")
+	b.want("200 OK", "Replay")
+}
+
 func TestConsoleReplaysAndDrops(t *testing.T) {
 	app := startBackend(t)
 	app.answerWith(failWith("the database is down"))

@@ -113,6 +113,48 @@ func TestARenamedEndpointsDeliveriesAreReplayed(t *testing.T) {
 	}
 }
 
+func TestAReplaysURLMustLeadToTheEndpoint(t *testing.T) {
+	t.Parallel()
+	app := startBackend(t)
+	_, laptop, _ := strings.Cut(startBackend(t).address, ":")
+	s := startCaddy(t, config{site: "rewrite /old /hook\n" + stripeEndpoint("queue\npublic_url https://public.test:8443") +
+		"hookwall /hook/other github other\n" + billingSite(app, "queue") +
+		"@shop host shop.test\nhandle @shop {\nhandle /own/* {\nhookwall stripe {env.SECRET} {\nname own\n" +
+		queueBlock("deliver {\n"+app.proxy+"\n}") + "}\n}\n}\n" + app.proxy})
+	_, port, _ := strings.Cut(s.address, ":")
+	mine, theirs := s.manage(t, "create", "--handler", "billing"), s.manage(t, "create", "--handler", "billing")
+	for _, c := range []struct {
+		endpoint      string
+		sent          delivery
+		refused, good []string
+	}{{
+		"hook", stripeEvent("/hook", "evt_1"),
+		[]string{"http://localhost:" + laptop + "/hook", "http://localhost/hook", "https://tunnel.test/hook", "/hooks", "/hook/other", "http://" + s.address},
+		[]string{"/old", "http://" + s.address + "/hook", "https://public.test:8443/hook"},
+	}, {
+		"own", stripeEvent("/own/a", "evt_1").with("Host", "shop.test"),
+		[]string{"http://shop.test:" + laptop + "/own/a", "http://" + s.address + "/own/a", "/elsewhere", "/hook"},
+		[]string{"/own/b", "https://shop.test/own/a", "http://shop.test:" + port + "/own/a"},
+	}, {
+		mine.ID, eventFor(t, mine, "evt_1"),
+		[]string{"http://localhost:" + laptop + pathOf(mine), pathOf(theirs), "/webhooks", "/elsewhere/" + keyIn(mine)},
+		[]string{pathOf(mine), "/webhooks/url-key-not-stored"},
+	}} {
+		id := s.enqueue(t, c.sent)
+		s.awaitQueue(t, c.endpoint, 0, 0, 1)
+		before := app.count()
+		for _, url := range c.refused {
+			s.operate("deliveries", "replay", id, "--url", url).want(t, 2, "url: does not lead to endpoint "+c.endpoint)
+		}
+		s.operate("deliveries", "replay", "--endpoint", c.endpoint, "--state", "delivered", "--url", c.refused[0]).want(t, 2, "does not lead")
+		for _, url := range c.good {
+			s.operate("deliveries", "replay", id, "--url", url).want(t, 0)
+			s.awaitQueue(t, c.endpoint, 0, 0, 1)
+		}
+		app.wantCount(t, before+len(c.good))
+	}
+}
+
 func TestPauseLastsAndBulkChangesShowProgress(t *testing.T) {
 	t.Parallel()
 	const many = 1100

@@ -140,11 +140,25 @@ func TestDeadLetterLetsTheSendersResendThrough(t *testing.T) {
 	t.Parallel()
 	s, app := guardStripe(t, queueBlock(quickRetries+"retry_for 50ms"))
 	app.answerWith(answering(http.StatusInternalServerError))
-	s.enqueue(t, stripeEvent("/hook", "evt_1"))
+	dead := s.enqueue(t, stripeEvent("/hook", "evt_1"))
 	s.awaitQueue(t, "hook", 0, 1, 0)
 	app.answerWith(nil)
-	s.throughQueue(t, stripeEvent("/hook", "evt_1"), app)
+	resend := s.enqueue(t, stripeEvent("/hook", "evt_1"))
+	s.awaitQueue(t, "hook", 0, 0, 2)
 	s.send(stripeEvent("/hook", "evt_1")).want(t, duplicate)
+
+	s.operate("status").want(t, 0)
+	s.operate("deliveries", "list").want(t, 0, "hook delivered by resend evt_1", "hook delivered evt_1")
+	s.operate("deliveries", "show", dead).want(t, 0, "state delivered by resend", "resent as "+resend)
+	s.operate("deliveries", "replay", "--all").want(t, 1, "Replayed 0")
+	for _, how := range [][]string{{"--state", "delivered"}, {"--sender-id", "evt_1"}, {dead}} {
+		s.operate(append([]string{"deliveries", "replay"}, how...)...).want(t, 0, "Replayed 1 delivery")
+		s.awaitQueue(t, "hook", 0, 0, 2)
+		if got := app.last(t).Header.Get("Hookwall-Delivery"); (got == dead) != (how[0] == dead) {
+			t.Errorf("%q replayed %s, and the dead letter is %s", how, got, dead)
+		}
+	}
+	s.operate("deliveries", "show", dead, "--json").want(t, 0).without(t, "resent_as")
 }
 
 func bulkyEvent(n int) delivery {

@@ -1,8 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -37,7 +38,8 @@ type Selection struct {
 }
 
 // A ReplayRequest leaves out what was delivered, unless it asks for that by
-// state, or names deliveries by either kind of id.
+// state, or names deliveries by either kind of id. A dead letter whose resend
+// was delivered is replayed only if it is among IDs.
 type ReplayRequest struct {
 	Selection
 	// To is another endpoint, and URL a whole URL or a path on this server.
@@ -81,8 +83,8 @@ func (s *Server) replay(ctx context.Context, request ReplayRequest) (Batch, erro
 		return Batch{}, err
 	}
 	p, err := s.pick(ctx, request.Selection, request.State == "" && request.SenderID == "" && request.IDs == nil)
-	if err == nil && to.Endpoint == "" {
-		err = s.leaveStranded(ctx, &p)
+	if err == nil {
+		err = s.keepReplayable(ctx, &p, to)
 	}
 	if err != nil || len(p.ids) == 0 {
 		return p.Batch, err
@@ -184,30 +186,60 @@ func (s *Server) readCursor(ctx context.Context, cursor string) (after, last sto
 	return after, last, nil
 }
 
-// leaveStranded spares the deliveries that a replay would leave pending for ever.
-func (s *Server) leaveStranded(ctx context.Context, p *picked) error {
-	var kept []store.JobID
-	for i, id := range p.ids {
-		var job store.Job
-		var err error
-		if p.listed != nil {
-			job = p.listed[i]
-		} else if job, _, err = s.Gateway.Store.Get(ctx, id); errors.Is(err, store.ErrNoJob) {
-			kept = append(kept, id) // to be reported as unmatched
+// keepReplayable takes out of a batch what a replay would leave pending for ever, and the dead letters whose resend
+// was delivered, unless their ids are given. It refuses a URL that does not lead to the endpoint of each of the rest.
+func (s *Server) keepReplayable(ctx context.Context, p *picked, to queue.Redirect) error {
+	jobs, err := s.jobsOf(ctx, p)
+	if err != nil {
+		return err
+	}
+	configured, left := map[string]bool{}, map[store.JobID]bool{}
+	for _, job := range jobs {
+		if p.listed != nil && !job.ResentAs.IsZero() {
+			left[job.ID] = true
 			continue
-		} else if err != nil {
-			return err
 		}
-		if configured, err := s.isConfigured(ctx, job.Endpoint); err != nil {
-			return err
-		} else if configured {
-			kept = append(kept, id)
-		} else {
+		name := cmp.Or(to.Endpoint, job.Endpoint)
+		if _, known := configured[name]; !known {
+			if configured[name], err = s.isConfigured(ctx, name); configured[name] && to.URL != "" {
+				err = s.checkURL(ctx, to.URL, name)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if !configured[name] {
+			left[job.ID] = true
 			p.Stranded++
 		}
 	}
-	p.ids = kept
+	p.ids = slices.DeleteFunc(p.ids, func(id store.JobID) bool { return left[id] })
 	return nil
+}
+
+// jobsOf returns those of a batch's jobs that exist.
+func (s *Server) jobsOf(ctx context.Context, p *picked) ([]store.Job, error) {
+	if p.listed != nil || len(p.ids) == 0 {
+		return p.listed, nil
+	}
+	// Get would read each message too, which may be large, damaged or sealed with a missing key.
+	found := map[store.JobID]store.Job{}
+	_, err := s.Gateway.Store.Update(ctx, p.ids, func(job *store.Job) bool {
+		found[job.ID] = *job
+		return false
+	})
+	return slices.Collect(maps.Values(found)), err
+}
+
+// checkURL refuses a replay's URL that does not lead to an endpoint. It does not quote the URL, which may hold a key.
+func (s *Server) checkURL(ctx context.Context, text, endpoint string) error {
+	u, _ := url.Parse(text) // isReplayURL has parsed it
+	leads, err := s.Gateway.Catalog.LeadsTo(ctx, u, endpoint)
+	if err != nil || leads {
+		return err
+	}
+	return invalid("url", "does not lead to endpoint %s in this Caddy, and a replay is sent to no other server: "+
+		"give the URL that its sender posts to now, or that URL's path", endpoint)
 }
 
 func (p *picked) result(changed []store.Job) Batch {

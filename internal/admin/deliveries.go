@@ -45,6 +45,8 @@ type Delivery struct {
 	NextAttempt time.Time `json:"next_attempt,omitzero"`
 	Expires     time.Time `json:"expires,omitzero"`
 	LastAttempt *Attempt  `json:"last_attempt,omitempty"`
+	// ResentAs is set for a dead letter that counts as delivered. It is the ID of the sender's resend, which the application took.
+	ResentAs string `json:"resent_as,omitempty"`
 }
 
 // An Attempt is how one try at the application ended.
@@ -150,6 +152,9 @@ func describe(d *store.Job) Delivery {
 		shown.NextAttempt = d.Due.UTC()
 	} else {
 		shown.Expires = d.Due.UTC()
+	}
+	if !d.ResentAs.IsZero() {
+		shown.ResentAs = d.ResentAs.String()
 	}
 	if len(d.History) > 0 {
 		shown.LastAttempt = new(describeAttempt(d.History[len(d.History)-1]))

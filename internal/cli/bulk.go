@@ -18,7 +18,7 @@ func replayCommand() *cobra.Command {
 			"Those already delivered are left out, unless an id, --sender-id or --state delivered asks for them.",
 	}
 	cmd.Flags().Var(termFlag(&request.To), "to", "Move them to this endpoint")
-	cmd.Flags().Var(termFlag(&request.URL), "url", "Deliver them as if they had come to this path or whole URL of this Caddy")
+	cmd.Flags().Var(termFlag(&request.URL), "url", "Deliver them as if they had come to this path or whole URL, which must lead to their endpoint")
 	return bulk(cmd, "Replayed", admin.Replay, &request, &request.Selection)
 }
 

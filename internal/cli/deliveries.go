@@ -50,9 +50,16 @@ func deliveriesText(t admin.Deliveries) string {
 		if d.LastAttempt != nil {
 			last = fmt.Sprintf("%.*s", maxShownOutcome, attemptOutcome(*d.LastAttempt))
 		}
-		rows = append(rows, []string{d.ID, moment(d.Accepted), d.Endpoint, d.State, d.SenderID, d.Event, strconv.Itoa(d.Attempts), last})
+		rows = append(rows, []string{d.ID, moment(d.Accepted), d.Endpoint, stateText(d), d.SenderID, d.Event, strconv.Itoa(d.Attempts), last})
 	}
 	return table(rows) + morePages(t.Next)
+}
+
+func stateText(d admin.Delivery) string {
+	if d.ResentAs != "" {
+		return d.State + " by resend"
+	}
+	return d.State
 }
 
 func morePages(next string) string {
@@ -101,7 +108,8 @@ func writeExactly(out io.Writer, body string) error {
 func deliveryText(d admin.DeliveryDetail) string {
 	r := d.Request
 	facts := slices.DeleteFunc([][]string{
-		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", d.State}, {"sender's id", d.SenderID}, {"event", d.Event},
+		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", stateText(d.Delivery)}, {"resent as", d.ResentAs},
+		{"sender's id", d.SenderID}, {"event", d.Event},
 		{"accepted", moment(d.Accepted)}, {"next attempt", moment(d.NextAttempt)}, {"expires", moment(d.Expires)},
 		{"from", r.RemoteAddr}, {"scheme", r.Scheme}, {"signed", r.Signed}, {"slot", r.Slot}, {"replayed to", r.ReplayURL},
 	}, func(row []string) bool { return row[1] == "" })

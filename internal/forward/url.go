@@ -47,9 +47,13 @@ func Redirect(m *message.Message, to string) error {
 		u.RawQuery = query
 	}
 	if u.Host != "" {
-		m.Host, m.TLS = u.Host, u.Scheme == "https"
-		m.LocalAddr = "0.0.0.0:" + cmp.Or(u.Port(), map[bool]string{false: "80", true: "443"}[m.TLS])
+		m.Host, m.TLS, m.LocalAddr = u.Host, u.Scheme == "https", LocalAddress(u)
 	}
 	m.Target, m.Path = u.RequestURI(), u.EscapedPath()
 	return nil
+}
+
+// LocalAddress returns the address at which a server takes the requests for a whole URL.
+func LocalAddress(u *url.URL) string {
+	return "0.0.0.0:" + cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 }

@@ -3,6 +3,9 @@ package gateway
 import (
 	"context"
 	"errors"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
@@ -94,4 +97,22 @@ func (a application) aim(m *message.Message, replayURL string) (*route, error) {
 		forward.Move(m, via.path)
 	}
 	return via, nil
+}
+
+// LeadsTo reports whether a replay's URL, a whole one or a path, leads to an endpoint. An attempt is
+// never sent to its URL, so one that is meant for another server would go to the application here.
+func (c *Catalog) LeadsTo(ctx context.Context, u *url.URL, endpoint string) (bool, error) {
+	e, err := c.Find(ctx, endpoint)
+	if err != nil {
+		return false, err
+	}
+	if key := path.Base(u.Path); e.entry != nil && key != message.KeyNotStored {
+		owner, _, err := c.runtime.registry.ByURLKey(ctx, key)
+		if err != nil && !errors.Is(err, ErrNoEndpoint) {
+			return false, err
+		} else if err != nil || owner.ID != endpoint {
+			return false, nil
+		}
+	}
+	return slices.ContainsFunc(e.routes, func(r *route) bool { return r.MayBeAt(u, r.Checks.PublicURL) }), nil
 }

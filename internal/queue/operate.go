@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -29,7 +31,7 @@ func (w *Workers) Replay(ctx context.Context, ids []store.JobID, still store.Fil
 		if !still.Matches(job) {
 			return false
 		}
-		job.State, job.Due, job.Retries = store.Pending, time.Time{}, store.Retries{}
+		job.State, job.Due, job.Retries, job.ResentAs = store.Pending, time.Time{}, store.Retries{}, ulid.ULID{}
 		// An earlier replay's URL does not lead to the new endpoint.
 		if to != (Redirect{}) {
 			job.Endpoint, job.URL = cmp.Or(to.Endpoint, job.Endpoint), to.URL

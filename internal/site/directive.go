@@ -3,6 +3,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
@@ -11,6 +12,7 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/caddyserver/caddy/v2"
@@ -88,6 +90,19 @@ func (d *Directive) fit(m *message.Message) (ways uint) {
 func (d *Directive) matches(m *message.Message) bool {
 	r, err := forward.NewRequest(context.Background(), m)
 	return err == nil && d.Matches(caddyhttp.PrepareRequest(r, caddy.NewReplacer(), forward.NewRecorder(nil, 0), d.Server))
+}
+
+// MayBeAt reports whether a sender's request for a URL may come to the directive. The URL may be a path alone.
+//
+// A whole one must have a port of the server, unless it can be the address of a proxy before that:
+// the origin of public_url, or a domain that the site names, without a port.
+func (d *Directive) MayBeAt(u *url.URL, publicURL string) bool {
+	public, _ := url.Parse(publicURL)
+	_, notAnAddress := netip.ParseAddr(u.Hostname())
+	isDomain := notAnAddress != nil && strings.Contains(u.Hostname(), ".")
+	reaches := u.Host == "" || d.listensOn(forward.LocalAddress(u)) || u.Port() == "" && isDomain && d.Names(u.Host) ||
+		public != nil && public.Scheme == u.Scheme && strings.EqualFold(public.Host, u.Host)
+	return reaches && d.MayTake(u.Host, cmp.Or(u.Path, "/"))
 }
 
 // listensOn reports whether the directive's server has the port of an address. A Unix socket has none.
