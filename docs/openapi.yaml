@@ -315,6 +315,19 @@ paths:
           description: The endpoint as it now is.
           content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/endpoints/{id}/purge:
+    post:
+      operationId: purgeEndpoint
+      tags: [endpoints]
+      summary: Erase a deleted endpoint with all that it stored
+      description: This cannot be undone. After a failure, repeat it.
+      parameters:
+        - $ref: "#/components/parameters/EndpointID"
+      responses:
+        "200":
+          description: The endpoint is gone.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/endpoints/{id}/disable:
     post:
       operationId: disableEndpoint
@@ -398,7 +411,7 @@ components:
         | 401 | `unauthorized` |
         | 404 | `not_found` |
         | 405 | `method_not_allowed` |
-        | 409 | `cannot_test`, `endpoint_deleted`, `key_taken` |
+        | 409 | `cannot_test`, `endpoint_deleted`, `endpoint_not_deleted`, `key_taken` |
         | 413 | `payload_too_large` |
         | 501 | `not_supported` |
         | 503 | `unavailable`, `wrong_encryption_key` |
@@ -650,6 +663,7 @@ components:
         next_attempt: {type: string, format: date-time}
         expires: {type: string, format: date-time, description: When one that is not pending is removed.}
         last_attempt: {$ref: "#/components/schemas/Attempt"}
+        resent_as: {type: string, description: "Set for a dead letter that counts as delivered: the id of the sender's resend, which the application took."}
     Attempt:
       type: object
       required: [number, at, seconds]
@@ -698,7 +712,7 @@ components:
       type: object
       properties:
         to: {type: string, description: Another endpoint.}
-        url: {type: string, description: A path or URL of this server that leads to the endpoint.}
+        url: {type: string, description: A path or URL of this server. One that does not lead to the endpoint is refused.}
     Batch:
       type: object
       required: [changed]
@@ -708,6 +722,12 @@ components:
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
         reached: {type: string, format: date-time, description: When the last delivery of this batch was accepted.}
         next: {type: string}
+    Purged:
+      type: object
+      required: [id, deliveries]
+      properties:
+        id: {type: string}
+        deliveries: {type: integer, description: How many this call has erased.}
     Handlers:
       type: object
       required: [handlers]

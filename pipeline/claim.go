@@ -66,7 +66,7 @@ func (c *claim) takeRetryID(failed dedupe.Mark, unused string) string {
 	} else if found.Claim != nil {
 		_ = found.Claim.Release(c.detached) // it holds nothing
 	}
-	c.retryID = &dedupe.Delivery{ID: failed, Facts: dedupe.Facts{Variant: dedupe.NewTag(id), Name: dedupe.NewName(id)}}
+	c.retryID = &dedupe.Delivery{ID: failed, Facts: dedupe.Facts{Variant: dedupe.NewTag(id), Name: dedupe.NewName(id), Endpoint: c.endpoint.tag()}}
 	return id
 }
 

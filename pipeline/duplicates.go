@@ -90,7 +90,7 @@ func (d *duplicateCheck) takeClaim() *answer {
 // marks returns all that the claim asks of the store: the plan's marks, the signature's, and the budget.
 func (d *duplicateCheck) marks() dedupe.Delivery {
 	marks, window := d.plan.marks, d.endpoint.replayWindow(d.verified)
-	marks.Body, marks.Budget = d.verified.digest, d.budget.forClaim()
+	marks.Body, marks.Budget, marks.Endpoint = d.verified.digest, d.budget.forClaim(), d.endpoint.tag()
 	marks.Nonce = d.endpoint.mark(dedupe.NonceKind, d.verified.Nonce, window)
 	marks.Token = d.endpoint.mark(dedupe.TokenKind, d.verified.Token, window)
 	return marks

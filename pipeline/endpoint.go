@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/payload"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
@@ -122,6 +123,14 @@ func (e *Endpoint) Name() string { return e.config.Name }
 
 // key returns what a limiter.Counter counts the whole endpoint under.
 func (e *Endpoint) key() limiter.Key { return limiter.Key{Name: e.config.Name} }
+
+// tag returns the Facts.Endpoint of the endpoint's receipts. Only a managed one, which has a handler, can be purged.
+func (e *Endpoint) tag() dedupe.Tag {
+	if e.config.Handler == "" {
+		return ""
+	}
+	return dedupe.NewTag(e.config.Name)
+}
 
 // Signer returns what signs the endpoint's messages afresh.
 func (e *Endpoint) Signer() forward.Signer {

@@ -229,8 +229,11 @@ func (p *planner) hangUpMarks(first *plan) dedupe.Delivery {
 	retry := p.retryMark(dedupe.HangUpKind)
 	return dedupe.Delivery{
 		ID: retry, Body: p.verified.digest,
-		Facts: dedupe.Facts{Variant: dedupe.NewTag(first.id), Path: first.marks.Path, Arrived: first.marks.Arrived, Name: dedupe.NewName(first.id)},
-		Note:  dedupe.Note{Mark: p.endpoint.mark(dedupe.IDKind, first.id, retry.TTL), For: retry.Key},
+		Facts: dedupe.Facts{
+			Variant: dedupe.NewTag(first.id), Path: first.marks.Path, Arrived: first.marks.Arrived,
+			Name: dedupe.NewName(first.id), Endpoint: p.endpoint.tag(),
+		},
+		Note: dedupe.Note{Mark: p.endpoint.mark(dedupe.IDKind, first.id, retry.TTL), For: retry.Key},
 	}
 }
 

@@ -24,6 +24,7 @@ var (
 	UpdateEndpoint  = Operation[UpdateRequest, endpoints.View]{http.MethodPatch, endpointPath, http.StatusOK}
 	DeleteEndpoint  = Operation[EndpointID, endpoints.View]{http.MethodDelete, endpointPath, http.StatusOK}
 	RestoreEndpoint = Operation[EndpointID, endpoints.View]{http.MethodPost, endpointPath + "/restore", http.StatusOK}
+	PurgeEndpoint   = Operation[EndpointID, Purged]{http.MethodPost, endpointPath + "/purge", http.StatusOK}
 	DisableEndpoint = Operation[EndpointID, endpoints.View]{http.MethodPost, endpointPath + "/disable", http.StatusOK}
 	EnableEndpoint  = Operation[EndpointID, endpoints.View]{http.MethodPost, endpointPath + "/enable", http.StatusOK}
 	RotateEndpoint  = Operation[RotateRequest, endpoints.View]{http.MethodPost, endpointPath + "/rotate", http.StatusOK}
@@ -83,6 +84,18 @@ func (s *Server) listOffers(ctx context.Context, e EndpointID) (found Offers, er
 	return Offers{append([]gateway.OfferedSecret{}, found.Offers...)}, managedProblem(err)
 }
 
+// Purged is an endpoint that has been erased, with the number of deliveries that this call erased.
+type Purged struct {
+	ID         string `json:"id"`
+	Deliveries int    `json:"deliveries"`
+}
+
+func (s *Server) purge(ctx context.Context, e EndpointID) (Purged, error) {
+	id := endpoints.ParseID(e.ID)
+	deliveries, err := s.Gateway.Purge(ctx, id)
+	return Purged{id, deliveries}, managedProblem(err)
+}
+
 // managed serves a route by the manager, and turns its errors into problems.
 func managed[In, Out any](serve func(*endpoints.Manager, context.Context, In) (Out, error)) func(*Server, context.Context, In) (Out, error) {
 	return func(s *Server, ctx context.Context, in In) (Out, error) {
@@ -98,8 +111,10 @@ func managedProblem(err error) error {
 	case errors.Is(err, endpoints.ErrNotFound):
 		// What was given is not repeated, since it may be the URL key.
 		return notFound("id", "no managed endpoint has this id: `caddy hookwall endpoints list` shows the ids, which start with ep_")
-	case errors.Is(err, endpoints.ErrDeleted):
+	case errors.Is(err, endpoints.ErrDeleted), errors.Is(err, endpoints.ErrPurging):
 		return &Problem{Status: http.StatusConflict, Code: "endpoint_deleted", Field: "id", Detail: err.Error()}
+	case errors.Is(err, endpoints.ErrNotDeleted):
+		return &Problem{Status: http.StatusConflict, Code: "endpoint_not_deleted", Field: "id", Detail: err.Error()}
 	case errors.Is(err, store.ErrKeyTaken):
 		return &Problem{Status: http.StatusConflict, Code: "key_taken", Field: "key", Detail: err.Error()}
 	case errors.Is(err, endpoints.ErrSealed):

@@ -40,6 +40,7 @@ var routes = []route{
 	UpdateEndpoint.servedBy(managed(updateEndpoint)),
 	DeleteEndpoint.servedBy(setState((*endpoints.Manager).SetDeleted, true)),
 	RestoreEndpoint.servedBy(setState((*endpoints.Manager).SetDeleted, false)),
+	PurgeEndpoint.servedBy((*Server).purge),
 	DisableEndpoint.servedBy(setState((*endpoints.Manager).SetDisabled, true)),
 	EnableEndpoint.servedBy(setState((*endpoints.Manager).SetDisabled, false)),
 	RotateEndpoint.servedBy(managed(rotateEndpoint)),

@@ -20,6 +20,7 @@ func endpointsCommand() *cobra.Command {
 		byID("enable", "Undoes disable", admin.EnableEndpoint),
 		byID("delete", "Makes an endpoint answer 404 and leave the lists, until it is restored", admin.DeleteEndpoint),
 		byID("restore", "Undoes delete", admin.RestoreEndpoint),
+		purgeCommand(),
 	)
 	return cmd
 }
@@ -28,6 +29,15 @@ func byID(name, short string, op admin.Operation[admin.EndpointID, endpoints.Vie
 	cmd := &cobra.Command{Use: name + " <id>", Short: short, Args: oneID}
 	return remote(cmd, func(client *admin.Client, args []string) error {
 		return callAndShow(cmd, client, op, endpointID(args[0]), endpointText)
+	})
+}
+
+func purgeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "purge <id>", Short: "Erases a deleted endpoint for good, with its deliveries and receipts", Args: oneID}
+	return remote(cmd, func(client *admin.Client, args []string) error {
+		return callAndShow(cmd, client, admin.PurgeEndpoint, endpointID(args[0]), func(p admin.Purged) string {
+			return "Erased " + oneLine(p.ID) + ", with " + plural(p.Deliveries, "delivery", "deliveries") + ".\n"
+		})
 	})
 }
 

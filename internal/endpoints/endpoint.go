@@ -61,6 +61,8 @@ type Endpoint struct {
 	URLKeys []Slot `cbor:"11,keyasint"`
 	// Sealed is the Credentials, encrypted.
 	Sealed []byte `cbor:"12,keyasint"`
+	// Purging is set once a purge has begun, which no restore can undo.
+	Purging bool `cbor:"13,keyasint,omitempty"`
 
 	version uint64
 }

@@ -241,7 +241,9 @@ func (m *Manager) SetDisabled(ctx context.Context, id string, disabled bool) (Vi
 // what it has queued is still delivered.
 func (m *Manager) SetDeleted(ctx context.Context, id string, deleted bool) (View, error) {
 	return m.setState(ctx, id, func(e *Endpoint) error {
-		if !deleted {
+		if !deleted && e.Purging {
+			return ErrPurging
+		} else if !deleted {
 			e.Deleted = time.Time{}
 		} else if e.Deleted.IsZero() {
 			e.Deleted = e.Updated

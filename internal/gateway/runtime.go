@@ -34,6 +34,7 @@ type runtime struct {
 	bodies   *spool.Spool
 	registry *endpoints.Registry
 	events   *observe.Bus
+	offered  OfferedSecrets
 	watcher  *notify.Watcher
 	// started are the configurations that have started and not stopped. current is the last of them, or the last there was.
 	starting sync.Mutex
@@ -62,11 +63,11 @@ func openRuntime(place engine.Place) (_ *runtime, err error) {
 	}
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
-	r.events = observe.NewBus(Metrics)
+	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
 	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
 		return r.bodies.Admit(ctx, size, r.current.Load().gateway.config.BodyMemory)
 	}})
-	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.registry.Changed})
+	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.endpointChanged})
 	atExit.add(r)
 	return r, nil
 }

@@ -135,6 +135,20 @@ func makeRoom[K comparable, V any](entries map[K]V, limit int, lastUse func(V) u
 	delete(entries, oldest)
 }
 
+// Forget erases an endpoint's records. Its requests still count in its directive's chart.
+func (a *Activity) Forget(endpoint string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	isIts := func(r *Record) bool { return r.Endpoint == endpoint }
+	for _, lists := range [...]map[listKey][]*Record{a.verified, a.unverified} {
+		for key, list := range lists {
+			if lists[key] = slices.DeleteFunc(slices.Clone(list), isIts); len(lists[key]) == 0 {
+				delete(lists, key)
+			}
+		}
+	}
+}
+
 // Recent returns up to limit wanted records, newest first. Unless before is zero, it leaves out that number and those above.
 func (a *Activity) Recent(before uint64, limit int, wanted func(*Record) bool) []*Record {
 	a.mu.Lock()

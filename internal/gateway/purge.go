@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+
+	"go.uber.org/zap"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// purgedAtOnce keeps each write short, since senders wait behind it.
+const purgedAtOnce = 500
+
+// Purge erases a deleted managed endpoint with all that it stored, and returns how many jobs
+// that were. After a failure it can be called again. The metrics have no series of such an endpoint's own.
+func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
+	if !r.Catalog.IsManaged(id) {
+		return 0, ErrNoEndpoint
+	}
+	err = r.registry.Purge(ctx, id, func() error {
+		queue := store.Queue{Endpoint: id}
+		// The pause keeps the workers from delivering what is about to go.
+		if err := r.Store.SetPaused(ctx, queue, true); err != nil {
+			return err
+		}
+		if jobs, err = r.dropAll(ctx, id); err != nil {
+			return err
+		}
+		return errors.Join(r.Store.SetPaused(ctx, queue, false), r.forgetLocally(id))
+	})
+	if errors.Is(err, endpoints.ErrNotFound) && jobs > 0 {
+		return jobs, nil
+	}
+	return jobs, err
+}
+
+func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err error) {
+	for filter := (store.Filter{Endpoint: endpoint}); ; {
+		jobs, err := r.Store.List(ctx, filter, purgedAtOnce)
+		if err != nil || len(jobs) == 0 {
+			return count, err
+		}
+		ids := make([]store.JobID, len(jobs))
+		for i := range jobs {
+			ids[i] = jobs[i].ID
+		}
+		dropped, err := r.Workers.Drop(ctx, ids, filter)
+		if count += len(dropped); err != nil {
+			return count, err
+		}
+		filter.After = ids[len(ids)-1]
+	}
+}
+
+// forgetLocally erases what this instance keeps of an endpoint outside the store.
+func (r *runtime) forgetLocally(id string) error {
+	r.Activity.Forget(id)
+	return r.offered.forget(id)
+}
+
+// endpointChanged serves store.Watcher. If another instance has purged the endpoint, this one erases its own part.
+func (r *runtime) endpointChanged(id string) {
+	r.registry.Changed(id)
+	if !endpoints.IsID(id) {
+		return
+	}
+	go func() {
+		if found, err := r.Store.FindEndpoints(context.Background(), store.EndpointQuery{ID: id}); err != nil || len(found) > 0 {
+			return
+		}
+		if err := r.forgetLocally(id); err != nil {
+			storeLogger().Error("the secrets that were offered to a purged endpoint could not be removed", zap.String("endpoint", id), zap.Error(err))
+		}
+	}()
+}
