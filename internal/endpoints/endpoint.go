@@ -65,14 +65,20 @@ type Endpoint struct {
 	Purging bool `cbor:"13,keyasint,omitempty"`
 
 	version uint64
+	// doubtful is the record's Doubtful, and disables the endpoint.
+	doubtful bool
 }
+
+// doubt is the problem of a doubtful endpoint.
+const doubt = "a repair of the store may have brought back an earlier version, with a retired secret or URL key: " +
+	"rotate them, or enable the endpoint if they are current"
 
 // State returns the endpoint's state.
 func (e *Endpoint) State() State {
 	switch {
 	case !e.Deleted.IsZero():
 		return Deleted
-	case e.Disabled:
+	case e.Disabled || e.doubtful:
 		return Disabled
 	}
 	return Enabled

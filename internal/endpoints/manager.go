@@ -53,7 +53,7 @@ type View struct {
 	Deleted time.Time `json:"deleted,omitzero"`
 	// AwaitsSecret is set while the secret is "pending". Lists leave it out.
 	AwaitsSecret bool `json:"awaits_secret,omitempty"`
-	// Problem says why the endpoint answers 503, if it does.
+	// Problem says why the endpoint answers 503, or why a repair has disabled it.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -66,6 +66,9 @@ func (m *Manager) summarize(e *Endpoint) (v View, base string) {
 	base, err := m.Host.Locate(e)
 	if err != nil {
 		v.Problem = err.Error()
+	}
+	if e.doubtful {
+		v.Problem = doubt
 	}
 	return v, base
 }
@@ -176,8 +179,13 @@ func (m *Manager) Rotate(ctx context.Context, id string, r Rotation) (View, erro
 	if !ofURL && keys == nil {
 		secret, keys = generateSecret()
 	}
-	overlap := time.Duration(seconds) * time.Second
 	return m.reseal(ctx, id, secret, func(e *Endpoint, c *Credentials) error {
+		overlap := time.Duration(seconds) * time.Second
+		// What a doubtful endpoint has may have been retired, so by default it gets no overlap.
+		if e.doubtful && r.Overlap == nil {
+			overlap = 0
+		}
+		e.doubtful = false
 		switch {
 		case ofURL:
 			return setURLKey(e, c, r.Key, e.Updated, &overlap)
@@ -232,7 +240,7 @@ func (m *Manager) SetDisabled(ctx context.Context, id string, disabled bool) (Vi
 		if e.State() == Deleted {
 			return ErrDeleted
 		}
-		e.Disabled = disabled
+		e.Disabled, e.doubtful = disabled, e.doubtful && disabled
 		return nil
 	})
 }

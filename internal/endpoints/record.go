@@ -19,7 +19,7 @@ func keyIDTag(id string) string    { return "k:" + id }
 
 // successor returns the record that stores e's changes.
 func (e *Endpoint) successor() (store.EndpointRecord, error) {
-	r := store.EndpointRecord{ID: e.ID, Version: e.version + 1}
+	r := store.EndpointRecord{ID: e.ID, Version: e.version + 1, Doubtful: e.doubtful}
 	for _, slot := range e.URLKeys {
 		r.Keys = append(r.Keys, slot.Hash)
 	}
@@ -52,7 +52,7 @@ func read(ctx context.Context, from store.Endpoints, query store.EndpointQuery) 
 }
 
 func decode(r store.EndpointRecord) (*Endpoint, error) {
-	e := &Endpoint{ID: r.ID, version: r.Version}
+	e := &Endpoint{ID: r.ID, version: r.Version, doubtful: r.Doubtful}
 	if codec.Decoding.Unmarshal(r.Data, e) != nil || len(e.URLKeys) == 0 || max(len(e.URLKeys), len(e.Secrets)) > maxSlots {
 		return nil, fmt.Errorf("the record of endpoint %s is damaged", r.ID)
 	}

@@ -81,7 +81,7 @@ type Survey struct {
 	Deleted  int `json:"deleted"`
 	// OlderKey counts those that a rekey would encrypt again.
 	OlderKey int `json:"older_key"`
-	// Unavailable counts the enabled ones that answer 503, and Troubled names the first of them.
+	// Unavailable counts those that answer 503 or that a repair has disabled, and Troubled names the first of them.
 	Unavailable int    `json:"unavailable"`
 	Troubled    []View `json:"troubled,omitempty"`
 	// Awaiting are the newest of the enabled ones whose secret is pending.
@@ -113,8 +113,11 @@ func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
 		if outdated {
 			s.OlderKey++
 		}
-		if e.State() != Enabled {
+		if e.Disabled || e.State() == Deleted {
 			return true
+		}
+		if e.doubtful {
+			trouble = errors.New(doubt)
 		}
 		if trouble == nil {
 			_, trouble = m.Host.Locate(e)
