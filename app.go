@@ -18,6 +18,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/internal/site"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
@@ -39,8 +40,9 @@ type App struct {
 	// turn, in an encrypted temporary file in the store's directory. Default: 256 MiB.
 	BodyMemory int64 `json:"body_memory,omitempty"`
 
-	// EncryptionKeys protect managed endpoints' secrets at rest. The first
-	// encrypts and needs 32 characters, and any decrypts. Default: one that is generated and kept in Caddy's storage.
+	// EncryptionKeys protect queued requests, replies and managed endpoints' secrets at rest. The
+	// first encrypts and needs 32 characters, and any decrypts. Default: requests and replies are
+	// stored in the clear, and the secrets with a key that is generated and kept in Caddy's storage.
 	EncryptionKeys []string `json:"encryption_keys,omitempty"`
 
 	// Notify is where to post a message about each incident. Default: nowhere.
@@ -97,6 +99,9 @@ func (a *App) gatewayConfig(ctx caddy.Context) (c gateway.Config, err error) {
 	if c.Vault, err = endpoints.NewVault(keys, ctx.Storage()); err != nil {
 		return c, err
 	}
+	if c.Keys, err = seal.NewKeys(keys...); err != nil {
+		return c, err
+	}
 	if c.Notify, err = a.Notify.receiver(); err != nil {
 		return c, fmt.Errorf("notify: %w", err)
 	}
@@ -113,7 +118,7 @@ func (a *App) encryptionKeys() (keys []string, err error) {
 			return nil, fmt.Errorf("encryption_key %w", err)
 		case i == 0 && len(strings.TrimSpace(key)) < minEncryptionKey:
 			return nil, fmt.Errorf("encryption_key needs at least %d characters: put one from `caddy hookwall keygen` first, "+
-				"and keep this one after it until `caddy hookwall endpoints rekey` has run", minEncryptionKey)
+				"and keep this one after it until `caddy hookwall rekey` has run", minEncryptionKey)
 		default:
 			keys = append(keys, key)
 		}

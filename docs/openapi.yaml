@@ -379,6 +379,19 @@ paths:
           description: Newest first. Empty unless the secret is pending.
           content: {application/json: {schema: {$ref: "#/components/schemas/Offers"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/rekey:
+    post:
+      operationId: rekeyRecords
+      tags: [server]
+      summary: Encrypt the stored requests and replies with the first encryption key
+      description: "Repeat it with `after` until there is no `next`. It needs a configured key."
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/RekeyRequest"}}}
+      responses:
+        "200":
+          description: One batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RekeyStep"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/endpoints/rekey:
     post:
       operationId: rekey
@@ -434,6 +447,7 @@ components:
         store: {$ref: "#/components/schemas/StoreStatus"}
         endpoints: {type: array, items: {$ref: "#/components/schemas/EndpointStatus"}, description: "Those of directives, and the managed ones that most need a look."}
         managed: {$ref: "#/components/schemas/ManagedStatus"}
+        encryption: {$ref: "#/components/schemas/Usage"}
         problems: {type: array, items: {type: string}, description: "What needs attention, each with its fix."}
     StoreStatus:
       type: object
@@ -677,8 +691,9 @@ components:
     DeliveryDetail:
       allOf: [{$ref: "#/components/schemas/Delivery"}]
       type: object
-      required: [request, history]
+      required: [history]
       properties:
+        unreadable: {type: string, description: "Why `request` is left out: it is damaged, or its encryption key is missing."}
         request: {$ref: "#/components/schemas/StoredRequest"}
         history: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
     StoredRequest:
@@ -719,6 +734,7 @@ components:
       properties:
         changed: {type: integer}
         stranded: {type: integer, description: Not replayed because their endpoint is not configured.}
+        damaged: {type: integer, description: Not replayed because their stored request is damaged.}
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
         reached: {type: string, format: date-time, description: When the last delivery of this batch was accepted.}
         next: {type: string}
@@ -813,6 +829,22 @@ components:
       properties:
         what: {type: string, enum: [secret, key], description: "By default the secret, unless `key` is given."}
         overlap: {type: integer, minimum: 0, maximum: 31536000, default: 86400, description: Seconds for which the old one still works.}
+    Usage:
+      description: Which encryption keys the stored requests and replies need.
+      type: object
+      properties:
+        keys: {type: array, items: {type: string}, description: "The names of those in `encryption_key`, in order."}
+        others: {type: array, items: {$ref: "#/components/schemas/KeyUse"}, description: The records that the first key has not encrypted.}
+        counting: {type: boolean, description: "Set until the first count for `others` has ended."}
+    KeyUse:
+      type: object
+      required: [deliveries, undelivered, replies]
+      properties:
+        key: {type: string, description: Left out for the records in the clear.}
+        missing: {type: boolean, description: "The key is not in `encryption_key`."}
+        deliveries: {type: integer}
+        undelivered: {type: integer, description: The pending and dead ones that cannot be sent without the key.}
+        replies: {type: integer, description: Those that receipts keep.}
     RekeyRequest:
       type: object
       properties:

@@ -198,7 +198,8 @@ func TestABacklogOfTheLargestDeliveriesDrainsUnderAMemoryCap(t *testing.T) {
 	}
 	const count = 8
 	app := startBackend(t)
-	caddy := startCaddy(t, config{global: withSmallBodyMemory(""), site: githubSite(app, queueBlock("concurrency 10000"))})
+	// Opening a sealed request must take no further memory.
+	caddy := startCaddy(t, config{global: withSmallBodyMemory("encryption_key " + secret), site: githubSite(app, queueBlock("concurrency 10000"))})
 	caddy.operate("pause", "hook").want(t, 0)
 	caddy.sendMany(count, 1, func(i int) delivery { return largePush(i, 25*mebibyte-100) }).want(t, tally{accepted: count})
 	// The cap counts the program's own data and Go's reserves too. It is below those and the bodies together.

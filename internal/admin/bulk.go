@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"net/http"
 	"net/url"
@@ -52,6 +53,8 @@ type Batch struct {
 	Changed int `json:"changed"`
 	// Stranded counts those not replayed because their endpoint is not configured.
 	Stranded int `json:"stranded,omitempty"`
+	// Damaged counts those not replayed because their stored request is damaged.
+	Damaged int `json:"damaged,omitempty"`
 	// Unmatched are the IDs that are gone, or that the filter leaves out.
 	Unmatched []string `json:"unmatched,omitempty"`
 	// Reached is when the last delivery of a batch with a Next was accepted.
@@ -199,6 +202,11 @@ func (s *Server) keepReplayable(ctx context.Context, p *picked, to queue.Redirec
 			left[job.ID] = true
 			continue
 		}
+		if s.isDamaged(ctx, &job) {
+			left[job.ID] = true
+			p.Damaged++
+			continue
+		}
 		name := cmp.Or(to.Endpoint, job.Endpoint)
 		if _, known := configured[name]; !known {
 			if configured[name], err = s.isConfigured(ctx, name); configured[name] && to.URL != "" {
@@ -215,6 +223,16 @@ func (s *Server) keepReplayable(ctx context.Context, p *picked, to queue.Redirec
 	}
 	p.ids = slices.DeleteFunc(p.ids, func(id store.JobID) bool { return left[id] })
 	return nil
+}
+
+// isDamaged reports whether an attempt has found a job's message damaged, and it still is. Such a job is
+// not replayed, since its sender's resend would be stopped as a duplicate for as long as it is pending.
+func (s *Server) isDamaged(ctx context.Context, job *store.Job) bool {
+	if !slices.ContainsFunc(job.History, func(a store.Attempt) bool { return a.Damaged }) {
+		return false
+	}
+	_, _, err := s.Gateway.Workers.Get(ctx, job.ID)
+	return errors.Is(err, store.ErrDamaged)
 }
 
 // jobsOf returns those of a batch's jobs that exist.

@@ -8,6 +8,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -69,8 +71,10 @@ type DeliveryQuery struct {
 // A DeliveryDetail is a delivery with its request, and its latest attempts in order.
 type DeliveryDetail struct {
 	Delivery
-	Request Request   `json:"request"`
-	History []Attempt `json:"history"`
+	// Unreadable says why Request is missing: it is damaged, or its encryption key is not at hand.
+	Unreadable string    `json:"unreadable,omitempty"`
+	Request    Request   `json:"request,omitzero"`
+	History    []Attempt `json:"history"`
 }
 
 // A Request is what a sender sent, as it is stored.
@@ -123,24 +127,33 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 	d, stored, err := s.Gateway.Workers.Get(ctx, id)
 	if errors.Is(err, store.ErrNoJob) {
 		return DeliveryDetail{}, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id.Message)
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, seal.ErrNoKey) {
 		return DeliveryDetail{}, err
 	}
+	detail := DeliveryDetail{Delivery: describe(&d), History: []Attempt{}}
+	for _, a := range d.History {
+		detail.History = append(detail.History, describeAttempt(a))
+	}
+	if err != nil {
+		detail.Unreadable = err.Error()
+	} else {
+		detail.Request = describeRequest(stored, d.URL, query.Reveal)
+	}
+	return detail, nil
+}
+
+func describeRequest(stored *message.Message, replayURL string, reveal bool) Request {
 	r := Request{
-		Method: stored.Method, URL: "http://" + stored.Host + stored.Target, ReplayURL: d.URL, RemoteAddr: stored.RemoteAddr,
+		Method: stored.Method, URL: "http://" + stored.Host + stored.Target, ReplayURL: replayURL, RemoteAddr: stored.RemoteAddr,
 		Scheme: stored.Scheme, Signed: stored.Signed, Slot: stored.Slot, Headers: stored.Header, Body: stored.Body,
 	}
 	if stored.TLS {
 		r.URL = "https://" + stored.Host + stored.Target
 	}
-	if !query.Reveal {
+	if !reveal {
 		r.hideCredentials()
 	}
-	detail := DeliveryDetail{Delivery: describe(&d), Request: r, History: []Attempt{}}
-	for _, a := range d.History {
-		detail.History = append(detail.History, describeAttempt(a))
-	}
-	return detail, nil
+	return r
 }
 
 func describe(d *store.Job) Delivery {

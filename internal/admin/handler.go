@@ -33,6 +33,7 @@ var routes = []route{
 	GetDelivery.servedBy((*Server).getDelivery),
 	Replay.servedBy((*Server).replay),
 	Drop.servedBy((*Server).drop),
+	RekeyRecords.servedBy((*Server).rekeyRecords),
 	backupRoute,
 	CreateEndpoint.servedBy(managed((*endpoints.Manager).Create)),
 	ListEndpoints.servedBy(managed(listEndpoints)),

@@ -10,6 +10,7 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/sealed"
 )
 
 // GetStatus describes the store and every endpoint.
@@ -30,6 +31,8 @@ type Status struct {
 	Endpoints []EndpointStatus `json:"endpoints"`
 	// Managed is nil if there are no managed endpoints, of which Endpoints has only a few.
 	Managed *ManagedStatus `json:"managed,omitempty"`
+	// Encryption is left out for one endpoint, and for a store that has nothing sealed and no key.
+	Encryption sealed.Usage `json:"encryption,omitzero"`
 	// Problems are what the operator must mend, each with its fix.
 	Problems []string `json:"problems"`
 }
@@ -72,6 +75,7 @@ func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) 
 	var names []string
 	if query.Endpoint == "" {
 		names = s.summarize(ctx, &status, counts)
+		s.addEncryption(ctx, &status)
 	} else if name, err := s.findEndpoint(ctx, "endpoint", query.Endpoint); err != nil {
 		return status, err
 	} else {

@@ -49,6 +49,7 @@ func bulk[In any](cmd *cobra.Command, verb string, op admin.Operation[In, admin.
 				return err
 			}
 			total.Changed, total.Stranded, total.Unmatched = total.Changed+batch.Changed, total.Stranded+batch.Stranded, batch.Unmatched
+			total.Damaged += batch.Damaged
 			if selection.After = batch.Next; batch.Next == "" {
 				text := verb + " " + plural(total.Changed, "delivery", "deliveries") + ".\n"
 				skipsDelivered := verb == "Replayed" && selection.State == "" && selection.SenderID == ""
@@ -65,6 +66,8 @@ func shortfall(r admin.Batch, skipsDelivered bool) error {
 	case r.Stranded > 0:
 		return refusal(fmt.Sprintf("left %d whose endpoint is not in the configuration: `caddy hookwall status` says how to bring it back, "+
 			"or add --to <endpoint>", r.Stranded))
+	case r.Damaged > 0:
+		return refusal(fmt.Sprintf("left %d whose stored request is damaged: have the sender resend them, or drop them", r.Damaged))
 	case len(r.Unmatched) > 0:
 		return refusal("not found, or left out by the filter: " + oneLine(strings.Join(r.Unmatched, " ")))
 	case r.Changed == 0 && skipsDelivered:

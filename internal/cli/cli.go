@@ -49,7 +49,7 @@ func Command(host Host) caddycmd.Command {
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
 				checkCommand(), statusCommand(), acknowledgeCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
 				pauseCommand(), resumeCommand(), backupCommand(), host.migrateCommand(),
-				endpointsCommand(), consoleCommand(),
+				endpointsCommand(), rekeyCommand(), consoleCommand(),
 			)
 			setExitCodes(root)
 		},

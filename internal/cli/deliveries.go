@@ -90,6 +90,8 @@ func showDeliveryCommand() *cobra.Command {
 			return err
 		case bodyFile == "":
 			return show(cmd, detail, deliveryText(detail))
+		case detail.Unreadable != "":
+			return errors.New(oneLine(detail.Unreadable))
 		case bodyFile == "-":
 			return writeExactly(cmd.OutOrStdout(), string(detail.Request.Body))
 		}
@@ -123,6 +125,9 @@ func deliveryText(d admin.DeliveryDetail) string {
 	}
 	if len(d.History) > 0 {
 		out.WriteString("\n" + table(attempts))
+	}
+	if d.Unreadable != "" {
+		return out.String() + "\nThe request cannot be shown: " + oneLine(d.Unreadable) + "\n"
 	}
 	// The request comes last, so that nothing in it can pass for the facts above.
 	out.WriteString("\n" + oneLine(r.Method+" "+r.URL) + "\n")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 
 	"github.com/spf13/cobra"
@@ -14,7 +13,7 @@ import (
 func endpointsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "endpoints", Short: "Creates and changes the endpoints of hookwall_managed"}
 	cmd.AddCommand(
-		createEndpointCommand(), listEndpointsCommand(), updateEndpointCommand(), rotateCommand(), rekeyCommand(),
+		createEndpointCommand(), listEndpointsCommand(), updateEndpointCommand(), rotateCommand(), rekeyEndpointsCommand(),
 		byID("show", "Shows an endpoint, with its URL and the last use of each slot", admin.GetEndpoint),
 		byID("disable", "Makes an endpoint answer 404 until it is enabled", admin.DisableEndpoint),
 		byID("enable", "Undoes disable", admin.EnableEndpoint),
@@ -113,29 +112,5 @@ func listEndpointsCommand() *cobra.Command {
 	flags.StringVar(&query.After, "after", "", "The last id of the page before")
 	return remote(cmd, func(client *admin.Client, _ []string) error {
 		return callAndShow(cmd, client, admin.ListEndpoints, query, endpointsText)
-	})
-}
-
-func rekeyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "rekey", Short: "Encrypts every endpoint's secrets with the first encryption_key, or with a newly generated one", Args: exactly(0),
-	}
-	return remote(cmd, func(client *admin.Client, _ []string) error {
-		var total endpoints.RekeyStep
-		for request := (admin.RekeyRequest{}); ; cmd.PrintErrf("Encrypted %d so far\n", total.Resealed) {
-			step, err := admin.Rekey.Call(cmd.Context(), client, request)
-			if err != nil {
-				return err
-			}
-			total.Resealed, total.Unopened = total.Resealed+step.Resealed, total.Unopened+step.Unopened
-			if request.After = step.Next; step.Next == "" {
-				break
-			}
-		}
-		text := "Encrypted " + plural(total.Resealed, "endpoint", "endpoints") + " again. Older backups still need the older key.\n"
-		if err := show(cmd, total, text); err != nil || total.Unopened == 0 {
-			return err
-		}
-		return refusal(fmt.Sprintf("left %d that no key here opens: add their key to encryption_key, and run this again", total.Unopened))
 	})
 }

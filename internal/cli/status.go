@@ -62,7 +62,7 @@ func statusText(s admin.Status) string {
 			text += "\n" + table(rows)
 		}
 	}
-	return text + managedText(s.Managed)
+	return text + encryptionText(s.Encryption) + managedText(s.Managed)
 }
 
 func count(n int64) string { return strconv.FormatInt(n, 10) }

@@ -46,6 +46,9 @@ func (c *console) delivery(r *http.Request) (deliveryPage, error) {
 // downloadBody never lets a browser render what a sender wrote.
 func (c *console) downloadBody(w http.ResponseWriter, r *http.Request) {
 	d, err := admin.GetDelivery.Call(r.Context(), c.client, admin.DeliveryQuery{ID: r.PathValue("id")})
+	if d.Unreadable != "" {
+		err = &admin.Problem{Status: http.StatusNotFound, Code: "not_found", Detail: d.Unreadable}
+	}
 	if err != nil {
 		c.fail(w, r, err)
 		return
@@ -75,6 +78,8 @@ func oneChanged(batch admin.Batch, err error) error {
 		return err
 	case batch.Stranded > 0:
 		return errors.New("its endpoint is not in the configuration: " + strandedFix)
+	case batch.Damaged > 0:
+		return errors.New("its stored request is damaged: have the sender resend it")
 	}
 	return errors.New("the delivery is gone: it was dropped, or has expired")
 }
@@ -82,9 +87,9 @@ func oneChanged(batch admin.Batch, err error) error {
 func (c *console) replayMatching(r *http.Request) (string, notice, error) {
 	request := admin.ReplayRequest{Selection: admin.Selection{Filter: filterOf(r), All: true}}
 	to := c.link("/deliveries") + "?" + r.URL.Query().Encode()
-	for changed, stranded := 0, 0; ; {
+	for changed, stranded, damaged := 0, 0, 0; ; {
 		batch, err := admin.Replay.Call(r.Context(), c.client, request)
-		changed, stranded = changed+batch.Changed, stranded+batch.Stranded
+		changed, stranded, damaged = changed+batch.Changed, stranded+batch.Stranded, damaged+batch.Damaged
 		if request.After = batch.Next; err == nil && batch.Next != "" {
 			continue
 		}
@@ -94,6 +99,8 @@ func (c *console) replayMatching(r *http.Request) (string, notice, error) {
 			err = fmt.Errorf("it stopped after %s: %w", english.Plural(changed, "delivery", "deliveries"), err)
 		case stranded > 0:
 			n.Failed, n.Detail = true, fmt.Sprintf("It left %d whose endpoint is not in the configuration: %s", stranded, strandedFix)
+		case damaged > 0:
+			n.Failed, n.Detail = true, fmt.Sprintf("It left %d whose stored request is damaged: have the sender resend them.", damaged)
 		case changed == 0:
 			n.Detail = "To replay what the application has taken already, choose the state “delivered”."
 		}

@@ -15,6 +15,8 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
+	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
 
@@ -24,6 +26,8 @@ type Config struct {
 	// BodyMemory bounds the memory of bodies, in bytes.
 	BodyMemory int64
 	Vault      *endpoints.Vault
+	// Keys seal stored requests and replies.
+	Keys seal.Keys
 	// Notify is nil if incidents are posted nowhere.
 	Notify *notify.Receiver
 	// Mask stands before Caddy's logs, and is told of each credential.
@@ -136,11 +140,16 @@ type Running struct {
 // Hold keeps the store open until Release. Requests and calls to the API each take
 // a hold of their own, since they can arrive before Open and still be running after Close.
 func (g *Gateway) Hold() (*Running, error) {
-	shared, err := holdRuntime(g.config.Place)
+	shared, err := holdRuntime(g.config.Place, g.config.Keys)
 	if err != nil {
 		return nil, err
 	}
 	return &Running{runtime: shared, Catalog: &Catalog{g.Directives, shared}, Place: g.config.Place, gateway: g}, nil
+}
+
+// Admit waits until a stored message of this size may be read within body_memory.
+func (r *Running) Admit(ctx context.Context, size int64) (*spool.Body, error) {
+	return r.bodies.Admit(ctx, size, r.gateway.config.BodyMemory)
 }
 
 // observer returns where outcomes are reported. Without a hold on the store, that is the log and the metrics.

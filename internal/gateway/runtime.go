@@ -14,9 +14,11 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/sealed"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -25,7 +27,7 @@ var runtimes = caddy.NewUsagePool()
 
 // A runtime is an open store, with all that outlives a configuration.
 type runtime struct {
-	Store    store.Store
+	Store    *sealed.Store
 	Workers  *queue.Workers
 	Activity observe.Activity
 
@@ -48,26 +50,31 @@ type runtime struct {
 }
 
 // holdRuntime returns the runtime of a store, which it opens if nobody holds it. Release must follow.
-func holdRuntime(place engine.Place) (*runtime, error) {
-	held, _, err := runtimes.LoadOrNew(place.Key(), func() (caddy.Destructor, error) { return openRuntime(place) })
+func holdRuntime(place engine.Place, keys seal.Keys) (*runtime, error) {
+	held, _, err := runtimes.LoadOrNew(place.Key(), func() (caddy.Destructor, error) { return openRuntime(place, keys) })
 	if err != nil {
 		return nil, err
 	}
 	return held.(*runtime), nil
 }
 
-func openRuntime(place engine.Place) (_ *runtime, err error) {
+func openRuntime(place engine.Place, keys seal.Keys) (_ *runtime, err error) {
 	r := &runtime{key: place.Key(), bodies: spool.New(place.Directory, logSpoolFailure), watcher: notify.NewWatcher()}
-	if r.Store, err = place.Open(storeReports(place, r.watcher)); err != nil {
+	var opened store.Store
+	if opened, err = place.Open(storeReports(place, r.watcher)); err != nil {
 		return nil, err
 	}
+	r.Store = sealed.New(opened, keys)
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
 	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
-	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
-		return r.bodies.Admit(ctx, size, r.current.Load().gateway.config.BodyMemory)
+	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
+		return r.current.Load().Admit(ctx, size)
 	}})
 	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.endpointChanged})
+	if len(keys) > 0 {
+		r.Workers.Unpark()
+	}
 	atExit.add(r)
 	return r, nil
 }
@@ -85,6 +92,9 @@ func (r *runtime) setStarted(config *Running, started bool) {
 		r.Workers.Use(nil)
 		r.events.Use(observe.Listener{})
 	} else if latest := r.started[len(r.started)-1]; r.current.Swap(latest) != latest {
+		if r.Store.UseKeys(latest.gateway.config.Keys) {
+			r.Workers.Unpark()
+		}
 		r.Workers.Use(latest.destination)
 		r.events.Use(latest.gateway.events)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -31,6 +32,7 @@ type attempt struct {
 	// Run sets at most one of these. It sets none after a stop, or if the operator has dropped or moved the job.
 	result     *result
 	postponed  error
+	missingKey error
 	storeError error
 
 	// settled is the job as settle has left it, or nil if it is gone.
@@ -44,15 +46,18 @@ type result struct {
 	misdirected bool
 
 	notBefore time.Time // from Retry-After
-	damaged   bool      // the message could not be read, and was not sent
 }
 
 // sent reports whether the result says anything about the destination.
-func (a *attempt) sent() bool { return a.result != nil && !a.result.damaged }
+func (a *attempt) sent() bool { return a.result != nil && !a.result.Damaged }
 
 // run reads the message and delivers it.
 func (a *attempt) run() {
 	w := a.workers
+	a.missingKey = w.canOpen(&a.job)
+	if a.missingKey != nil {
+		return
+	}
 	var memory *spool.Body
 	if w.config.Admit != nil {
 		memory, a.postponed = w.config.Admit(w.closing, a.job.Size)
@@ -64,8 +69,10 @@ func (a *attempt) run() {
 	job, m, err := w.Get(w.aborted, a.job.ID)
 	switch {
 	case errors.Is(err, store.ErrNoJob):
-	case errors.Is(err, errDamaged):
-		a.result = &result{Attempt: store.Attempt{Number: job.Attempts + 1, At: time.Now(), Error: err.Error()}, damaged: true}
+	case errors.Is(err, seal.ErrNoKey):
+		a.missingKey = err
+	case errors.Is(err, store.ErrDamaged):
+		a.result = &result{Attempt: store.Attempt{Number: job.Attempts + 1, At: time.Now(), Error: err.Error(), Damaged: true}}
 	case err != nil:
 		a.storeError = err
 	case job.Queue() == a.job.Queue():
@@ -118,6 +125,9 @@ func (a *attempt) callCourier(d *Delivery, reply *forward.Recorder) (err error) 
 // settle ends the lease, and stores the result if there is one.
 func (a *attempt) settle() {
 	w := a.workers
+	if a.missingKey != nil {
+		_, a.storeError = w.park([]store.JobID{a.job.ID})
+	}
 	if a.storeError != nil {
 		w.awaitStore(w.closing, a.storeError)
 	}
@@ -142,7 +152,10 @@ func (a *attempt) storeResult() bool {
 		ctx, cancel = context.WithTimeout(ctx, max(probeWhenDown, a.destination.RetryMin.Time(), time.Until(a.result.notBefore)))
 		defer cancel()
 	}
-	return a.endLease(ctx, func(job *store.Job) { a.destination.record(job, a.result) })
+	return a.endLease(ctx, func(job *store.Job) {
+		job.Retries.Parked = false
+		a.destination.record(job, a.result)
+	})
 }
 
 // endLease tries to settle the job until that works or ctx ends.

@@ -1,6 +1,7 @@
 package queue
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -21,13 +22,18 @@ const (
 	destinationChanged
 )
 
-// A dispatcher starts one queue's attempts. Its goroutine owns its fields, and others use only its channels.
+// picks has the jobs that each reason for an attempt takes.
+var picks = [...]store.Pick{first: store.New, due: store.Due, probe: store.Early, drain: store.Early}
+
+// A dispatcher starts one queue's attempts. Its goroutine owns its fields, and others use only its channels and parking.
 type dispatcher struct {
 	workers *Workers
 	queue   store.Queue
 	changed chan change
 	// reports are what attempts have the dispatcher's goroutine note.
 	reports chan func()
+	// parking is set while an attempt's goroutine is in parkBehind.
+	parking atomic.Bool
 
 	breaker breaker
 	load    load
@@ -210,7 +216,6 @@ func (d *dispatcher) choose(o Options, now time.Time) (why reason, after store.J
 }
 
 func (d *dispatcher) leaseRequest(destination *Destination, why reason, after store.JobID) store.LeaseRequest {
-	picks := [...]store.Pick{first: store.New, due: store.Due, probe: store.Early, drain: store.Early}
 	limit := d.load.room(destination.Options, why)
 	if why == probe || destination.Rate > 0 || destination.Share.Limit > 0 {
 		limit = 1
@@ -243,5 +248,8 @@ func (d *dispatcher) work(a *attempt) {
 	a.run()
 	d.reports <- func() { d.noteEnded(a) }
 	a.settle()
+	if a.missingKey != nil {
+		d.parkBehind(a)
+	}
 	d.reports <- func() { d.noteSettled(a) }
 }

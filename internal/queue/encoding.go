@@ -2,7 +2,6 @@ package queue
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
@@ -10,10 +9,8 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// errDamaged marks a stored message that can never be sent.
-var errDamaged = errors.New("damaged")
-
-// encode returns a message as it is stored. It makes one copy of the body, where Marshal would make two.
+// encode returns a message as it is stored. It makes one copy of the body, where Marshal would make two,
+// and usually leaves room to seal that in place.
 func encode(m *message.Message) ([]byte, error) {
 	const usualHeaders = 2 << 10
 	encoded := bytes.NewBuffer(make([]byte, 0, len(m.Body)+len(m.Body)/16+usualHeaders))
@@ -23,15 +20,15 @@ func encode(m *message.Message) ([]byte, error) {
 	return encoded.Bytes(), nil
 }
 
-// decode returns a job's message, with the facts that the job holds. Its error is errDamaged.
+// decode returns a job's message, with the facts that the job holds. Its error is store.ErrDamaged.
 func decode(job *store.Job, encoded []byte) (*message.Message, error) {
 	m := new(message.Message)
 	err := unmarshalInPlace(encoded, m)
-	if int64(len(encoded)) < job.Size {
+	if job.SealedWith == "" && int64(len(encoded)) < job.Size {
 		err = fmt.Errorf("it has %d of its %d bytes", len(encoded), job.Size)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the stored request of delivery %s is %w: %w", job.ID.Message, errDamaged, err)
+		return nil, fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
 	m.Endpoint, m.SenderID, m.Event, m.Delivery = job.Endpoint, job.SenderID, job.Event, job.ID.Message.String()
 	return m, nil

@@ -18,9 +18,11 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/embedded"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/sealed"
 )
 
 const orders = "orders"
@@ -41,6 +43,8 @@ type world struct {
 	start   time.Time
 	options queue.Options
 	faulty  *faultyStore
+	sealed  *sealed.Store
+	keys    seal.Keys
 	admit   func(context.Context, int64) (*spool.Body, error)
 
 	mu            sync.Mutex
@@ -80,7 +84,8 @@ func (w *world) open() {
 	opened, err := embedded.Open(w.dir, embedded.Options{Now: time.Now})
 	must(w.t, err)
 	w.faulty = &faultyStore{Store: opened}
-	w.Workers = queue.New(queue.Config{Store: w.faulty, Admit: w.admit, Reports: w.reports()})
+	w.sealed = sealed.New(w.faulty, w.keys)
+	w.Workers = queue.New(queue.Config{Store: w.sealed, CanOpen: w.sealed.CanOpen, Admit: w.admit, Reports: w.reports()})
 	w.Use(w.destinations(orders, "refunds"))
 	synctest.Wait()
 }

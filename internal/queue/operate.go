@@ -3,6 +3,8 @@ package queue
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/oklog/ulid/v2"
@@ -11,13 +13,17 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// Get returns a job and its message, or store.ErrNoJob. If the message is damaged, the job comes with the error.
-func (w *Workers) Get(ctx context.Context, id store.JobID) (store.Job, *message.Message, error) {
+// Get returns a job and its message, or store.ErrNoJob. With store.ErrDamaged or seal.ErrNoKey, the job comes alone.
+func (w *Workers) Get(ctx context.Context, id store.JobID) (job store.Job, m *message.Message, err error) {
 	job, encoded, err := w.config.Store.Get(ctx, id)
-	if err != nil {
-		return job, nil, err
+	if err == nil {
+		m, err = decode(&job, encoded)
+	} else if errors.Is(err, store.ErrDamaged) {
+		err = store.ErrDamaged // each store has its own words around it
 	}
-	m, err := decode(&job, encoded)
+	if errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("the stored request is %w; have its sender resend it", err)
+	}
 	return job, m, err
 }
 

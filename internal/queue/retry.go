@@ -28,7 +28,7 @@ func (o Options) record(job *store.Job, r *result) {
 		job.State, job.Due, job.Retries = store.Delivered, now.Add(o.Retention.Time()), store.Retries{}
 	} else if r.misdirected {
 		o.putOff(job, now)
-	} else if r.damaged || !o.reschedule(job, r) {
+	} else if r.Damaged || !o.reschedule(job, r) {
 		job.State, job.Due = store.Dead, now.Add(max(deadFor, o.Retention.Time()))
 	}
 }

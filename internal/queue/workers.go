@@ -29,7 +29,9 @@ const (
 type Config struct {
 	Store store.Queues
 	// Admit, which may be nil, waits until an attempt may read a message of this size into memory.
-	Admit   func(ctx context.Context, size int64) (*spool.Body, error)
+	Admit func(ctx context.Context, size int64) (*spool.Body, error)
+	// CanOpen, which may be nil, returns seal.ErrNoKey for a job whose encryption key is missing.
+	CanOpen func(*store.Job) error
 	Reports Reports
 }
 
@@ -39,7 +41,7 @@ type Reports struct {
 	Attempted func(*store.Job)
 	// Stranded gets each queue that has undelivered jobs and no destination, when the destinations change.
 	Stranded func(store.Counts)
-	// Postponed gets the cause each time that a queue starts to wait because of a NotNow.
+	// Postponed gets the cause each time that a queue starts to wait because of a NotNow, or parks jobs.
 	Postponed   func(store.Queue, error)
 	StoreFailed func(error)
 }
@@ -62,6 +64,8 @@ type Workers struct {
 	// tickets has the *Ticket of each store.JobID whose sender waits for the application.
 	tickets sync.Map
 	shares  shares
+	// unparking keeps Unpark from missing a job that is being parked under the keys before.
+	unparking sync.RWMutex
 
 	mu           sync.Mutex
 	destinations Destinations

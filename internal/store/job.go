@@ -57,7 +57,7 @@ type Job struct {
 	URL string `cbor:"10,keyasint,omitempty"`
 	// ResentAs is set for a dead letter that counts as delivered because the sender's resend was.
 	ResentAs ulid.ULID `cbor:"11,keyasint,omitzero"`
-	// SealedWith names the encryption key of the message and of the replies in History. It is empty if they are in the clear.
+	// SealedWith names the encryption key of the message, or is empty if that is in the clear. Sealed texts name their own.
 	SealedWith string `cbor:"12,keyasint,omitempty"`
 }
 
@@ -75,6 +75,8 @@ type Retries struct {
 	Backoffs int `cbor:"2,keyasint,omitempty"`
 	// NotEarly forbids an attempt before Job.Due, as Retry-After does.
 	NotEarly bool `cbor:"4,keyasint,omitempty"`
+	// Parked says that the job waits for its encryption key, and not for its destination.
+	Parked bool `cbor:"9,keyasint,omitempty"`
 }
 
 // An Attempt is how one try to deliver a job ended.
@@ -87,6 +89,8 @@ type Attempt struct {
 	Reply  string `cbor:"5,keyasint,omitempty"`
 	// Error says why there was no answer, or why it does not count.
 	Error string `cbor:"6,keyasint,omitempty"`
+	// Damaged says that the message could not be read, and was not sent.
+	Damaged bool `cbor:"7,keyasint,omitempty"`
 }
 
 // Succeeded reports whether the destination took the message.

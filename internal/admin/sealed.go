@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/sealed"
+)
+
+// RekeyRecords seals one batch of deliveries, or at last the kept replies, with the first encryption key.
+var RekeyRecords = Operation[RekeyRequest, endpoints.RekeyStep]{http.MethodPost, Prefix + "rekey", http.StatusOK}
+
+// repliesCursor follows the last batch of deliveries.
+const repliesCursor = "replies"
+
+func (s *Server) rekeyRecords(ctx context.Context, request RekeyRequest) (step endpoints.RekeyStep, err error) {
+	from := s.Gateway.Store
+	if len(from.Keys()) == 0 {
+		return step, invalid("encryption_key", "is not set, so requests and replies are stored in the clear: "+
+			"add one from `caddy hookwall keygen`, or for a generated key run `caddy hookwall endpoints rekey`")
+	}
+	var done sealed.Rekeyed
+	if request.After == repliesCursor {
+		done, err = from.RekeyReplies(ctx)
+		return endpoints.RekeyStep{Resealed: done.Sealed, Unopened: done.Unopened}, err
+	}
+	var after store.JobID
+	if request.After != "" {
+		if after.Message, err = ulid.ParseStrict(request.After); err != nil {
+			return step, badCursor()
+		}
+	}
+	done, after, err = from.RekeyJobs(ctx, after, s.Gateway.Admit)
+	step = endpoints.RekeyStep{Resealed: done.Sealed, Unopened: done.Unopened, Next: repliesCursor}
+	if after != (store.JobID{}) {
+		step.Next = after.Message.String()
+	}
+	return step, err
+}
+
+// addEncryption notes which keys the stored records need.
+func (s *Server) addEncryption(ctx context.Context, status *Status) {
+	var err error
+	if status.Encryption, err = s.Gateway.Store.Usage(ctx); err != nil && status.Store.Error == "" {
+		status.Problems = append(status.Problems, "the records that each encryption key has sealed cannot be counted: "+err.Error())
+	}
+	for _, use := range status.Encryption.Others {
+		if use.Missing && use.Undelivered > 0 {
+			status.Problems = append(status.Problems, fmt.Sprintf("%d of the deliveries cannot be sent without the encryption key %s: "+
+				"add it to encryption_key, after the first", use.Undelivered, use.Key))
+		}
+	}
+}
