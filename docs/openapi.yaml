@@ -104,6 +104,18 @@ paths:
           description: How each was answered.
           content: {application/json: {schema: {$ref: "#/components/schemas/CheckResult"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/acknowledge:
+    post:
+      operationId: acknowledge
+      tags: [server]
+      summary: Clear the store's losses from the status
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/AcknowledgeRequest"}}}
+      responses:
+        "200":
+          description: "Those that were cleared, oldest first."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Acknowledged"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/forget:
     post:
       operationId: forget
@@ -303,6 +315,19 @@ paths:
           description: The endpoint as it now is.
           content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/endpoints/{id}/purge:
+    post:
+      operationId: purgeEndpoint
+      tags: [endpoints]
+      summary: Erase a deleted endpoint with all that it stored
+      description: This cannot be undone. After a failure, repeat it.
+      parameters:
+        - $ref: "#/components/parameters/EndpointID"
+      responses:
+        "200":
+          description: The endpoint is gone.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Purged"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/endpoints/{id}/disable:
     post:
       operationId: disableEndpoint
@@ -354,6 +379,19 @@ paths:
           description: Newest first. Empty unless the secret is pending.
           content: {application/json: {schema: {$ref: "#/components/schemas/Offers"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/rekey:
+    post:
+      operationId: rekeyRecords
+      tags: [server]
+      summary: Encrypt the stored requests and replies with the first encryption key
+      description: "Repeat it with `after` until there is no `next`. It needs a configured key."
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/RekeyRequest"}}}
+      responses:
+        "200":
+          description: One batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RekeyStep"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/endpoints/rekey:
     post:
       operationId: rekey
@@ -386,7 +424,7 @@ components:
         | 401 | `unauthorized` |
         | 404 | `not_found` |
         | 405 | `method_not_allowed` |
-        | 409 | `cannot_test`, `endpoint_deleted`, `key_taken` |
+        | 409 | `cannot_test`, `endpoint_deleted`, `endpoint_not_deleted`, `key_taken` |
         | 413 | `payload_too_large` |
         | 501 | `not_supported` |
         | 503 | `unavailable`, `wrong_encryption_key` |
@@ -409,6 +447,7 @@ components:
         store: {$ref: "#/components/schemas/StoreStatus"}
         endpoints: {type: array, items: {$ref: "#/components/schemas/EndpointStatus"}, description: "Those of directives, and the managed ones that most need a look."}
         managed: {$ref: "#/components/schemas/ManagedStatus"}
+        encryption: {$ref: "#/components/schemas/Usage"}
         problems: {type: array, items: {type: string}, description: "What needs attention, each with its fix."}
     StoreStatus:
       type: object
@@ -417,6 +456,25 @@ components:
         type: {type: string}
         location: {type: string}
         error: {type: string, description: Why the store does not work.}
+        unreadable: {type: boolean, description: "The queues' counts are unknown, and given as zeros."}
+        volatile: {type: string, description: Why a restart of the store may lose queued deliveries.}
+        losses: {type: array, items: {$ref: "#/components/schemas/Loss"}, description: "The latest 20 that nobody has acknowledged, oldest first."}
+    Loss:
+      description: "The store was damaged, removed, replaced or emptied."
+      type: object
+      required: [at, cause]
+      properties:
+        at: {type: string, format: date-time}
+        cause: {type: string}
+    AcknowledgeRequest:
+      type: object
+      properties:
+        up_to: {type: string, format: date-time, description: "The `at` of the last loss that was seen. Without it all are cleared."}
+    Acknowledged:
+      type: object
+      required: [losses]
+      properties:
+        losses: {type: array, items: {$ref: "#/components/schemas/Loss"}}
     EndpointStatus:
       type: object
       required: [name, configured, queued, queue]
@@ -619,6 +677,7 @@ components:
         next_attempt: {type: string, format: date-time}
         expires: {type: string, format: date-time, description: When one that is not pending is removed.}
         last_attempt: {$ref: "#/components/schemas/Attempt"}
+        resent_as: {type: string, description: "Set for a dead letter that counts as delivered: the id of the sender's resend, which the application took."}
     Attempt:
       type: object
       required: [number, at, seconds]
@@ -632,8 +691,9 @@ components:
     DeliveryDetail:
       allOf: [{$ref: "#/components/schemas/Delivery"}]
       type: object
-      required: [request, history]
+      required: [history]
       properties:
+        unreadable: {type: string, description: "Why `request` is left out: it is damaged, or its encryption key is missing."}
         request: {$ref: "#/components/schemas/StoredRequest"}
         history: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
     StoredRequest:
@@ -667,16 +727,23 @@ components:
       type: object
       properties:
         to: {type: string, description: Another endpoint.}
-        url: {type: string, description: A path or URL of this server that leads to the endpoint.}
+        url: {type: string, description: A path or URL of this server. One that does not lead to the endpoint is refused.}
     Batch:
       type: object
       required: [changed]
       properties:
         changed: {type: integer}
         stranded: {type: integer, description: Not replayed because their endpoint is not configured.}
+        damaged: {type: integer, description: Not replayed because their stored request is damaged.}
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
         reached: {type: string, format: date-time, description: When the last delivery of this batch was accepted.}
         next: {type: string}
+    Purged:
+      type: object
+      required: [id, deliveries]
+      properties:
+        id: {type: string}
+        deliveries: {type: integer, description: How many this call has erased.}
     Handlers:
       type: object
       required: [handlers]
@@ -762,6 +829,22 @@ components:
       properties:
         what: {type: string, enum: [secret, key], description: "By default the secret, unless `key` is given."}
         overlap: {type: integer, minimum: 0, maximum: 31536000, default: 86400, description: Seconds for which the old one still works.}
+    Usage:
+      description: Which encryption keys the stored requests and replies need.
+      type: object
+      properties:
+        keys: {type: array, items: {type: string}, description: "The names of those in `encryption_key`, in order."}
+        others: {type: array, items: {$ref: "#/components/schemas/KeyUse"}, description: The records that the first key has not encrypted.}
+        counting: {type: boolean, description: "Set until the first count for `others` has ended."}
+    KeyUse:
+      type: object
+      required: [deliveries, undelivered, replies]
+      properties:
+        key: {type: string, description: Left out for the records in the clear.}
+        missing: {type: boolean, description: "The key is not in `encryption_key`."}
+        deliveries: {type: integer}
+        undelivered: {type: integer, description: The pending and dead ones that cannot be sent without the key.}
+        replies: {type: integer, description: Those that receipts keep.}
     RekeyRequest:
       type: object
       properties:

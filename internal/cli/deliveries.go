@@ -50,9 +50,16 @@ func deliveriesText(t admin.Deliveries) string {
 		if d.LastAttempt != nil {
 			last = fmt.Sprintf("%.*s", maxShownOutcome, attemptOutcome(*d.LastAttempt))
 		}
-		rows = append(rows, []string{d.ID, moment(d.Accepted), d.Endpoint, d.State, d.SenderID, d.Event, strconv.Itoa(d.Attempts), last})
+		rows = append(rows, []string{d.ID, moment(d.Accepted), d.Endpoint, stateText(d), d.SenderID, d.Event, strconv.Itoa(d.Attempts), last})
 	}
 	return table(rows) + morePages(t.Next)
+}
+
+func stateText(d admin.Delivery) string {
+	if d.ResentAs != "" {
+		return d.State + " by resend"
+	}
+	return d.State
 }
 
 func morePages(next string) string {
@@ -83,6 +90,8 @@ func showDeliveryCommand() *cobra.Command {
 			return err
 		case bodyFile == "":
 			return show(cmd, detail, deliveryText(detail))
+		case detail.Unreadable != "":
+			return errors.New(oneLine(detail.Unreadable))
 		case bodyFile == "-":
 			return writeExactly(cmd.OutOrStdout(), string(detail.Request.Body))
 		}
@@ -101,7 +110,8 @@ func writeExactly(out io.Writer, body string) error {
 func deliveryText(d admin.DeliveryDetail) string {
 	r := d.Request
 	facts := slices.DeleteFunc([][]string{
-		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", d.State}, {"sender's id", d.SenderID}, {"event", d.Event},
+		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", stateText(d.Delivery)}, {"resent as", d.ResentAs},
+		{"sender's id", d.SenderID}, {"event", d.Event},
 		{"accepted", moment(d.Accepted)}, {"next attempt", moment(d.NextAttempt)}, {"expires", moment(d.Expires)},
 		{"from", r.RemoteAddr}, {"scheme", r.Scheme}, {"signed", r.Signed}, {"slot", r.Slot}, {"replayed to", r.ReplayURL},
 	}, func(row []string) bool { return row[1] == "" })
@@ -115,6 +125,9 @@ func deliveryText(d admin.DeliveryDetail) string {
 	}
 	if len(d.History) > 0 {
 		out.WriteString("\n" + table(attempts))
+	}
+	if d.Unreadable != "" {
+		return out.String() + "\nThe request cannot be shown: " + oneLine(d.Unreadable) + "\n"
 	}
 	// The request comes last, so that nothing in it can pass for the facts above.
 	out.WriteString("\n" + oneLine(r.Method+" "+r.URL) + "\n")

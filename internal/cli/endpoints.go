@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"reflect"
 
 	"github.com/spf13/cobra"
@@ -14,12 +13,13 @@ import (
 func endpointsCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "endpoints", Short: "Creates and changes the endpoints of hookwall_managed"}
 	cmd.AddCommand(
-		createEndpointCommand(), listEndpointsCommand(), updateEndpointCommand(), rotateCommand(), rekeyCommand(),
+		createEndpointCommand(), listEndpointsCommand(), updateEndpointCommand(), rotateCommand(), rekeyEndpointsCommand(),
 		byID("show", "Shows an endpoint, with its URL and the last use of each slot", admin.GetEndpoint),
 		byID("disable", "Makes an endpoint answer 404 until it is enabled", admin.DisableEndpoint),
 		byID("enable", "Undoes disable", admin.EnableEndpoint),
 		byID("delete", "Makes an endpoint answer 404 and leave the lists, until it is restored", admin.DeleteEndpoint),
 		byID("restore", "Undoes delete", admin.RestoreEndpoint),
+		purgeCommand(),
 	)
 	return cmd
 }
@@ -28,6 +28,15 @@ func byID(name, short string, op admin.Operation[admin.EndpointID, endpoints.Vie
 	cmd := &cobra.Command{Use: name + " <id>", Short: short, Args: oneID}
 	return remote(cmd, func(client *admin.Client, args []string) error {
 		return callAndShow(cmd, client, op, endpointID(args[0]), endpointText)
+	})
+}
+
+func purgeCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "purge <id>", Short: "Erases a deleted endpoint for good, with its deliveries and receipts", Args: oneID}
+	return remote(cmd, func(client *admin.Client, args []string) error {
+		return callAndShow(cmd, client, admin.PurgeEndpoint, endpointID(args[0]), func(p admin.Purged) string {
+			return "Erased " + oneLine(p.ID) + ", with " + plural(p.Deliveries, "delivery", "deliveries") + ".\n"
+		})
 	})
 }
 
@@ -103,29 +112,5 @@ func listEndpointsCommand() *cobra.Command {
 	flags.StringVar(&query.After, "after", "", "The last id of the page before")
 	return remote(cmd, func(client *admin.Client, _ []string) error {
 		return callAndShow(cmd, client, admin.ListEndpoints, query, endpointsText)
-	})
-}
-
-func rekeyCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "rekey", Short: "Encrypts every endpoint's secrets with the first encryption_key, or with a newly generated one", Args: exactly(0),
-	}
-	return remote(cmd, func(client *admin.Client, _ []string) error {
-		var total endpoints.RekeyStep
-		for request := (admin.RekeyRequest{}); ; cmd.PrintErrf("Encrypted %d so far\n", total.Resealed) {
-			step, err := admin.Rekey.Call(cmd.Context(), client, request)
-			if err != nil {
-				return err
-			}
-			total.Resealed, total.Unopened = total.Resealed+step.Resealed, total.Unopened+step.Unopened
-			if request.After = step.Next; step.Next == "" {
-				break
-			}
-		}
-		text := "Encrypted " + plural(total.Resealed, "endpoint", "endpoints") + " again. Older backups still need the older key.\n"
-		if err := show(cmd, total, text); err != nil || total.Unopened == 0 {
-			return err
-		}
-		return refusal(fmt.Sprintf("left %d that no key here opens: add their key to encryption_key, and run this again", total.Unopened))
 	})
 }

@@ -61,16 +61,24 @@ type Endpoint struct {
 	URLKeys []Slot `cbor:"11,keyasint"`
 	// Sealed is the Credentials, encrypted.
 	Sealed []byte `cbor:"12,keyasint"`
+	// Purging is set once a purge has begun, which no restore can undo.
+	Purging bool `cbor:"13,keyasint,omitempty"`
 
 	version uint64
+	// doubtful is the record's Doubtful, and disables the endpoint.
+	doubtful bool
 }
+
+// doubt is the problem of a doubtful endpoint.
+const doubt = "a repair of the store may have brought back an earlier version, with a retired secret or URL key: " +
+	"rotate them, or enable the endpoint if they are current"
 
 // State returns the endpoint's state.
 func (e *Endpoint) State() State {
 	switch {
 	case !e.Deleted.IsZero():
 		return Deleted
-	case e.Disabled:
+	case e.Disabled || e.doubtful:
 		return Disabled
 	}
 	return Enabled

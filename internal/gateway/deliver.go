@@ -3,6 +3,9 @@ package gateway
 import (
 	"context"
 	"errors"
+	"net/url"
+	"path"
+	"slices"
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
@@ -29,9 +32,19 @@ func (r *Running) destination(ctx context.Context, q store.Queue) (*queue.Destin
 // application is the courier that takes an endpoint's jobs to the application behind it.
 type application struct{ *Endpoint }
 
-// Deliver implements queue.Courier. It signs the message afresh, and sends it by the route that accepted it.
+// Deliver implements queue.Courier.
 func (a application) Deliver(ctx context.Context, d *queue.Delivery, reply *forward.Recorder) error {
-	m := d.Message
+	attempt := site.Attempt{Message: d.Message, Reply: reply}
+	err := a.send(ctx, d, &attempt)
+	if _, notNow := errors.AsType[queue.NotNow](err); err != nil && !notNow && !attempt.Arrived {
+		return queue.Misdirected{Cause: err}
+	}
+	return err
+}
+
+// send signs the message afresh, and sends it by the route that accepted it.
+func (a application) send(ctx context.Context, d *queue.Delivery, attempt *site.Attempt) error {
+	m, reply := d.Message, attempt.Reply
 	via, err := a.aim(m, d.Job.URL)
 	if err != nil {
 		return err
@@ -47,11 +60,12 @@ func (a application) Deliver(ctx context.Context, d *queue.Delivery, reply *forw
 		return err
 	}
 	forward.SetBody(r, m.Body)
-	// The body's memory goes back as the application reads it.
-	if d.Memory != nil && len(m.Body) > 0 {
-		r.Body, m.Body = d.Memory.LendInstead(m.Body), nil
+	// Lending ends the body's turn in memory, so nothing here may point to it by then.
+	if body := m.Body; d.Memory != nil && len(body) > 0 {
+		r.Body, m.Body = nil, nil
+		r.Body = d.Memory.LendInstead(body)
 	}
-	attempt := site.Attempt{Message: m, Reply: reply, Timeout: via.checks.BackendTimeout()}
+	attempt.Timeout = via.checks.BackendTimeout()
 	return attempt.Send(r, &via.Directive.Directive, via.own)
 }
 
@@ -83,4 +97,22 @@ func (a application) aim(m *message.Message, replayURL string) (*route, error) {
 		forward.Move(m, via.path)
 	}
 	return via, nil
+}
+
+// LeadsTo reports whether a replay's URL, a whole one or a path, leads to an endpoint. An attempt is
+// never sent to its URL, so one that is meant for another server would go to the application here.
+func (c *Catalog) LeadsTo(ctx context.Context, u *url.URL, endpoint string) (bool, error) {
+	e, err := c.Find(ctx, endpoint)
+	if err != nil {
+		return false, err
+	}
+	if key := path.Base(u.Path); e.entry != nil && key != message.KeyNotStored {
+		owner, _, err := c.runtime.registry.ByURLKey(ctx, key)
+		if err != nil && !errors.Is(err, ErrNoEndpoint) {
+			return false, err
+		} else if err != nil || owner.ID != endpoint {
+			return false, nil
+		}
+	}
+	return slices.ContainsFunc(e.routes, func(r *route) bool { return r.MayBeAt(u, r.Checks.PublicURL) }), nil
 }

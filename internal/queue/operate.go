@@ -3,19 +3,27 @@ package queue
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"time"
+
+	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// Get returns a job and its message, or store.ErrNoJob. If the message is damaged, the job comes with the error.
-func (w *Workers) Get(ctx context.Context, id store.JobID) (store.Job, *message.Message, error) {
+// Get returns a job and its message, or store.ErrNoJob. With store.ErrDamaged or seal.ErrNoKey, the job comes alone.
+func (w *Workers) Get(ctx context.Context, id store.JobID) (job store.Job, m *message.Message, err error) {
 	job, encoded, err := w.config.Store.Get(ctx, id)
-	if err != nil {
-		return job, nil, err
+	if err == nil {
+		m, err = decode(&job, encoded)
+	} else if errors.Is(err, store.ErrDamaged) {
+		err = store.ErrDamaged // each store has its own words around it
 	}
-	m, err := decode(&job, encoded)
+	if errors.Is(err, store.ErrDamaged) {
+		err = fmt.Errorf("the stored request is %w; have its sender resend it", err)
+	}
 	return job, m, err
 }
 
@@ -29,7 +37,7 @@ func (w *Workers) Replay(ctx context.Context, ids []store.JobID, still store.Fil
 		if !still.Matches(job) {
 			return false
 		}
-		job.State, job.Due, job.Retries = store.Pending, time.Time{}, store.Retries{}
+		job.State, job.Due, job.Retries, job.ResentAs = store.Pending, time.Time{}, store.Retries{}, ulid.ULID{}
 		// An earlier replay's URL does not lead to the new endpoint.
 		if to != (Redirect{}) {
 			job.Endpoint, job.URL = cmp.Or(to.Endpoint, job.Endpoint), to.URL
