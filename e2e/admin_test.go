@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -48,11 +46,10 @@ func TestStatusDescribesTheRunningConfiguration(t *testing.T) {
 	s.operate("status").want(t, 2, "no answer from Caddy")
 }
 
-func TestStatusReportsADamagedStore(t *testing.T) {
+func TestStatusReportsAFailedStore(t *testing.T) {
 	t.Parallel()
 	s := newCaddy(t, config{site: stripeEndpoint("queue")})
-	must(t, os.MkdirAll(s.storeDirectory(), 0o700))
-	must(t, os.WriteFile(filepath.Join(s.storeDirectory(), "hookwall.db"), []byte(strings.Repeat("junk", 10_000)), 0o600))
+	s.unmountStore()
 	s.start()
 	s.operate("status").want(t, 1, "has FAILED", "hook stripe queued ? ? ? ?", "new deliveries get 503")
 	s.send(stripeEvent("/hook", "evt_1")).want(t, "503 unavailable")

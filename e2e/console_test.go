@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -129,8 +128,7 @@ func TestConsoleShowsWhatHappened(t *testing.T) {
 
 func TestConsoleDoesNotCountAFailedStoresQueueAsEmpty(t *testing.T) {
 	s := newCaddy(t, config{site: stripeEndpoint("queue")})
-	must(t, os.MkdirAll(s.storeDirectory(), 0o700))
-	must(t, os.WriteFile(filepath.Join(s.storeDirectory(), "hookwall.db"), []byte(strings.Repeat("junk", 10_000)), 0o600))
+	s.unmountStore()
 	s.start()
 	b, _ := s.openConsole(t)
 	b.want("the store has failed", "Waiting now ?", "Dead letters ?", "The backlog is unknown")

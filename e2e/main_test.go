@@ -2,7 +2,7 @@
 // front of a backend that counts what it gets.
 //
 // HOOKWALL_CADDY names a Caddy binary to test instead of building cmd/caddy.
-// HOOKWALL_LONG=1 runs the memory and crash tests at full size.
+// HOOKWALL_LONG=1 runs the memory, crash, damage and shrinking tests at full size.
 package e2e
 
 import (

@@ -30,7 +30,7 @@ func (s *Store) Snapshot(ctx context.Context, begin func(size int64) io.Writer) 
 		size = t.tx.Size()
 		var to io.Writer
 		// As much again is left, for other programs and for the store's own growth.
-		if copied, err = createTemporary(filepath.Dir(s.path), 2*size); err == nil {
+		if copied, err = createTemporary(filepath.Dir(followLinks(s.path)), 2*size); err == nil {
 			to = copied
 		} else {
 			to = begin(size)

@@ -36,7 +36,7 @@ type compaction struct {
 }
 
 func beginCompaction(from *file) (*compaction, error) {
-	to, err := openDraft(filepath.Dir(from.path), from.usedSpace(), from.salt)
+	to, err := openDraft(filepath.Dir(followLinks(from.path)), from.usedSpace(), from.salt)
 	if err != nil {
 		return nil, err
 	}

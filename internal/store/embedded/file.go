@@ -63,6 +63,14 @@ func (f *file) identity() identity { return identity{f.salt, f.commit.Load()} }
 // FileIn returns the path of the file of the store in dir.
 func FileIn(dir string) string { return filepath.Join(dir, "hookwall.db") }
 
+// followLinks returns where a file really is, so that its replacement stays on the disk that a link leads to.
+func followLinks(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}
+
 // isDiskFull goes by the text, since bbolt does not wrap every error.
 func isDiskFull(err error) bool {
 	return strings.Contains(err.Error(), syscall.ENOSPC.Error()) || strings.Contains(err.Error(), syscall.EDQUOT.Error())

@@ -193,7 +193,7 @@ func (k *keeper) open(held *heldFile) (err error) {
 		return err
 	}
 	f.anchor()
-	removeDrafts(filepath.Dir(k.path))
+	removeDrafts(filepath.Dir(followLinks(k.path)))
 	k.ledger.compare(f.identity(), isNew)
 	k.adopt(f, loaded, next)
 	k.upgrade.begin(f.salt == unchecked)

@@ -61,7 +61,7 @@ func (k *keeper) switchToCompacted() error {
 	}
 	defer k.pause()()
 	c.from.db.NoFreelistSync = false // it is about to go
-	installErr := errors.Join(c.from.close(), install(c.to.path, k.path))
+	installErr := errors.Join(c.from.close(), install(c.to.path, followLinks(k.path)))
 	f, err := openFile(k.path, newSalt(), mapSize())
 	if err != nil {
 		k.reportLoad(err)

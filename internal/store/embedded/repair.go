@@ -29,6 +29,7 @@ type repair struct {
 
 // run keeps the file that was there under another name, unless it is certain to hold nothing more, and notes the loss.
 func (r repair) run(ctx context.Context) (report Report, kept string, err error) {
+	r.path = followLinks(r.path)
 	dir, now := filepath.Dir(r.path), r.ledger.options.Now
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return report, "", err

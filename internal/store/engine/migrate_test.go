@@ -30,7 +30,7 @@ func must(t *testing.T, err error) {
 
 func within(t *testing.T, p Place, work func(exporter)) {
 	t.Helper()
-	s, err := openIdle(t.Context(), p)
+	s, err := openIdle(t.Context(), p, store.Reports{})
 	must(t, err)
 	work(s)
 	must(t, s.Close())
