@@ -194,8 +194,8 @@ func TestABacklogOfLargeDeliveriesStaysWithinBodyMemory(t *testing.T) {
 func TestABacklogOfTheLargestDeliveriesDrainsUnderAMemoryCap(t *testing.T) {
 	t.Parallel()
 	prlimit, err := exec.LookPath("prlimit")
-	if err != nil {
-		t.Skip("prlimit is not installed")
+	if err != nil || hasRaceDetector() {
+		t.Skip("this needs prlimit, and the race detector's own memory would pass the cap")
 	}
 	const count = 8
 	app := startBackend(t)

@@ -19,7 +19,7 @@ func TestPurgeErasesADeletedEndpointAndNoOther(t *testing.T) {
 			app := startBackend(t)
 			c := config{site: billingSite(app, queueBlock(givesUpQuickly))}
 			if name == "valkey" {
-				c.global = "hookwall {\nstore valkey " + valkeytest.Start(t).URL() + "\nencryption_key " + secret + "\n}"
+				c.global = onValkey(valkeytest.Start(t, "appendonly yes").URL())
 			}
 			all := startInstances(t, instances, c)
 			s, operated := all[0], all[len(all)-1]
@@ -49,7 +49,7 @@ func TestPurgeErasesADeletedEndpointAndNoOther(t *testing.T) {
 				s.operate("endpoints", command, gone.ID).want(t, 1, "no managed endpoint has this id")
 			}
 			for _, gauge := range []string{"pending", "dead", "paused", "bytes"} {
-				s.awaitMetrics(t, map[string]float64{"hookwall_queue_" + gauge + `{endpoint="webhooks"}`: 0})
+				s.awaitMetrics(t, map[string]float64{"queue_" + gauge + `{endpoint="webhooks"}`: 0})
 			}
 			s.send(eventFor(t, gone, "late")).want(t, noEndpoint)
 			s.send(eventFor(t, kept, "taken")).want(t, duplicate)

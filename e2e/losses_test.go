@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
+)
+
+// loseStore starts a server that notifies chat, and empties its Valkey.
+func loseStore(t *testing.T) (s *server, store *valkeytest.Server, chat *backend) {
+	t.Helper()
+	store, chat = valkeytest.Start(t, "appendonly yes"), startBackend(t)
+	s = startCaddy(t, config{
+		global: "hookwall {\nstore valkey " + store.URL() + "\nnotify http://" + chat.address + "\n}",
+		site:   stripeEndpoint("queue") + startBackend(t).proxy,
+	})
+	s.operate("pause", "hook").want(t, 0)
+	s.enqueue(t, stripeEvent("/hook", "evt_1"))
+	s.operate("status").want(t, 0, "works")
+	s.awaitMetrics(t, map[string]float64{"store_losses": 0, "store_volatile": 0})
+	store.Do(t, "FLUSHALL")
+	s.awaitMetrics(t, map[string]float64{"store_losses": 1, "store_up": 1})
+	return s, store, chat
+}
+
+func TestALossIsAnIncidentUntilItIsAcknowledged(t *testing.T) {
+	t.Parallel()
+	s, _, chat := loseStore(t)
+	chat.awaitCount(t, 1)
+	wantPhrases(t, chat.last(t).body, `"hookwall.store_loss"`, "emptied")
+	s.restart()
+	s.operate("status").want(t, 1, "has had a LOSS", "emptied", "caddy hookwall acknowledge")
+	s.operate("acknowledge").want(t, 0, "Acknowledged 1 loss", "emptied")
+	s.operate("status").want(t, 0, "works")
+	s.awaitMetrics(t, map[string]float64{"store_losses": 0})
+	s.operate("acknowledge").want(t, 0, "no loss")
+}
+
+func TestConsoleShowsAndAcknowledgesOnlyTheLossesOnThePage(t *testing.T) {
+	s, store, _ := loseStore(t)
+	b, _ := s.openConsole(t)
+	b.want("the store had a loss", "emptied")
+	seen := evaluate[string](b, `document.querySelector("form[action*=acknowledge]").action`)
+	store.Do(t, "FLUSHALL")
+	s.awaitMetrics(t, map[string]float64{"store_losses": 2})
+	evaluate[bool](b, `fetch(%q, {method: "POST"}).then((r) => r.ok)`, seen)
+	s.awaitMetrics(t, map[string]float64{"store_losses": 1})
+	b.follow("Overview")
+	b.follow("Acknowledge the losses")
+	b.want("Acknowledged 1 loss.")
+	b.without("the store had a loss")
+}
+
+func TestAVolatileStoreIsAnIncidentUntilItIsDurable(t *testing.T) {
+	t.Parallel()
+	store, chat := valkeytest.Start(t, "appendonly no"), startBackend(t)
+	s := startCaddy(t, config{
+		global: "hookwall {\nstore valkey " + store.URL() + "\nnotify http://" + chat.address + "\n}", site: stripeEndpoint("queue") + "respond 200",
+	})
+	s.awaitMetrics(t, map[string]float64{"store_volatile": 1, "store_up": 1})
+	s.operate("acknowledge").want(t, 0, "no loss")
+	s.operate("status").want(t, 1, "is VOLATILE", "appendonly yes")
+	chat.awaitCount(t, 1)
+	if got := chat.last(t).body; !strings.Contains(got, `"hookwall.store_volatile"`) {
+		t.Errorf("the notification is %s", got)
+	}
+	store.Do(t, "CONFIG", "SET", "appendonly", "yes")
+	s.awaitMetrics(t, map[string]float64{"store_volatile": 0})
+	s.operate("status").want(t, 0, "works")
+}
