@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
@@ -30,6 +31,7 @@ type runtime struct {
 	Store    *sealed.Store
 	Workers  *queue.Workers
 	Activity observe.Activity
+	History  *history.Log
 
 	key      string
 	state    *pipeline.State

@@ -43,6 +43,20 @@ type Outcome struct {
 	// RetryAfter is how long the limit that refused the request stays closed.
 	RetryAfter time.Duration
 
+	// Size is that of the body as it came. AppStatus and AppTook are the application's answer, if it was called inline.
+	Size      int64
+	AppStatus int
+	AppTook   time.Duration
+
+	// Verified is set once the signature is found good. Until then ClaimedID and ClaimedEvent are what the
+	// request says of itself, and RealLooking is set if it has a well-formed signature of the endpoint's scheme.
+	Verified, RealLooking   bool
+	ClaimedID, ClaimedEvent string
+	// GuardedCode and GuardedCause say what was wrong with a request that a closed rejection guard answered with 429, if that is known.
+	GuardedCode, GuardedCause string
+	// Kept is the ULID under which a refused request is kept.
+	Kept string
+
 	// Observed is set if the request went on only because of observe mode.
 	Observed bool
 	// Test is set for a delivery that an operator asked for.

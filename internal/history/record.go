@@ -1,0 +1,78 @@
+// Package history keeps a record of each request, attempt and operator's action in the store, and finds them again.
+package history
+
+import (
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+)
+
+// A Kind says what a record is of.
+type Kind string
+
+// The kinds.
+const (
+	Request Kind = "request"
+	Attempt Kind = "attempt"
+	Action  Kind = "action"
+)
+
+// The outcomes that no request has. An attempt is otherwise message.Delivered or message.Failed.
+const (
+	// Dead is that of the failed attempt which has made a dead letter.
+	Dead message.Result = "dead"
+	// These are the actions'.
+	Replayed  message.Result = "replayed"
+	Dropped   message.Result = "dropped"
+	Forgotten message.Result = "forgotten"
+)
+
+// A Record never changes, and holds no body and no secret. The JSON is the API's.
+type Record struct {
+	// At is when it ended.
+	At       time.Time `json:"at"`
+	Kind     Kind      `json:"kind"`
+	Endpoint string    `json:"endpoint"`
+	// Directive is set for a managed endpoint.
+	Directive string         `json:"directive,omitempty"`
+	Owner     string         `json:"owner,omitempty"`
+	Outcome   message.Result `json:"outcome"`
+	Code      string         `json:"code,omitempty"`
+	Cause     string         `json:"cause,omitempty"`
+	// ID is the sender's, or what stands in for it.
+	ID    string `json:"id,omitempty"`
+	Event string `json:"event,omitempty"`
+	// Unverified marks a request whose signature was not found good. Its ID and Event are only what it claimed.
+	Unverified bool `json:"unverified,omitempty"`
+	// RealLooking marks an unverified request that had a well-formed signature of the endpoint's scheme.
+	RealLooking bool `json:"real_looking,omitempty"`
+	// Delivery is the ULID of a stored message, and Kept that of a refused request that is kept.
+	Delivery string `json:"delivery,omitempty"`
+	Kept     string `json:"kept,omitempty"`
+	Attempt  int    `json:"attempt,omitempty"`
+	Address  string `json:"client_ip,omitempty"`
+	// Status is what the sender was told. AppStatus and AppSeconds are the application's answer, if it was asked.
+	Status     int     `json:"status,omitempty"`
+	AppStatus  int     `json:"app_status,omitempty"`
+	AppSeconds float64 `json:"app_seconds,omitempty"`
+	Slot       string  `json:"slot,omitempty"`
+	Size       int64   `json:"size,omitempty"`
+	Instance   string  `json:"instance,omitempty"`
+	// Observed is set if observe mode let the request through, and Test if an operator asked for it.
+	Observed bool `json:"observed,omitempty"`
+	Test     bool `json:"test,omitempty"`
+	// Unlisted, if set, makes this a count of so many refusals that came too fast to be listed. They share all that it has.
+	Unlisted int64 `json:"unlisted,omitempty"`
+}
+
+// A Filter picks records. A zero field picks all.
+type Filter struct {
+	// Endpoint also picks all that a directive of this name manages.
+	Endpoint, Owner string
+	// ID is a sender's id, or the ULID of a delivery or of a kept request.
+	ID, Event string
+	// Outcomes picks any of them.
+	Outcomes     []message.Result
+	Code         string
+	Since, Until time.Time
+}
