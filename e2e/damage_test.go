@@ -259,11 +259,17 @@ func TestFileShrinksOnceABacklogHasGone(t *testing.T) {
 	}
 	full, meanwhile := size(), 0
 	s.operate("resume", "hook").want(t, 0)
-	eventually(t, "the file to shrink", func() bool {
-		meanwhile++
-		s.send(stripeEvent("/hook", fmt.Sprint("evt_", meanwhile))).want(t, accepted)
-		return size() < goal
-	})
+	awaitUnderLoad := func(what string, happened func() bool) {
+		eventually(t, what, func() bool {
+			meanwhile++
+			s.send(stripeEvent("/hook", fmt.Sprint("evt_", meanwhile))).want(t, accepted)
+			return happened()
+		})
+	}
+	for part := range 8 {
+		awaitUnderLoad("the backlog to drain", func() bool { return app.count() >= backlog*(part+1)/8 })
+	}
+	awaitUnderLoad("the file to shrink", func() bool { return size() < goal })
 	t.Logf("the file went from %d to %d MiB, and took %d deliveries meanwhile", full>>20, size()>>20, meanwhile)
 	s.awaitQueue(t, "hook", 0, 0, 0)
 	app.wantCount(t, backlog+meanwhile)

@@ -101,10 +101,10 @@ func (r *rebuilding) restoreListed(t *tables) error {
 	return nil
 }
 
-// restoreLabelled makes a pending job from a label in a gap that has no row.
+// restoreLabelled makes a pending job from a label whose row may have been lost.
 func (r *rebuilding) restoreLabelled(t *tables, key []byte) error {
 	id, isLabel := labelled(key)
-	if !isLabel || !r.gaps[jobsTable].hold([]byte(id.Key())) || t.jobs.get([]byte(id.Key())) != nil {
+	if !isLabel || !r.commitLost && !r.gaps[jobsTable].hold([]byte(id.Key())) || t.jobs.get([]byte(id.Key())) != nil {
 		return nil
 	}
 	r.earlier[address{jobsTable, id.Key()}] = true
