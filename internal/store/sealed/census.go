@@ -156,7 +156,7 @@ func (s *Store) countUses(ctx context.Context) ([]KeyUse, error) {
 			break
 		}
 	}
-	err := s.Store.EditReplies(ctx, func(body []byte) []byte {
+	err := s.EditReplies(ctx, func(body []byte) []byte {
 		if len(body) > 0 {
 			useOf(seal.KeyOf(body)).Replies++
 		}

@@ -103,18 +103,32 @@ func (s *Store) rekeyJob(ctx context.Context, listed store.Job, admit Admit) (wh
 // RekeyReplies seals the replies that receipts keep with the first key. Like RekeyJobs it can be broken off and repeated.
 func (s *Store) RekeyReplies(ctx context.Context) (done Rekeyed, err error) {
 	defer s.census.discard()
+	// The count comes first, since a store shows again each body that is edited.
 	err = s.EditReplies(ctx, func(body []byte) []byte {
-		keys := s.Keys()
-		if len(keys) == 0 || len(body) == 0 || seal.KeyOf(body) == keys.First() {
-			return nil
-		}
-		opened, err := openText(keys, string(body))
-		if err != nil {
+		if resealed, err := resealReply(s.Keys(), body); err != nil {
 			done.Unopened++
-			return nil
+		} else if resealed != nil {
+			done.Sealed++
 		}
-		done.Sealed++
-		return keys.Seal([]byte(opened), textName)
+		return nil
 	})
-	return done, err
+	if err != nil || done.Sealed == 0 {
+		return done, err
+	}
+	return done, s.EditReplies(ctx, func(body []byte) []byte {
+		resealed, _ := resealReply(s.Keys(), body) // one that does not open stays as it is
+		return resealed
+	})
+}
+
+// resealReply returns a kept reply's body under the first key, or nil if it needs no change or does not open.
+func resealReply(keys seal.Keys, body []byte) ([]byte, error) {
+	if len(keys) == 0 || len(body) == 0 || seal.KeyOf(body) == keys.First() {
+		return nil, nil
+	}
+	opened, err := openText(keys, string(body))
+	if err != nil {
+		return nil, err
+	}
+	return keys.Seal([]byte(opened), textName), nil
 }
