@@ -325,8 +325,8 @@ func TestDamagedMessageIsADeadLetterAtOnce(t *testing.T) {
 		stored string
 		size   int64
 	}{
-		"is damaged: cbor":                    {"\xff", 1},
-		"is damaged: it has 1 of its 2 bytes": {emptyMessage, 2},
+		"is damaged: cbor":                   {"\xff", 1},
+		"is damaged; have its sender resend": {emptyMessage, 2},
 	} {
 		t.Run(cause, func(t *testing.T) {
 			inWorld(t, queue.Options{Concurrency: 1}, func(t *testing.T, w *world) {

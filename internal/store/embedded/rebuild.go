@@ -132,7 +132,7 @@ func (r *rebuilding) relist(t *tables, key []byte) error {
 		found.Lost = true
 		if job.State == store.Pending {
 			job.State, job.Due = store.Dead, r.now.Add(keepRepaired)
-			job.History = append(job.History, store.Attempt{Number: job.Attempts, At: r.now, Error: "its stored request is damaged"})
+			job.History = append(job.History, store.Attempt{Number: job.Attempts, At: r.now, Error: "the stored request is damaged; have its sender resend it", Damaged: true})
 		}
 	} else if earlier {
 		r.report.Restored++
