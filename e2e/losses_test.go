@@ -3,7 +3,9 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
@@ -24,6 +26,17 @@ func loseStore(t *testing.T) (s *server, store *valkeytest.Server, chat *backend
 	return s, store, chat
 }
 
+// lastLoss returns the time of the store's latest loss, or zero.
+func (s *server) lastLoss(t *testing.T) (at time.Time) {
+	t.Helper()
+	status, err := admin.GetStatus.Call(t.Context(), &admin.Client{Base: "http://" + s.admin}, admin.StatusQuery{})
+	must(t, err)
+	for _, loss := range status.Store.Losses {
+		at = loss.At
+	}
+	return at
+}
+
 func TestALossIsAnIncidentUntilItIsAcknowledged(t *testing.T) {
 	t.Parallel()
 	s, _, chat := loseStore(t)
@@ -41,11 +54,10 @@ func TestConsoleShowsAndAcknowledgesOnlyTheLossesOnThePage(t *testing.T) {
 	s, store, _ := loseStore(t)
 	b, _ := s.openConsole(t)
 	b.want("the store had a loss", "emptied")
-	seen := evaluate[string](b, `document.querySelector("form[action*=acknowledge]").action`)
+	seen, first := evaluate[string](b, `document.querySelector("form[action*=acknowledge]").action`), s.lastLoss(t)
 	store.Do(t, "FLUSHALL")
-	s.awaitMetrics(t, map[string]float64{"store_losses": 2})
+	eventually(t, "a second loss", func() bool { return s.lastLoss(t).After(first) })
 	evaluate[bool](b, `fetch(%q, {method: "POST"}).then((r) => r.ok)`, seen)
-	s.awaitMetrics(t, map[string]float64{"store_losses": 1})
 	b.follow("Overview")
 	b.follow("Acknowledge the losses")
 	b.want("Acknowledged 1 loss.")

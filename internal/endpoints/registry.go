@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	// maxCached bounds the cache. A built endpoint holds 3.5 KiB, and Go's collector doubles that, which makes about 110 MiB.
+	// maxCached bounds the cache at about 55 MiB, since a built endpoint holds 3.5 KiB.
+	// Under load, the room that Go's collector leaves for garbage makes that up to three times as much.
 	maxCached = 16 << 10
 	maxSlots  = 2
 	// saveUseEvery paces the writes that record which slots an overlap still needs.
