@@ -101,10 +101,10 @@ func (r *rebuilding) restoreListed(t *tables) error {
 	return nil
 }
 
-// restoreLabelled makes a pending job from a label in a gap that has no row.
+// restoreLabelled makes a pending job from a label whose row may have been lost.
 func (r *rebuilding) restoreLabelled(t *tables, key []byte) error {
 	id, isLabel := labelled(key)
-	if !isLabel || !r.gaps[jobsTable].hold([]byte(id.Key())) || t.jobs.get([]byte(id.Key())) != nil {
+	if !isLabel || !r.commitLost && !r.gaps[jobsTable].hold([]byte(id.Key())) || t.jobs.get([]byte(id.Key())) != nil {
 		return nil
 	}
 	r.earlier[address{jobsTable, id.Key()}] = true
@@ -132,7 +132,7 @@ func (r *rebuilding) relist(t *tables, key []byte) error {
 		found.Lost = true
 		if job.State == store.Pending {
 			job.State, job.Due = store.Dead, r.now.Add(keepRepaired)
-			job.History = append(job.History, store.Attempt{Number: job.Attempts, At: r.now, Error: "its stored request is damaged"})
+			job.History = append(job.History, store.Attempt{Number: job.Attempts, At: r.now, Error: "the stored request is damaged; have its sender resend it", Damaged: true})
 		}
 	} else if earlier {
 		r.report.Restored++
