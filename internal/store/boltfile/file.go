@@ -3,14 +3,17 @@
 // bbolt follows every offset and page number as it stands, so a damaged file can
 // hide records, panic on a goroutine of bbolt's own, or exhaust the stack. This
 // package says whether a file is safe to give to bbolt, and finds what is left in one that is not.
+// A Guard checks the pages of an open file as they are used.
 package boltfile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"hash/fnv"
 	"io"
 	"math"
+	"slices"
 )
 
 // PageSize is the only size of page that this package reads.
@@ -27,7 +30,9 @@ const (
 
 	metaMagic = 0xED0CDAED
 	// firstPage follows the two meta pages.
-	firstPage  = 2
+	firstPage = 2
+	// blankPages are those of a new file.
+	blankPages = 4
 	noFreeList = math.MaxUint64
 	// A free list with this count has the real one in its first element.
 	longFreeList = math.MaxUint16
@@ -63,50 +68,72 @@ type File struct {
 
 // Read reads the meta pages and the free list. Whatever cannot be read counts as damage.
 func Read(source io.ReaderAt, size int64) *File {
+	return readCommit(source, size, slices.MaxFunc[[]meta])
+}
+
+// ReadPrevious is Read for the commit before the latest, whose pages bbolt leaves alone until the next.
+func ReadPrevious(source io.ReaderAt, size int64) *File {
+	return readCommit(source, size, slices.MinFunc[[]meta])
+}
+
+func readCommit(source io.ReaderAt, size int64, pick func([]meta, func(a, b meta) int) meta) *File {
 	f := &File{source: source, pages: make([]byte, size/PageSize)}
-	var latest, freeList uint64
+	var metas []meta
 	for id := range uint64(firstPage) {
 		page, err := f.read(nil, id, 1)
-		if err != nil || !isMeta(page[headerSize:]) {
+		if m, intact := readMeta(page); err == nil && intact {
+			metas = append(metas, m)
+		} else {
 			f.CommitLost = true
 			f.fail(id, "is no meta page")
-			continue
-		}
-		meta := page[headerSize:]
-		if commit := native.Uint64(meta[48:]); commit >= latest {
-			latest, f.root, freeList, f.end = commit, native.Uint64(meta[16:]), native.Uint64(meta[32:]), native.Uint64(meta[40:])
 		}
 	}
+	if len(metas) == 0 {
+		return f
+	}
+	picked := pick(metas, func(a, b meta) int { return cmp.Compare(a.commit, b.commit) })
+	f.root, f.end = picked.root, picked.end
 	if f.end > uint64(len(f.pages)) {
 		f.Cut = true
 		f.fail(uint64(len(f.pages)), "and those after it are cut off")
 	}
-	if f.root != 0 && freeList != noFreeList {
-		f.HasFreeList = f.readFreeList(freeList)
+	if picked.freeList != noFreeList {
+		f.HasFreeList = f.readFreeList(picked.freeList)
 		if !f.HasFreeList {
-			f.fail(freeList, "is no list of free pages")
+			f.fail(picked.freeList, "is no list of free pages")
 		}
 	}
 	return f
 }
 
 // Blank reports whether the file is as bbolt makes a new one.
-func (f *File) Blank() bool { return f.end == 4 && f.Fault == nil }
+func (f *File) Blank() bool { return f.end == blankPages && f.Fault == nil }
 
-// Used returns the bytes of the pages that are not known to be free.
+// Used returns the bytes of the pages that are in use. Without a free list it takes the file's one walk to count them.
 func (f *File) Used() (size int64) {
+	walked := !f.HasFreeList && f.root != 0
+	if walked {
+		f.Walk(Visitor{Scope: func(string) Scope { return Everything }, Leaf: func([]Record) bool { return true }})
+	}
 	for id, known := range f.pages {
-		if known&free == 0 && (f.end == 0 || uint64(id) < f.end) {
+		if walked && known&reached != 0 || !walked && known&free == 0 && (f.end == 0 || uint64(id) < f.end) {
 			size += PageSize
 		}
 	}
 	return size
 }
 
-func isMeta(meta []byte) bool {
-	sum := fnv.New64a()
-	_, _ = sum.Write(meta[:56]) // it never fails
-	return native.Uint32(meta) == metaMagic && native.Uint32(meta[8:]) == PageSize && native.Uint64(meta[56:]) == sum.Sum64()
+// A meta is what a meta page says of a commit. All but the first are page numbers.
+type meta struct{ commit, root, freeList, end uint64 }
+
+func readMeta(page []byte) (m meta, intact bool) {
+	if len(page) < PageSize {
+		return m, false
+	}
+	raw, sum := page[headerSize:], fnv.New64a()
+	_, _ = sum.Write(raw[:56]) // it never fails
+	m = meta{commit: native.Uint64(raw[48:]), root: native.Uint64(raw[16:]), freeList: native.Uint64(raw[32:]), end: native.Uint64(raw[40:])}
+	return m, native.Uint32(raw) == metaMagic && native.Uint32(raw[8:]) == PageSize && native.Uint64(raw[56:]) == sum.Sum64()
 }
 
 func (f *File) fail(id uint64, what string) {
@@ -135,7 +162,7 @@ func (f *File) holds(id, count uint64) bool {
 // readFreeList marks the free pages, and reports whether their list is well-formed.
 func (f *File) readFreeList(id uint64) bool {
 	page, err := f.read(nil, id, 1)
-	if err != nil || numberOf(page) != id || kindOf(page) != freeListPage || !f.holds(id, lengthOf(page)) {
+	if err != nil || !startsFreeList(page, id) || !f.holds(id, lengthOf(page)) {
 		return false
 	}
 	length := lengthOf(page)
@@ -143,10 +170,7 @@ func (f *File) readFreeList(id uint64) bool {
 		return false
 	}
 	f.mark(id, length, free)
-	count, list := uint64(countOf(page)), page[headerSize:]
-	if count == longFreeList {
-		count, list = native.Uint64(list), list[8:]
-	}
+	count, list := freeListOf(page)
 	if count > uint64(len(list)/8) {
 		return false
 	}
@@ -162,6 +186,22 @@ func (f *File) readFreeList(id uint64) bool {
 		previous = listed
 	}
 	return true
+}
+
+// freeListOf returns how many pages a free list names, and the bytes from the first of their numbers on.
+func freeListOf(page []byte) (count uint64, list []byte) {
+	count, list = uint64(countOf(page)), page[headerSize:]
+	if count == longFreeList {
+		return native.Uint64(list), list[8:]
+	}
+	return count, list
+}
+
+// startsFreeList reports whether a page's header is that of a free list, and claims no more pages than
+// the list needs. bbolt sizes it while it still names the pages that it then takes for itself.
+func startsFreeList(page []byte, id uint64) bool {
+	count, _ := freeListOf(page)
+	return numberOf(page) == id && kindOf(page) == freeListPage && lengthOf(page) <= 1+(headerSize+8*(1+count+lengthOf(page)))/PageSize
 }
 
 func (f *File) mark(id, count uint64, flag byte) {

@@ -55,3 +55,23 @@ func sizeOf(node []byte) uint64 {
 	}
 	return size
 }
+
+func keyAt(node []byte, i int) []byte {
+	e := elementAt(node, i, kindOf(node) == branchPage)
+	return node[e.start:e.keyEnd]
+}
+
+// startsNode reports whether a page's header agrees with its number and its elements.
+// Only a blank file has an empty node, since an empty bucket has no page of its own.
+func startsNode(page []byte, id uint64, inBlankFile bool) bool {
+	return numberOf(page) == id && (countOf(page) > 0 || inBlankFile) && (sizeOf(page)+PageSize-1)/PageSize == lengthOf(page)
+}
+
+// isBucket reports whether a value names a root page, or holds a well-formed leaf.
+func isBucket(value []byte) bool {
+	if len(value) <= bucketHeaderSize {
+		return len(value) == bucketHeaderSize && native.Uint64(value) != 0
+	}
+	leaf := value[bucketHeaderSize:]
+	return native.Uint64(value) == 0 && sizeOf(leaf) == uint64(len(leaf)) && kindOf(leaf) == leafPage
+}

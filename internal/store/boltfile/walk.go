@@ -81,9 +81,7 @@ func (t *tree) walkBucket(value []byte) bool {
 		t.walk(native.Uint64(value), 1, nil, nil)
 		return true
 	}
-	leaf := value[min(len(value), bucketHeaderSize):]
-	return len(leaf) > 0 && native.Uint64(value) == 0 && sizeOf(leaf) == uint64(len(leaf)) && kindOf(leaf) == leafPage &&
-		t.split(leaf, nil, nil) && t.leaf(t.records)
+	return isBucket(value) && t.split(value[bucketHeaderSize:], nil, nil) && t.leaf(t.records)
 }
 
 // walk visits a page and those below it. Their keys must be at least low, and less than high unless that is nil.
@@ -149,8 +147,7 @@ func (t *tree) readNode(id uint64, level int) []byte {
 		t.buffers = append(t.buffers, nil)
 	}
 	node, err := f.read(t.buffers[level-1][:0], id, 1)
-	// An empty bucket has no page of its own.
-	if err != nil || numberOf(node) != id || countOf(node) == 0 && !f.Blank() || (sizeOf(node)+PageSize-1)/PageSize != lengthOf(node) {
+	if err != nil || !startsNode(node, id, f.Blank()) {
 		return nil
 	}
 	if lengthOf(node) > 1 {

@@ -92,7 +92,7 @@ func (s *Store) commitAndAnswer(receipts []receipt, operations []operation) erro
 	err = s.commit(receipts, nil)
 	for _, op := range operations {
 		refusal := s.commit(nil, []operation{op})
-		if refusal != nil && !isPassing(refusal) {
+		if refusal != nil && !endsWithFile(refusal) {
 			s.setHealth(&s.refusal, refusal)
 		}
 		op.done <- refusal

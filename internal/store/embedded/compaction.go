@@ -49,30 +49,48 @@ func (c *compaction) abandon() {
 	c.to.discard()
 }
 
-// step copies one batch, and reports whether that was the last.
+// step copies what has changed and one more batch, and reports whether that was the last.
 func (c *compaction) step() (done bool, err error) {
+	for len(c.from.changed) > 0 && err == nil {
+		err = c.copyBatch(c.gatherChanged)
+	}
+	if err == nil {
+		err = c.copyBatch(c.gatherNext)
+	}
+	return c.table == tableCount, err
+}
+
+func (c *compaction) copyBatch(gather func(*tables, *batch)) error {
 	var b batch
-	err = c.from.view(func(t *tables) error {
-		c.gatherNext(t, &b)
-		for changed := range c.from.changed {
-			key := []byte(changed.key)
-			b.add(readRecord(t.table(changed.table), key, t.table(changed.table).bucket().Get(key)))
-		}
+	err := c.from.view(func(t *tables) error {
+		gather(t, &b)
 		return nil
 	})
 	if err != nil {
-		return false, err
+		return err
 	}
-	clear(c.from.changed)
-	return c.table == tableCount, c.to.commitAs(max(c.from.commit.Load(), 1), b.take(c.put))
+	return c.to.commitAs(max(c.from.commit.Load(), 1), b.take(c.put))
+}
+
+// gatherChanged fills a batch with records that have been written or deleted since the last step.
+func (c *compaction) gatherChanged(t *tables, b *batch) {
+	for changed := range c.from.changed {
+		delete(c.from.changed, changed)
+		source, key := t.table(changed.table), []byte(changed.key)
+		if b.add(readRecord(source, key, source.at(key).Get(key))) {
+			return
+		}
+	}
 }
 
 // gatherNext fills a batch with the records that come next.
 func (c *compaction) gatherNext(t *tables, b *batch) {
 	for c.table < tableCount {
 		source := t.table(c.table)
-		cursor := source.bucket().Cursor()
-		for key, stored := cursor.Seek(c.next); key != nil && c.last != nil; key, stored = cursor.Next() {
+		for key, stored := range source.stored(c.next, false) {
+			if c.last == nil {
+				break
+			}
 			r := readRecord(source, key, stored)
 			if bytes.Compare(key, c.last) > 0 || t.damage != nil {
 				break
@@ -82,10 +100,9 @@ func (c *compaction) gatherNext(t *tables, b *batch) {
 				return
 			}
 		}
-		c.table, c.next = c.table+1, nil
+		c.table, c.next, c.last = c.table+1, nil, nil
 		if c.table < tableCount {
-			key, stored := t.table(c.table).bucket().Cursor().Last()
-			c.last = readRecord(t.table(c.table), key, stored).key
+			c.last = t.table(c.table).lastKey()
 		}
 	}
 }

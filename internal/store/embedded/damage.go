@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/boltfile"
 )
 
 var (
@@ -57,11 +59,14 @@ func (f *file) transact(writable bool, work func(*tables) error) error {
 		if err != nil {
 			return err
 		}
-		t := openTables(transaction{tx: tx, file: f})
+		t := openTables(transaction{tx: tx, file: f, guard: boltfile.NewGuard(tx)})
 		err = shielded(func() error {
 			err := work(t)
 			if err = cmp.Or(t.damage, err); err != nil || !writable {
 				return err
+			}
+			if err := t.guard.CheckFreeList(); err != nil {
+				return fmt.Errorf("%w: %w", errDamaged, err)
 			}
 			return tx.Commit()
 		})

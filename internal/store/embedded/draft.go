@@ -37,7 +37,7 @@ func copyRecord(table tableID, key, value []byte, commit uint64) record {
 
 // putRecord stores a record under the commit that first wrote it, or deletes one that has no value.
 func (t *tables) putRecord(r record) error {
-	bucket := t.table(r.table).bucket()
+	bucket := t.table(r.table).at(r.key)
 	if r.value == nil {
 		return bucket.Delete(r.key)
 	}

@@ -40,6 +40,8 @@ type file struct {
 	size atomic.Int64
 	// damage is the first sign of it, after which the file is only copied and closed.
 	damage atomic.Pointer[error]
+	// disowned means that the last commit was reported as failed. Its operations will run again, so a repair leaves it out.
+	disowned bool
 	// wedged means that bbolt panicked where it may have held a lock.
 	wedged atomic.Bool
 	// changed collects the records that are written during a compaction, and is otherwise nil.
@@ -146,7 +148,7 @@ func (f *file) ensureFormat(fresh salt) error {
 				return err
 			}
 		}
-		return t.table(metaTable).bucket().Put(versionKey, []byte(raised))
+		return t.table(metaTable).at(versionKey).Put(versionKey, []byte(raised))
 	})
 }
 
@@ -155,7 +157,7 @@ func (t *tables) stamp() error {
 	if t.file.salt == unchecked {
 		return nil
 	}
-	return t.table(metaTable).bucket().Put(identityKey, identity{t.file.salt, t.commit}.encode())
+	return t.table(metaTable).at(identityKey).Put(identityKey, identity{t.file.salt, t.commit}.encode())
 }
 
 // anchor syncs what a commit does not: the names that lead to the file, and the
@@ -178,7 +180,8 @@ func (f *file) view(work func(*tables) error) error { return f.transact(false, w
 
 // update syncs, and succeeds only if the file is still the one that the next start will open. Its callers take turns.
 func (f *file) update(work func(*tables) error) error {
-	err := f.commitAs(f.commit.Load()+1, func(t *tables) error {
+	previous := f.commit.Load()
+	err := f.commitAs(previous+1, func(t *tables) error {
 		if err := f.checkOwn(t); err != nil {
 			return err
 		}
@@ -187,7 +190,12 @@ func (f *file) update(work func(*tables) error) error {
 	if err != nil {
 		return err
 	}
-	return f.noteDamage(f.checkName())
+	err = f.noteDamage(f.checkName())
+	if errors.Is(err, errMoved) {
+		f.disowned = true
+		f.commit.Store(previous)
+	}
+	return err
 }
 
 // commitAs writes under a commit's number.

@@ -64,6 +64,6 @@ func identify(version, stored []byte) (id identity, err error) {
 }
 
 func (t *tables) identity() (identity, error) {
-	meta := t.table(metaTable).bucket()
-	return identify(meta.Get(versionKey), meta.Get(identityKey))
+	meta := t.table(metaTable)
+	return identify(meta.at(versionKey).Get(versionKey), meta.at(identityKey).Get(identityKey))
 }

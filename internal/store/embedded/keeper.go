@@ -246,6 +246,7 @@ func (k *keeper) mend() bool {
 	// A commit that is running must end first, and any later one meets the damage.
 	k.writing.Lock()
 	size, err := f.handle.Seek(0, io.SeekEnd)
+	from := source{f.handle, size, f.disowned}
 	k.writing.Unlock()
 	letGo := sync.OnceFunc(func() {
 		k.adopt(nil, nil, 0)
@@ -257,7 +258,7 @@ func (k *keeper) mend() bool {
 	}
 	if err == nil {
 		k.ledger.follow(f.identity(), true)
-		err = k.repair(source{f.handle, size}, cause, letGo)
+		err = k.repair(from, cause, letGo)
 	}
 	k.reportLoad(err)
 	// The operator may now put another file in its place. One without a name is lost once it is closed.

@@ -74,7 +74,7 @@ func (m messages) pieces(id ulid.ULID) (pieces [][]byte, size int64, intact bool
 	var written uint64
 	for number := 0; size == int64(number)*pieceSize; number++ {
 		key := pieceKey(id, number)
-		stored := m.bucket().Get(key)
+		stored := m.at(key).Get(key)
 		if stored == nil {
 			break
 		}

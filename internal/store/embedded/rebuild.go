@@ -138,11 +138,14 @@ func (r *rebuilding) relist(t *tables, key []byte) error {
 		r.report.Restored++
 	}
 	var following receipt
-	if job.State == store.Pending && following.decode(found.Receipt, false) == nil {
+	spoiltReceipt := found.Receipt != nil && r.unreadable(receiptsTable, following.decode(found.Receipt, false))
+	if spoiltReceipt {
+		found.Receipt = nil
+	} else if found.Receipt != nil && job.State == store.Pending {
 		r.holders[found.Sequence] = following.marks[idMark].key
 	}
 	r.report.Deliveries++
-	if lost || earlier || !hasLabel {
+	if lost || earlier || spoiltReceipt || !hasLabel {
 		return t.replace(nil, found)
 	}
 	return t.list(found, +1)

@@ -43,7 +43,8 @@ func (r repair) run(ctx context.Context) (report Report, kept string, err error)
 		report.Damage = describeDamage(r.cause)
 	}
 	moved, costs := errors.Is(r.cause, errMoved), report.Costs(namesInALoss)
-	if known := r.ledger.entries().Known; known.Salt != unchecked && report.source.isBehind(known) {
+	known := r.ledger.entries().Known
+	if known.Salt != unchecked && report.source.isBehind(known) {
 		costs = append(costs, "It was not the store's latest state, so later deliveries and changes may be missing")
 	}
 	if moved || len(costs) > 0 {
@@ -52,10 +53,15 @@ func (r repair) run(ctx context.Context) (report Report, kept string, err error)
 			return report, "", err
 		}
 	}
+	// Whenever a crash comes, the loss must not go untold, and the damaged file must not pass for another store.
 	if report.Damage != "" || len(costs) > 0 {
-		r.ledger.noteLoss(describeRepair(report.Damage, moved, costs, kept), report.identity)
+		r.ledger.noteLoss(describeRepair(report.Damage, moved, costs, kept), known)
 	}
-	return report, kept, install(draft, r.path)
+	if err := install(draft, r.path); err != nil {
+		return report, kept, err
+	}
+	r.ledger.follow(report.identity, true)
+	return report, kept, nil
 }
 
 func describeDamage(err error) string {

@@ -67,7 +67,7 @@ func salvageInto(ctx context.Context, dir string, from source, now clock) (draft
 		s.Salt = from.commonestSalt()
 	}
 	pages := from.pages()
-	if s.to, err = openDraft(dir, pages.Used(), s.Salt); err != nil {
+	if s.to, err = openDraft(dir, from.pages().Used(), s.Salt); err != nil {
 		return "", report, err
 	}
 	s.to.db.NoSync = true
@@ -201,7 +201,7 @@ func (s *salvage) fillGaps(pages *boltfile.File) {
 	isLater := func(r record) bool { return s.commitLost && s.Commit > 0 && r.commit > s.Commit }
 	for _, inUse := range []bool{true, false} {
 		put := func(t *tables, r record) error {
-			_, commit, exists := s.Salt.unwrap(r.table, r.key, t.table(r.table).bucket().Get(r.key))
+			_, commit, exists := s.Salt.unwrap(r.table, r.key, t.table(r.table).at(r.key).Get(r.key))
 			if exists && commit >= r.commit {
 				return nil
 			}

@@ -170,7 +170,7 @@ func TestRandomDamage(t *testing.T) {
 }
 
 func (s sample) salt(t *testing.T) salt {
-	_, id, err := source{bytes.NewReader(s.raw), int64(len(s.raw))}.identify()
+	_, id, err := source{ReaderAt: bytes.NewReader(s.raw), size: int64(len(s.raw))}.identify()
 	must(t, err)
 	return id.Salt
 }

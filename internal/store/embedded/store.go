@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -172,13 +173,13 @@ func (s *Store) use(ctx context.Context, work func(*file) error) error {
 		s.mu.Lock()
 		f, failure, closed := s.file, s.failure, s.closed
 		s.mu.Unlock()
-		err := failure
+		err := cmp.Or(failure, errNotOpen)
 		if f != nil && !closed {
 			err = work(f)
 		} else if !isClosed(*s.loaded.Load()) {
 			continue
 		}
-		if f == nil || tries >= 3 || !isPassing(err) {
+		if f == nil && failure != nil || tries >= 3 || !endsWithFile(err) {
 			return err
 		}
 		mended := make(chan struct{})
@@ -197,9 +198,9 @@ func (s *Store) use(ctx context.Context, work func(*file) error) error {
 	}
 }
 
-// isPassing reports whether an error ends with the file that gave it.
-func isPassing(err error) bool {
-	return errors.Is(err, errDamaged) || errors.Is(err, errNotOpen) || errors.Is(err, bolterrors.ErrDatabaseNotOpen)
+// endsWithFile reports whether an error is over once the next file is in use.
+func endsWithFile(err error) bool {
+	return errors.Is(err, errDamaged) || errors.Is(err, errNotOpen) || errors.Is(err, fs.ErrClosed) || errors.Is(err, bolterrors.ErrDatabaseNotOpen)
 }
 
 // read runs work in a transaction. It may run it again, from the start.

@@ -32,7 +32,7 @@ func (f *fixture) contents() []byte {
 // counts returns the receipts and bytes that the file holds, and the keys in the index.
 func (f *fixture) counts() (receipts int, size int64, keys int) {
 	must(f.t, f.file.view(func(t *tables) error {
-		receipts, size = t.receipts.bucket().Stats().KeyN, t.tx.Size()
+		receipts, size = t.receipts.at(nil).Stats().KeyN, t.tx.Size()
 		return nil
 	}))
 	f.mu.Lock()

@@ -26,9 +26,16 @@ const surveyMessagesUpTo = 256 << 20
 type source struct {
 	io.ReaderAt
 	size int64
+	// disowned is as for a file.
+	disowned bool
 }
 
-func (s source) pages() *boltfile.File { return boltfile.Read(s, s.size) }
+func (s source) pages() *boltfile.File {
+	if s.disowned {
+		return boltfile.ReadPrevious(s, s.size)
+	}
+	return boltfile.Read(s, s.size)
+}
 
 // identify returns the file's version and identity, as far as its tree leads to them.
 func (s source) identify() (version string, id identity, err error) {

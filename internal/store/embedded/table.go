@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store/boltfile"
 )
 
 // A tableID names a bucket. The numbers and the names are the storage format.
@@ -40,6 +42,18 @@ type transaction struct {
 	damage error
 	// buckets are opened on demand, since most transactions need few.
 	buckets [tableCount]*bolt.Bucket
+	guard   boltfile.Guard
+	// guarded has the keys of each table whose pages were checked last.
+	guarded [tableCount]boltfile.Span
+}
+
+// checkPath checks the pages that lead to a key. Over a bad one it panics, as bbolt does, for transact to recover.
+func (t *transaction) checkPath(bucket *bolt.Bucket, key []byte) boltfile.Span {
+	span, err := t.guard.CheckPath(bucket, key)
+	if err != nil {
+		panic(err)
+	}
+	return span
 }
 
 // A table is a bucket whose records are checked as they are read.
@@ -48,9 +62,12 @@ type table struct {
 	id tableID
 }
 
-func (t table) bucket() *bolt.Bucket {
+// at returns the table's bucket, once it is safe to look for a key in it, or to move a cursor on from that key.
+func (t table) at(key []byte) *bolt.Bucket {
 	if t.buckets[t.id] == nil {
-		bucket := t.tx.Bucket([]byte(tableNames[t.id]))
+		name := []byte(tableNames[t.id])
+		t.checkPath(t.tx.Cursor().Bucket(), name)
+		bucket := t.tx.Bucket(name)
 		// Receipts and messages are only appended to, and the others mostly.
 		bucket.FillPercent = 0.8
 		if t.id == receiptsTable || t.id == messagesTable {
@@ -58,7 +75,41 @@ func (t table) bucket() *bolt.Bucket {
 		}
 		t.buckets[t.id] = bucket
 	}
+	if !t.guarded[t.id].Holds(key) {
+		t.guarded[t.id] = t.checkPath(t.buckets[t.id], key)
+	}
 	return t.buckets[t.id]
+}
+
+// stored yields the keys and unchecked values from the first key that is not below from, or backwards from the last that is.
+func (t table) stored(from []byte, backwards bool) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, stored []byte) bool) {
+		cursor := t.at(from).Cursor()
+		key, stored := cursor.Seek(from)
+		step := cursor.Next
+		if backwards {
+			step = cursor.Prev
+			if key == nil {
+				key, stored = cursor.Last()
+			} else {
+				key, stored = cursor.Prev()
+			}
+		}
+		for ; key != nil && yield(key, stored); key, stored = step() {
+			t.at(key)
+		}
+	}
+}
+
+// records is stored with checked values. It ends at a record that fails the transaction.
+func (t table) records(from []byte, backwards bool) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for key, stored := range t.stored(from, backwards) {
+			if value, intact := t.check(key, stored); t.damage != nil || intact && !yield(key, value) {
+				return
+			}
+		}
+	}
 }
 
 // spoilt fails the transaction for a record that is not as it was written.
@@ -78,7 +129,7 @@ func (t table) check(key, stored []byte) (value []byte, intact bool) {
 
 // get returns nil if there is no such record.
 func (t table) get(key []byte) (value []byte) {
-	if stored := t.bucket().Get(key); stored != nil {
+	if stored := t.at(key).Get(key); stored != nil {
 		value, _ = t.check(key, stored)
 	}
 	return value
@@ -86,21 +137,19 @@ func (t table) get(key []byte) (value []byte) {
 
 func (t table) put(key, value []byte) error {
 	t.file.noteChange(t.id, key)
-	return t.bucket().Put(key, t.file.salt.wrap(t.id, t.commit, key, value))
+	return t.at(key).Put(key, t.file.salt.wrap(t.id, t.commit, key, value))
 }
 
 func (t table) delete(key []byte) error {
 	t.file.noteChange(t.id, key)
-	return t.bucket().Delete(key)
+	return t.at(key).Delete(key)
 }
 
 // walk yields the keys and values with a prefix, from the first that is not below from.
 func (t table) walk(prefix, from []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		cursor := t.bucket().Cursor()
-		for key, stored := cursor.Seek(slices.Concat(prefix, from)); key != nil; key, stored = cursor.Next() {
-			// The check comes first, since damage may be why a key lacks the prefix.
-			if value, intact := t.check(key, stored); !intact || !bytes.HasPrefix(key, prefix) || !yield(key, value) {
+		for key, value := range t.records(slices.Concat(prefix, from), false) {
+			if !bytes.HasPrefix(key, prefix) || !yield(key, value) {
 				return
 			}
 		}
@@ -110,20 +159,12 @@ func (t table) walk(prefix, from []byte) iter.Seq2[[]byte, []byte] {
 // between yields the keys above low and below high, with their values.
 func (t table) between(low, high []byte, backwards bool) iter.Seq2[[]byte, []byte] {
 	return func(yield func(key, value []byte) bool) {
-		cursor := t.bucket().Cursor()
-		step := cursor.Next
-		key, stored := cursor.Seek(append(low, 0))
+		from := after(low)
 		if backwards {
-			step = cursor.Prev
-			if key, _ = cursor.Seek(high); key == nil {
-				key, stored = cursor.Last()
-			} else {
-				key, stored = cursor.Prev()
-			}
+			from = high
 		}
-		for ; key != nil; key, stored = step() {
-			value, intact := t.check(key, stored)
-			if !intact || bytes.Compare(key, low) <= 0 || bytes.Compare(key, high) >= 0 || !yield(key, value) {
+		for key, value := range t.records(from, backwards) {
+			if bytes.Compare(key, low) <= 0 || bytes.Compare(key, high) >= 0 || !yield(key, value) {
 				return
 			}
 		}
@@ -134,6 +175,14 @@ func (t table) between(low, high []byte, backwards bool) iter.Seq2[[]byte, []byt
 func (t table) firstKey(prefix []byte) []byte {
 	for key := range t.walk(prefix, nil) {
 		return key
+	}
+	return nil
+}
+
+// lastKey returns a copy of it, or nil for an empty table. No key starts with two bytes 0xff: each is a text, a ULID or a sequence number.
+func (t table) lastKey() []byte {
+	for key := range t.records([]byte{0xff, 0xff}, true) {
+		return bytes.Clone(key)
 	}
 	return nil
 }

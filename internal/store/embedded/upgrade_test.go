@@ -107,8 +107,18 @@ func (f *fixture) hasOldLanes() (has bool) {
 }
 
 func (f *fixture) convert(batchSize int) {
-	f.upgrade.batchSize = batchSize
-	f.upgradeStep()
+	f.asKeeper(func() {
+		f.upgrade.batchSize = batchSize
+		f.upgradeStep()
+	})
+}
+
+// asKeeper does the keeper's work while that is idle. The lock orders it before the next upkeep.
+func (f *fixture) asKeeper(work func()) {
+	synctest.Wait()
+	work()
+	f.writing.Lock()
+	defer f.writing.Unlock()
 }
 
 // lease takes all that a pick has, and returns the jobs' numbers as queued gives them.
@@ -300,7 +310,7 @@ func TestUpgradeGoesOnByItselfAfterAFailedBatch(t *testing.T) {
 		f := freshFormat1(t, count)
 		f.reopenStepwise()
 		f.file.useUpFreePages(t, 8*pageSize)
-		f.upgrade.due = make(chan struct{}, 1)
+		f.asKeeper(func() { f.upgrade.due = make(chan struct{}, 1) })
 		pass(3 * upkeepEvery)
 		if reports := f.reportedProgress(); len(reports) != 4 || reports[3].done {
 			t.Fatalf("on a full disk the progress is %v", reports)
