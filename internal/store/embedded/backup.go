@@ -66,7 +66,7 @@ func SaveCopy(ctx context.Context, path, from string) (report Report, err error)
 		return report, err
 	}
 	defer held.release()
-	draft, report, err := salvageInto(ctx, filepath.Dir(path), held.source, time.Now)
+	draft, report, err := salvageInto(ctx, filepath.Dir(path), held.source, time.Now())
 	if err != nil {
 		return report, err
 	}

@@ -23,6 +23,11 @@ const (
 	batchRecords = 4_000
 )
 
+var errNoRoom = errors.New("the disk has no room for a copy")
+
+// diskSpace returns the free bytes of a directory's disk. Tests replace it.
+var diskSpace = spool.FreeSpace
+
 // A record is on its way into a draft.
 type record struct {
 	table      tableID
@@ -70,10 +75,18 @@ func (b *batch) take(put func(*tables, record) error) func(*tables) error {
 	}
 }
 
+// checkRoom returns errNoRoom unless the disk of dir can take a copy of this size.
+func checkRoom(dir string, size int64) error {
+	if free, err := diskSpace(dir); err == nil && free < size+spareSpace {
+		return fmt.Errorf("%w: it needs %s, and %s are left", errNoRoom, humanize.IBytes(uint64(size+spareSpace)), humanize.IBytes(uint64(free)))
+	}
+	return nil
+}
+
 // createTemporary makes a draft's file in dir, if the disk has room for size bytes.
 func createTemporary(dir string, size int64) (*os.File, error) {
-	if free, err := spool.FreeSpace(dir); err == nil && free < size+spareSpace {
-		return nil, fmt.Errorf("a copy needs %s on the disk, which has %s left", humanize.IBytes(uint64(size+spareSpace)), humanize.IBytes(uint64(free)))
+	if err := checkRoom(dir, size); err != nil {
+		return nil, err
 	}
 	return os.CreateTemp(dir, draftPattern)
 }
@@ -108,8 +121,9 @@ func install(draft, path string) error {
 	return nil
 }
 
-// removeDrafts removes those that a killed process has left.
-func removeDrafts(dir string) {
+// removeDrafts removes those that a killed process has left beside a store's file.
+func removeDrafts(path string) {
+	dir := filepath.Dir(followLinks(path))
 	entries, _ := os.ReadDir(dir) // the store's own file has just been opened there
 	for _, entry := range entries {
 		if matches, _ := filepath.Match(draftPattern, entry.Name()); matches {

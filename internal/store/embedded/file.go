@@ -40,6 +40,8 @@ type file struct {
 	size atomic.Int64
 	// damage is the first sign of it, after which the file is only copied and closed.
 	damage atomic.Pointer[error]
+	// unrepaired is damage that the disk has no room to repair. Meanwhile the records that mayPassOver names count as missing if they are spoilt.
+	unrepaired error
 	// disowned means that the last commit was reported as failed. Its operations will run again, so a repair leaves it out.
 	disowned bool
 	// wedged means that bbolt panicked where it may have held a lock.

@@ -38,10 +38,10 @@ type keeper struct {
 	// compactAfter keeps compactions to a small part of the time.
 	compactAfter, compactionBegan time.Time
 	compactionFailed              bool
-	// unrepaired is the file whose repair has failed at unrepairedAt.
-	unrepaired   fs.FileInfo
-	unrepairedAt time.Time
-	surveying    sync.WaitGroup
+	// repairFailedOn is the file whose repair has failed at repairFailedAt.
+	repairFailedOn fs.FileInfo
+	repairFailedAt time.Time
+	surveying      sync.WaitGroup
 }
 
 func newKeeper(s *Store) *keeper { return &keeper{Store: s, compacting: make(chan struct{}, 1)} }
@@ -157,7 +157,8 @@ func holdStore(path string) (*heldFile, error) {
 // load opens what holdStore returned, after a repair if it needs one, and reports how that went.
 func (k *keeper) load(held *heldFile, err error) {
 	if err == nil {
-		err = k.open(held)
+		removeDrafts(k.path) // first, since a repair may need their room
+		err = k.open(held, nil)
 		if errors.Is(err, errDamaged) {
 			err = k.repair(held.source, err, held.release)
 		}
@@ -173,8 +174,8 @@ func (k *keeper) reportLoad(err error) {
 	k.setHealth(&k.failure, err)
 }
 
-// open surveys a file and takes it into use. It lets go of it unless it is damaged.
-func (k *keeper) open(held *heldFile) (err error) {
+// open surveys a file and takes it into use. It lets go of it unless it is damaged. Unrepaired is as for a file.
+func (k *keeper) open(held *heldFile, unrepaired error) (err error) {
 	loaded, next := newIndex(), uint64(1)
 	// A file that has never been a store is started again. One that has may be the stump of it.
 	isNew := held.size == 0 || held.unfinished() && (k.ledger.entries().Known.Salt == unchecked || held.pages().Blank())
@@ -182,7 +183,7 @@ func (k *keeper) open(held *heldFile) (err error) {
 		held.release()
 		err = os.Truncate(k.path, 0)
 	} else {
-		loaded, next, err = held.loadIndex(k.options.Now())
+		loaded, next, err = held.loadIndex(k.options.Now(), unrepaired != nil)
 	}
 	if err != nil {
 		return err
@@ -193,27 +194,42 @@ func (k *keeper) open(held *heldFile) (err error) {
 		return err
 	}
 	f.anchor()
-	removeDrafts(filepath.Dir(followLinks(k.path)))
+	f.unrepaired = unrepaired
 	k.ledger.compare(f.identity(), isNew)
 	k.adopt(f, loaded, next)
 	k.upgrade.begin(f.salt == unchecked)
 	return nil
 }
 
-// repair replaces the store's file with a sound copy of from, and opens that.
+// repair replaces the store's file with a sound copy of from, and opens that. Without room for a copy it tries to do with the file as it is.
 func (k *keeper) repair(from source, cause error, letGo func()) error {
+	// A file without a name cannot be opened again. Passing over takes checksums, and may just have proved not to be enough.
+	mayDoWithout := !errors.Is(cause, errMoved) && (k.file == nil || k.file.unrepaired == nil && k.file.salt != unchecked)
 	_, _, err := repair{path: k.path, ledger: k.ledger, from: from, cause: cause, letGo: letGo}.run(context.Background())
-	if err != nil {
-		k.unrepaired, _ = os.Stat(k.path) // a file that cannot be seen is tried every time
-		k.unrepairedAt = time.Now()
-		return fmt.Errorf("%w; %w", cause, err)
+	if err == nil {
+		return k.reopen(nil)
 	}
+	if mayDoWithout && (errors.Is(err, errNoRoom) || isDiskFull(err)) {
+		letGo()
+		if k.reopen(cause) == nil {
+			k.compactAfter = time.Now().Add(retryCopyAfter)
+			k.ledger.noteLoss(describeUnrepaired(cause), k.ledger.entries().Known)
+			return nil
+		}
+	}
+	k.repairFailedOn, _ = os.Stat(k.path) // a file that cannot be seen is tried every time
+	k.repairFailedAt = time.Now()
+	return fmt.Errorf("%w; %w", cause, err)
+}
+
+// reopen opens the file after a repair or in place of one, and announces that anything in it may have changed.
+func (k *keeper) reopen(unrepaired error) error {
 	held, err := holdStore(k.path)
 	if err != nil {
 		return err
 	}
 	defer held.release()
-	if err := k.open(held); err != nil {
+	if err := k.open(held, unrepaired); err != nil {
 		return err
 	}
 	var queues []store.Queue
@@ -231,8 +247,8 @@ func (k *keeper) repair(from source, cause error, letGo func()) error {
 // awaitsRepair reports whether the file is one whose repair has just failed.
 func (k *keeper) awaitsRepair() bool {
 	current, err := os.Stat(k.path)
-	return err == nil && k.unrepaired != nil && time.Since(k.unrepairedAt) < retryCopyAfter &&
-		os.SameFile(current, k.unrepaired) && current.Size() == k.unrepaired.Size() && current.ModTime().Equal(k.unrepaired.ModTime())
+	return err == nil && k.repairFailedOn != nil && time.Since(k.repairFailedAt) < retryCopyAfter &&
+		os.SameFile(current, k.repairFailedOn) && current.Size() == k.repairFailedOn.Size() && current.ModTime().Equal(k.repairFailedOn.ModTime())
 }
 
 // mend repairs the open file if it has shown damage, and reports whether it has tried.

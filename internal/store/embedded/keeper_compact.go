@@ -2,17 +2,28 @@ package embedded
 
 import (
 	"errors"
+	"path/filepath"
 	"time"
 )
 
 // considerCompaction begins one if the file is wasteful, holds erased records, or has yet to get its checksums.
+// A file that has waited for a repair gets that instead, once there is room.
 func (k *keeper) considerCompaction() {
 	if k.compaction != nil {
 		signal(k.compacting)
 		return
 	}
 	f := k.file
-	if time.Now().Before(k.compactAfter) || k.upgrade.converting || f.salt != unchecked && !k.ledger.entries().Erasing && !f.isWasteful() {
+	if time.Now().Before(k.compactAfter) || k.upgrade.converting {
+		return
+	}
+	if f.unrepaired != nil {
+		if checkRoom(filepath.Dir(followLinks(k.path)), f.usedSpace()) == nil {
+			_ = f.noteDamage(f.unrepaired) // which the next flush sees to
+		}
+		return
+	}
+	if f.salt != unchecked && !k.ledger.entries().Erasing && !f.isWasteful() {
 		return
 	}
 	k.writing.Lock()
@@ -60,7 +71,7 @@ func (k *keeper) switchToCompacted() error {
 		return err
 	}
 	defer k.pause()()
-	c.from.db.NoFreelistSync = false // it is about to go
+	c.from.db.NoFreelistSync = false // or closing would write the free list of a file that is about to go
 	installErr := errors.Join(c.from.close(), install(c.to.path, followLinks(k.path)))
 	f, err := openFile(k.path, newSalt(), mapSize())
 	if err != nil {

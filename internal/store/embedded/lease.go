@@ -53,7 +53,9 @@ func (s *Store) pick(t *tables, request store.LeaseRequest, leased *store.Leased
 		if err != nil {
 			return err
 		}
-		leased.Jobs = append(leased.Jobs, r.Job)
+		if r != nil {
+			leased.Jobs = append(leased.Jobs, r.Job)
+		}
 	}
 	return nil
 }

@@ -102,7 +102,9 @@ func (c *change) makeRoom(job *store.NewJob) error {
 	goal := max(job.MaxSize-job.Size-counts.Bytes, counts.DeliveredBytes-16*job.Size)
 	for counts.DeliveredBytes > goal {
 		oldest := c.jobIndex.firstKey(indexPrefix(deliveredIndex, job.Queue()))
-		if oldest == nil {
+		if oldest == nil && c.file.unrepaired != nil {
+			return nil // the counts include a row that is passed over
+		} else if oldest == nil {
 			return errDamaged
 		}
 		if err := c.expire(oldest); err != nil {

@@ -20,14 +20,13 @@ const keepRepaired = 30 * 24 * time.Hour
 // A rebuilding makes a whole store of the records that a salvage has copied.
 type rebuilding struct {
 	*salvage
-	now    time.Time
 	report Report
 	// holders has the id of each receipt that a pending job holds, by its sequence number.
 	holders map[uint64]dedupe.Key
 }
 
-func rebuild(s *salvage, now time.Time) (Report, error) {
-	r := &rebuilding{salvage: s, now: now, holders: map[uint64]dedupe.Key{}}
+func rebuild(s *salvage) (Report, error) {
+	r := &rebuilding{salvage: s, holders: map[uint64]dedupe.Key{}}
 	steps := []struct {
 		table tableID
 		visit func(*tables, []byte) error
@@ -35,7 +34,7 @@ func rebuild(s *salvage, now time.Time) (Report, error) {
 		{queuesTable, r.resetCounts}, {messagesTable, r.restoreLabelled}, {jobsTable, r.relist},
 		{messagesTable, r.dropOrphan}, {receiptsTable, r.releaseReceipt}, {endpointsTable, r.reindexEndpoint},
 	}
-	err := s.update(r.restoreListed)
+	var err error
 	for _, step := range steps {
 		for from := []byte{}; from != nil && err == nil; {
 			err = s.update(func(t *tables) error {
@@ -77,28 +76,6 @@ func (r *rebuilding) unreadable(table tableID, err error) bool {
 		r.gaps[table] = gaps{{low: []byte{0}, high: []byte{0}}}
 	}
 	return err != nil
-}
-
-// restoreListed gives each job in a gap the state that the index has for it, and a row if it has none.
-func (r *rebuilding) restoreListed(t *tables) error {
-	for id, listed := range r.listed {
-		found, _ := t.row(id) // one that does not decode is as good as none
-		place := address{jobsTable, id.Key()}
-		if found == nil {
-			found, r.earlier[place] = &row{Job: listed}, true
-			_, found.Job.Size, _ = t.messages.pieces(id.Message)
-		} else if !r.earlier[place] || found.Job.State == listed.State {
-			continue
-		}
-		found.Job.State, found.Job.Due = listed.State, time.Time{}
-		if listed.State != store.Pending {
-			found.Job.Due = r.now.Add(keepRepaired)
-		}
-		if err := t.putRow(found); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // restoreLabelled makes a pending job from a label in a gap that has no row.

@@ -14,8 +14,6 @@ import (
 // namesInALoss bounds the records that a Loss names. Each lost delivery is also a dead letter.
 const namesInALoss = 10
 
-type clock = func() time.Time
-
 // A repair puts a sound copy of a store in the place of its file.
 type repair struct {
 	path   string
@@ -34,7 +32,7 @@ func (r repair) run(ctx context.Context) (report Report, kept string, err error)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return report, "", err
 	}
-	draft, report, err := salvageInto(ctx, dir, r.from, now)
+	draft, report, err := salvageInto(ctx, dir, r.from, now())
 	if err != nil {
 		return report, "", fmt.Errorf("repairing it: %w", err)
 	}
@@ -82,6 +80,11 @@ func describeRepair(damage string, moved bool, costs []string, kept string) stri
 	return first + ". " + strings.Join(costs, ". ")
 }
 
+func describeUnrepaired(cause error) string {
+	return fmt.Sprintf("The store's file is damaged (%s), and the disk has no room for a repair. "+
+		"Until it has, the deliveries and receipts that cannot be read are passed over. Free some space", describeDamage(cause))
+}
+
 // keepAside gives the file at path a second name, so that a crash leaves no moment without a store. It returns "" if there is no file.
 func keepAside(path string, now time.Time) (kept string, err error) {
 	for ; ; now = now.Add(time.Second) {
@@ -107,5 +110,6 @@ func Repair(ctx context.Context, dir string) (report Report, kept string, err er
 		return report, "", err
 	}
 	defer held.release()
+	removeDrafts(FileIn(dir))
 	return repair{path: FileIn(dir), ledger: readLedger(dir, Options{Now: time.Now}), from: held.source, letGo: held.release}.run(ctx)
 }

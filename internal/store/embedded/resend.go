@@ -44,6 +44,9 @@ func (t *tables) settleResent(resend *row) error {
 		if err != nil {
 			return err
 		}
+		if letter == nil {
+			continue
+		}
 		if _, facts := resendPrefix(letter); !delivered.Concerns(facts) {
 			continue
 		}

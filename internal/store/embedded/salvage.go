@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sort"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/boltfile"
@@ -29,6 +30,7 @@ func (all gaps) hold(key []byte) bool {
 // indexes and the counts are not copied: a rebuild makes them anew.
 type salvage struct {
 	ctx  context.Context
+	now  time.Time
 	from source
 	to   *file
 	// identity is that of the tree. Its salt is unchecked only if the file has no checksums.
@@ -42,8 +44,7 @@ type salvage struct {
 	badPages int
 	// earlier are the jobs and endpoints of which a later version may have been lost.
 	earlier map[address]bool
-	// listed are the jobs in gaps, as the index has them, and listedEndpoints the same for endpoints.
-	listed          map[store.JobID]store.Job
+	// listedEndpoints are those in gaps that the index knows.
 	listedEndpoints map[string]bool
 
 	batch batch
@@ -57,8 +58,8 @@ func isCopied(table tableID) bool {
 }
 
 // salvageInto makes a closed draft in dir from all that can be read of a file.
-func salvageInto(ctx context.Context, dir string, from source, now clock) (draft string, report Report, err error) {
-	s := &salvage{ctx: ctx, from: from, earlier: map[address]bool{}, listed: map[store.JobID]store.Job{}, listedEndpoints: map[string]bool{}}
+func salvageInto(ctx context.Context, dir string, from source, now time.Time) (draft string, report Report, err error) {
+	s := &salvage{ctx: ctx, now: now, from: from, earlier: map[address]bool{}, listedEndpoints: map[string]bool{}}
 	_, s.identity, s.fault = from.identify()
 	if errors.Is(s.fault, errNewerFormat) {
 		return "", report, s.fault
@@ -75,7 +76,7 @@ func salvageInto(ctx context.Context, dir string, from source, now clock) (draft
 	s.fillGaps(pages)
 	s.readIndexes()
 	if err = s.err; err == nil {
-		report, err = rebuild(s, now())
+		report, err = rebuild(s)
 	}
 	if err == nil {
 		report.source, report.identity = s.identity, s.to.identity()
@@ -227,7 +228,7 @@ func (s *salvage) fillGaps(pages *boltfile.File) {
 	}
 }
 
-// readIndexes notes what the indexes know of the jobs and endpoints in gaps.
+// readIndexes restores the jobs in gaps as their index lists them, and notes the endpoints that theirs does.
 func (s *salvage) readIndexes() {
 	var current tableID
 	s.from.pages().Walk(boltfile.Visitor{
@@ -242,12 +243,31 @@ func (s *salvage) readIndexes() {
 					s.listedEndpoints[string(value)] = true
 				}
 				if job, lists := jobListedBy(r.Key); intact && current == jobIndexTable && lists && s.gaps[jobsTable].hold([]byte(job.ID.Key())) {
-					s.listed[job.ID] = job
+					s.add(copyRecord(current, r.Key, nil, 0), s.restoreListed)
 				}
 			}
 			return true
 		},
 	})
+	s.write(s.restoreListed)
+}
+
+// restoreListed gives the job of an index key the state that the key tells, and a row if it has none.
+func (s *salvage) restoreListed(t *tables, indexed record) error {
+	listed, _ := jobListedBy(indexed.key)
+	found, _ := t.row(listed.ID) // one that does not decode is as good as none
+	place := address{jobsTable, listed.ID.Key()}
+	if found == nil {
+		found, s.earlier[place] = &row{Job: listed}, true
+		_, found.Job.Size, _ = t.messages.pieces(listed.ID.Message)
+	} else if !s.earlier[place] || found.Job.State == listed.State {
+		return nil
+	}
+	found.Job.State, found.Job.Due = listed.State, time.Time{}
+	if listed.State != store.Pending {
+		found.Job.Due = s.now.Add(keepRepaired)
+	}
+	return t.putRow(found)
 }
 
 // finish syncs and closes a draft, and returns its size.

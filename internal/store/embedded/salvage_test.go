@@ -214,3 +214,28 @@ func TestCopyOfWhatIsNoStoreReplacesNothing(t *testing.T) {
 		t.Errorf("the error is %v, and the directory holds %v", err, left)
 	}
 }
+
+// One commit of them all would hold them in memory, and take a time that grows with the square of their number.
+func TestLostRowsAreRestoredInBatches(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.write(t.Context(), func(c *change) (err error) {
+		for n := range batchRecords + 1 {
+			err = errors.Join(err, c.jobIndex.put(jobIndexKeys(&row{Job: queued(n, 1)})[0], nil))
+		}
+		return err
+	}))
+	raw := f.contents()
+	draft, err := openDraft(t.TempDir(), 0, f.file.salt)
+	must(t, err)
+	defer draft.discard()
+	s := &salvage{from: source{ReaderAt: bytes.NewReader(raw), size: int64(len(raw))}, to: draft, earlier: map[address]bool{}}
+	s.identity, s.gaps[jobsTable] = f.file.identity(), gaps{{}}
+	commits := 0
+	s.ctx = steppedContext{t.Context(), func() error {
+		commits++
+		return nil
+	}}
+	s.readIndexes()
+	must(t, s.err)
+	expectEqual(t, "the commits and the rows", []int{commits, len(s.earlier)}, []int{2, batchRecords + 1})
+}

@@ -4,7 +4,8 @@
 // so a new delivery costs no disk read and a batch of them dirties few pages.
 //
 // Every record has a checksum. A damaged message is set aside. Any other damage has
-// all that is intact copied to a new file, while the callers wait.
+// all that is intact copied to a new file, while the callers wait. If the disk has no
+// room for that, damaged rows and receipts are passed over until it has.
 package embedded
 
 import (

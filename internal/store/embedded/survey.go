@@ -61,7 +61,8 @@ func scopeIf(wanted bool) boltfile.Scope {
 }
 
 // survey checks a file's pages and records, and shows visit each receipt in order, without its facts and reply.
-func survey(pages *boltfile.File, s salt, large bool, visit func(sequence uint64, r *receipt)) error {
+// If it is lenient, it passes over the spoilt records that the store can do without.
+func survey(pages *boltfile.File, s salt, large, lenient bool, visit func(sequence uint64, r *receipt)) error {
 	var current tableID
 	var seen int
 	var r receipt
@@ -79,6 +80,9 @@ func survey(pages *boltfile.File, s salt, large bool, visit func(sequence uint64
 		Leaf: func(records []boltfile.Record) bool {
 			for _, record := range records {
 				value, _, intact := s.unwrap(current, record.Key, record.Value)
+				if !intact && lenient && mayPassOver(current) {
+					continue
+				}
 				if !intact && current != metaTable || current == receiptsTable && (!isSequence(record.Key) || r.decode(value, false) != nil) {
 					return false
 				}
@@ -149,7 +153,7 @@ func (h *heldFile) release() {
 func (h *heldFile) unfinished() bool { return h.size <= 4*pageSize || h.pages().Blank() }
 
 // loadIndex surveys the file, and returns the index of its receipts with the sequence number after the last.
-func (h *heldFile) loadIndex(now time.Time) (loaded *index, next uint64, err error) {
+func (h *heldFile) loadIndex(now time.Time, lenient bool) (loaded *index, next uint64, err error) {
 	_, id, err := h.identify()
 	if err != nil {
 		return nil, 0, err
@@ -157,7 +161,7 @@ func (h *heldFile) loadIndex(now time.Time) (loaded *index, next uint64, err err
 	defer h.readAhead()()
 	loaded = newIndex()
 	var last uint64
-	err = survey(h.pages(), id.Salt, h.size > surveyMessagesUpTo, func(sequence uint64, r *receipt) {
+	err = survey(h.pages(), id.Salt, h.size > surveyMessagesUpTo, lenient, func(sequence uint64, r *receipt) {
 		loaded.gather(sequence, r, now)
 		last = sequence
 	})
@@ -193,7 +197,7 @@ func (f *file) resurvey(unlock func(), stop <-chan struct{}) {
 		size := f.size.Load()
 		pages := boltfile.Read(stoppable{f.handle, stop}, size)
 		unlock()
-		err := survey(pages, f.salt, size > surveyMessagesUpTo, func(uint64, *receipt) {})
+		err := survey(pages, f.salt, size > surveyMessagesUpTo, f.unrepaired != nil, func(uint64, *receipt) {})
 		if isClosed(stop) {
 			return nil
 		}

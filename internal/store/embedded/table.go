@@ -40,6 +40,8 @@ type transaction struct {
 	commit uint64
 	// damage is the first sign of it. It fails the transaction, whatever the work has made of a missing record.
 	damage error
+	// passedOver means that a spoilt record has counted as missing.
+	passedOver bool
 	// buckets are opened on demand, since most transactions need few.
 	buckets [tableCount]*bolt.Bucket
 	guard   boltfile.Guard
@@ -119,9 +121,17 @@ func (t table) spoilt(key []byte) {
 	}
 }
 
-// check returns a record's value, or fails the transaction.
+// mayPassOver reports whether the store can do without one of a table's records. It cannot without a pause, say, or an endpoint.
+func mayPassOver(table tableID) bool {
+	return table == receiptsTable || table == jobsTable || table == messagesTable
+}
+
+// check returns a record's value. One that is not intact fails the transaction, or is passed over.
 func (t table) check(key, stored []byte) (value []byte, intact bool) {
-	if value, _, intact = t.file.salt.unwrap(t.id, key, stored); !intact {
+	value, _, intact = t.file.salt.unwrap(t.id, key, stored)
+	if !intact && t.file.unrepaired != nil && mayPassOver(t.id) {
+		t.passedOver = true
+	} else if !intact {
 		t.spoilt(key)
 	}
 	return value, intact

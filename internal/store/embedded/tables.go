@@ -64,10 +64,14 @@ func (t *tables) row(id store.JobID) (*row, error) {
 	return decodeRow(key, raw)
 }
 
-// listedRow returns the row of a job that an index lists, and that must so exist.
+// listedRow returns the row of a job that an index lists, and that must so exist. It is nil only while the file awaits a repair.
 func (t *tables) listedRow(indexKey []byte) (*row, error) {
 	key := []byte(jobOf(indexKey).Key())
-	return decodeRow(key, t.jobs.get(key))
+	raw := t.jobs.get(key)
+	if raw == nil && t.file.unrepaired != nil {
+		return nil, nil
+	}
+	return decodeRow(key, raw)
 }
 
 // rowsOf returns the rows of a message's jobs.
@@ -173,10 +177,10 @@ func (t *tables) replace(before, r *row) error {
 	return errors.Join(t.putRow(r), t.list(r, +1))
 }
 
-// remove deletes a job that is not listed, and its message if no other job has that.
+// remove deletes a job that is not listed, and its message if no other job has that, or may have.
 func (t *tables) remove(job *store.Job) error {
 	err := errors.Join(t.jobs.delete([]byte(job.ID.Key())), t.messages.delete(labelKey(job.ID)))
-	if err != nil || t.jobs.firstKey(job.ID.Message[:]) != nil {
+	if err != nil || t.jobs.firstKey(job.ID.Message[:]) != nil || t.passedOver {
 		return err
 	}
 	return t.messages.erase(job.ID.Message, job.Size)
@@ -187,6 +191,9 @@ func (t *tables) expire(indexKey []byte) error {
 	r, err := t.listedRow(indexKey)
 	if err != nil {
 		return err
+	}
+	if r == nil {
+		return t.jobIndex.delete(indexKey)
 	}
 	return errors.Join(t.list(r, -1), t.remove(&r.Job))
 }
