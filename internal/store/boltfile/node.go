@@ -46,12 +46,18 @@ func sizeOf(node []byte) uint64 {
 	if size > uint64(len(node)) {
 		return 0
 	}
-	for i := range countOf(node) {
-		e := elementAt(node, i, kindOf(node) == branchPage)
-		if e.start != size || e.keyEnd == e.start {
+	// This is elementAt, written out because each lookup comes through here for every page on its way.
+	inBranch := kindOf(node) == branchPage
+	for offset, end := uint64(headerSize), size; offset < end; offset += elementSize {
+		e := (*[elementSize]byte)(node[offset:])
+		start, keySize, valueSize := native.Uint32(e[4:]), native.Uint32(e[8:]), native.Uint32(e[12:])
+		if inBranch {
+			start, keySize, valueSize = native.Uint32(e[:]), start, 0
+		}
+		if offset+uint64(start) != size || keySize == 0 {
 			return 0
 		}
-		size = e.end
+		size += uint64(keySize) + uint64(valueSize)
 	}
 	return size
 }
