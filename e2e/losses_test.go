@@ -77,6 +77,10 @@ func TestAVolatileStoreIsAnIncidentUntilItIsDurable(t *testing.T) {
 	if got := chat.last(t).body; !strings.Contains(got, `"hookwall.store_volatile"`) {
 		t.Errorf("the notification is %s", got)
 	}
+	queued := s.config
+	must(t, s.reload(config{global: s.global, site: stripeEndpoint("") + "respond 200"}))
+	s.operate("status").want(t, 0) // no delivery is owed a 202
+	must(t, s.reload(queued))
 	store.Do(t, "CONFIG", "SET", "appendonly", "yes")
 	s.awaitMetrics(t, map[string]float64{"store_volatile": 0})
 	s.operate("status").want(t, 0, "works")

@@ -96,7 +96,7 @@ func (s *Server) addStore(ctx context.Context, status *Status, readErr error) {
 		shown.Error, shown.Unreadable = err.Error(), readErr != nil
 		note("the store has failed, and new deliveries get 503: " + shown.Error)
 	}
-	if shown.Volatile = from.Volatile(); shown.Volatile != "" {
+	if shown.Volatile = s.Gateway.Volatile(); shown.Volatile != "" {
 		note("the store is volatile, so queued deliveries get no 202: " + shown.Volatile)
 	}
 	var err error

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
@@ -26,13 +27,21 @@ func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
 		defer cancel()
 		s.Queues = r.queuesByLabel(ctx)
 		s.StoreUp = s.Queues != nil && r.Store.Health(ctx) == nil
-		s.Volatile = r.Store.Volatile()
+		s.Volatile = r.Volatile()
 		if losses, err := r.Store.Losses(ctx); err == nil {
 			s.Losses = append([]store.Loss{}, losses...)
 		}
 	}
 	s.Now = time.Now()
 	return s
+}
+
+// Volatile returns why the store earns queued deliveries no 202. It is empty if it does, or if no endpoint queues.
+func (r *Running) Volatile() string {
+	if !slices.ContainsFunc(r.Catalog.All, func(d *Directive) bool { return d.Queue != nil }) {
+		return ""
+	}
+	return r.Store.Volatile()
 }
 
 // queuesByLabel returns the queues that have something to show, or nil if the store cannot be read.
