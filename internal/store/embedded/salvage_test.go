@@ -170,7 +170,7 @@ func TestRandomDamage(t *testing.T) {
 }
 
 func (s sample) salt(t *testing.T) salt {
-	_, id, err := source{bytes.NewReader(s.raw), int64(len(s.raw))}.identify()
+	_, id, err := source{ReaderAt: bytes.NewReader(s.raw), size: int64(len(s.raw))}.identify()
 	must(t, err)
 	return id.Salt
 }
@@ -213,4 +213,29 @@ func TestCopyOfWhatIsNoStoreReplacesNothing(t *testing.T) {
 	if kept, _ := os.ReadFile(path); err == nil || string(kept) != "earlier" || len(left) != 1 {
 		t.Errorf("the error is %v, and the directory holds %v", err, left)
 	}
+}
+
+// One commit of them all would hold them in memory, and take a time that grows with the square of their number.
+func TestLostRowsAreRestoredInBatches(t *testing.T) {
+	f := newFixture(t)
+	must(t, f.write(t.Context(), func(c *change) (err error) {
+		for n := range batchRecords + 1 {
+			err = errors.Join(err, c.jobIndex.put(jobIndexKeys(&row{Job: queued(n, 1)})[0], nil))
+		}
+		return err
+	}))
+	raw := f.contents()
+	draft, err := openDraft(t.TempDir(), 0, f.file.salt)
+	must(t, err)
+	defer draft.discard()
+	s := &salvage{from: source{ReaderAt: bytes.NewReader(raw), size: int64(len(raw))}, to: draft, earlier: map[address]bool{}}
+	s.identity, s.gaps[jobsTable] = f.file.identity(), gaps{{}}
+	commits := 0
+	s.ctx = steppedContext{t.Context(), func() error {
+		commits++
+		return nil
+	}}
+	s.readIndexes()
+	must(t, s.err)
+	expectEqual(t, "the commits and the rows", []int{commits, len(s.earlier)}, []int{2, batchRecords + 1})
 }
