@@ -158,7 +158,7 @@ func storeBacklog(ctx context.Context, s store.Store, p *push, count int) error 
 		}
 		ticket, err := workers.Add(ctx, storedMessage(p, first+i), taken, options)
 		if err == nil {
-			ticket.Wait(ctx)
+			_, err = ticket.Wait(ctx)
 		}
 		return err
 	})
