@@ -190,7 +190,7 @@ func TestCommandsGetPastADamagedDelivery(t *testing.T) {
 	s.operate("backup", "backup.db").want(t, 1, "Could not be read: delivery "+id+` of hook ("evt_1")`)
 	s.stop()
 
-	s.hookwallCommand("repair", "backup.db", "again.db").want(t, 0, "2 deliveries").without(t, "damaged")
+	s.hookwallCommand("repair", "backup.db", "again.db").want(t, 0, "2 deliveries", "Lost its request earlier").without(t, "damaged")
 	s.hookwallCommand("repair", s.storeDirectory(), "again.db").want(t, 2, "again.db exists")
 	s.hookwallCommand("repair", "Caddyfile", "new.db").want(t, 2, "nothing in it can be read")
 	s.hookwallCommand("repair", "nowhere").want(t, 2, "there is no store")
@@ -201,7 +201,9 @@ func TestCommandsGetPastADamagedDelivery(t *testing.T) {
 	s.start()
 	s.operate("status").want(t, 1, id, ".old", "caddy hookwall acknowledge")
 	s.operate("deliveries", "show", id).want(t, 0, "dead", "damaged")
+	s.operate("backup", t.TempDir()).want(t, 1, "Lost its request earlier", id)
 	s.operate("deliveries", "drop", id).want(t, 0)
+	s.operate("backup", t.TempDir()).want(t, 0)
 	s.enqueue(t, payment)
 	s.operate("resume", "hook").want(t, 0)
 	s.awaitQueue(t, "hook", 0, 0, 2)

@@ -49,10 +49,10 @@ func backupCommand() *cobra.Command {
 			return fmt.Errorf("no backup was saved: %w", err)
 		}
 		saved := savedBackup{path, contents}
-		if err := show(cmd, saved, saved.text()); err != nil || saved.Damage == "" {
+		if err := show(cmd, saved, saved.text()); err != nil || saved.Damage == "" && len(saved.SetAside) == 0 {
 			return err
 		}
-		return refusal("the backup holds only what could be read: check the disk, and see `caddy hookwall repair`")
+		return refusal("the backup holds only what could be read: check the disk, and see `caddy hookwall status`")
 	})
 }
 

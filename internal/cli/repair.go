@@ -60,10 +60,13 @@ func (host Host) repairCommand() *cobra.Command {
 
 // describeDamage lists all that a copy lacks, a line for each lost record.
 func describeDamage(report engine.Report) string {
-	if report.Damage == "" {
-		return ""
-	}
 	var out strings.Builder
+	for _, name := range report.SetAside {
+		fmt.Fprintf(&out, "Lost its request earlier, and is to be resent or dropped: %s\n", name)
+	}
+	if report.Damage == "" {
+		return out.String()
+	}
 	fmt.Fprintf(&out, "The store was damaged: %s.\n", report.Damage)
 	lost := report.Lost
 	report.Lost = nil

@@ -11,6 +11,9 @@ type Report struct {
 	Receipts   int   `json:"receipts"`
 	Deliveries int   `json:"deliveries"`
 
+	// SetAside names the undelivered deliveries that had lost their requests before.
+	SetAside []string `json:"set_aside,omitempty"`
+
 	// Damage is its first sign. It is empty for a sound file, and so is all that follows.
 	Damage string `json:"damage,omitempty"`
 	// Lost names each delivery and managed endpoint that could not be read.
