@@ -441,14 +441,39 @@ components:
         field: {type: string, description: "The field at fault, if one is."}
     Status:
       type: object
-      required: [now, store, endpoints, problems]
+      required: [now, store, endpoints, incidents, problems]
       properties:
         now: {type: string, format: date-time}
         store: {$ref: "#/components/schemas/StoreStatus"}
         endpoints: {type: array, items: {$ref: "#/components/schemas/EndpointStatus"}, description: "Those of directives, and the managed ones that most need a look."}
         managed: {$ref: "#/components/schemas/ManagedStatus"}
         encryption: {$ref: "#/components/schemas/Usage"}
-        problems: {type: array, items: {type: string}, description: "What needs attention, each with its fix."}
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}, description: "What needs attention. For one endpoint, its own and the store's."}
+        unlisted_incidents: {type: integer, description: "How many of the managed endpoints' incidents are left out."}
+        problems: {type: array, items: {type: string}, description: "The incidents' texts."}
+    Incident:
+      type: object
+      required: [type, text]
+      properties:
+        type: {type: string, description: "One of the types in monitoring.md."}
+        endpoint: {type: string, description: "Left out for the store's."}
+        directive: {type: string, description: "A managed endpoint's."}
+        owner: {type: string}
+        since: {type: string, format: date-time, description: "When it began, or else when it was first seen."}
+        text: {type: string, description: "What is wrong, and how to mend it."}
+        outcomes: {type: array, items: {type: string}, description: "With endpoint and since, the filter that finds its records in the history."}
+        count: {type: integer, description: "How many requests, attempts or deliveries it has hit."}
+        last: {type: string, format: date-time, description: "When the latest of them was. Code and cause are that one's."}
+        code: {type: string}
+        cause: {type: string}
+        pending: {type: integer}
+        dead: {type: integer}
+        oldest: {type: string, format: date-time}
+        paused: {type: boolean}
+        slot: {type: string}
+        until: {type: string, format: date-time}
+        last_used: {type: string, format: date-time}
+        losses: {type: integer}
     StoreStatus:
       type: object
       required: [type, location]

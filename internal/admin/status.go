@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/sealed"
 )
@@ -33,8 +34,17 @@ type Status struct {
 	Managed *ManagedStatus `json:"managed,omitempty"`
 	// Encryption is left out for one endpoint, and for a store that has nothing sealed and no key.
 	Encryption sealed.Usage `json:"encryption,omitzero"`
-	// Problems are what the operator must mend, each with its fix.
+	// Incidents are what the operator must mend. For one endpoint they are its own and the store's.
+	Incidents []incident.Incident `json:"incidents"`
+	// UnlistedIncidents counts those of managed endpoints that are left out, to keep a status short.
+	UnlistedIncidents int `json:"unlisted_incidents,omitempty"`
+	// Problems are the incidents' texts.
 	Problems []string `json:"problems"`
+}
+
+func (s *Status) note(kind incident.Type, endpoint, text string, facts incident.Facts) {
+	s.Incidents = append(s.Incidents, incident.Incident{Type: kind, Endpoint: endpoint, Since: s.Now, Text: text, Facts: facts})
+	s.Problems = append(s.Problems, text)
 }
 
 // StoreStatus is the state of a store.
@@ -62,7 +72,7 @@ func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) 
 	g := s.Gateway
 	status := Status{
 		Now: time.Now().UTC(), Store: StoreStatus{Type: g.Place.Type(), Location: g.Place.Location()},
-		Endpoints: []EndpointStatus{}, Problems: []string{},
+		Endpoints: []EndpointStatus{}, Incidents: []incident.Incident{}, Problems: []string{},
 	}
 	queues, err := g.Store.Counts(ctx)
 	s.addStore(ctx, &status, err)
@@ -91,36 +101,36 @@ func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) 
 // addStore notes what is wrong with the store, given the error of reading its counts.
 func (s *Server) addStore(ctx context.Context, status *Status, readErr error) {
 	from, shown := s.Gateway.Store, &status.Store
-	note := func(problem string) { status.Problems = append(status.Problems, problem) }
+	note := func(kind incident.Type, text string) { status.note(kind, "", text, incident.Facts{}) }
 	if err := cmp.Or(from.Health(ctx), readErr); err != nil {
 		shown.Error, shown.Unreadable = err.Error(), readErr != nil
-		note("the store has failed, and new deliveries get 503: " + shown.Error)
+		note(incident.StoreFailed, "the store has failed, and new deliveries get 503: " + shown.Error)
 	}
 	if shown.Volatile = from.Volatile(); shown.Volatile != "" {
-		note("the store is volatile, so queued deliveries get no 202: " + shown.Volatile)
+		note(incident.StoreVolatile, "the store is volatile, so queued deliveries get no 202: " + shown.Volatile)
 	}
 	var err error
 	if shown.Losses, err = from.Losses(ctx); err != nil && shown.Error == "" {
-		note("the store's losses cannot be read: " + err.Error())
+		note(incident.Unreadable, "the store's losses cannot be read: " + err.Error())
 	}
 	for _, loss := range shown.Losses {
-		note("the store had a loss at " + loss.At.UTC().Format(time.RFC3339) + ": " + loss.Cause)
+		note(incident.StoreLoss, "the store had a loss at " + loss.At.UTC().Format(time.RFC3339) + ": " + loss.Cause)
 	}
 	if len(shown.Losses) > 0 {
-		note("have the senders resend what was lost, then run `caddy hookwall acknowledge`")
+		note(incident.StoreLoss, "have the senders resend what was lost, then run `caddy hookwall acknowledge`")
 	}
 }
 
 // addEndpoint gives an endpoint its row, and notes what is wrong with it.
 func (s *Server) addEndpoint(ctx context.Context, status *Status, name string, counts store.Counts, reveal bool) {
 	catalog := s.Gateway.Catalog
-	note := func(holds bool, problem string) {
+	note := func(holds bool, kind incident.Type, text string) {
 		if holds {
-			status.Problems = append(status.Problems, problem)
+			status.note(kind, name, text, incident.Facts{Pending: counts.Pending, Dead: counts.Dead, Oldest: counts.Oldest})
 		}
 	}
 	described, err := catalog.Describe(ctx, name)
-	note(err != nil, fmt.Sprintf("%s cannot be read: %v", name, err))
+	note(err != nil, incident.Unreadable, fmt.Sprintf("%s cannot be read: %v", name, err))
 	e, live := EndpointStatus{Description: described, Queue: counts}, false
 	for i, slot := range e.Slots {
 		e.Slots[i].Expired = !slot.Until.IsZero() && !status.Now.Before(slot.Until)
@@ -128,14 +138,14 @@ func (s *Server) addEndpoint(ctx context.Context, status *Status, name string, c
 	}
 	if e.AwaitsSecret {
 		e.Offers, err = s.offers(name, reveal)
-		note(err != nil, fmt.Sprintf("the secrets offered to %s cannot be read: %v", name, err))
+		note(err != nil, incident.Unreadable, fmt.Sprintf("the secrets offered to %s cannot be read: %v", name, err))
 	}
-	note(!e.Configured && counts.Undelivered() > 0, name+" has undelivered deliveries but is not in the configuration: "+catalog.HowToRestore(name))
-	note(e.Configured && counts.Dead > 0, name+" has dead letters: mend the application, "+
+	note(!e.Configured && counts.Undelivered() > 0, incident.NotConfigured, name+" has undelivered deliveries but is not in the configuration: "+catalog.HowToRestore(name))
+	note(e.Configured && counts.Dead > 0, incident.DeadLetter, name+" has dead letters: mend the application, "+
 		"then run `caddy hookwall deliveries replay --endpoint "+name+" --state dead`")
-	note(e.AwaitsSecret && !live, name+" waits for its secret: register its URL with the sender, "+
+	note(e.AwaitsSecret && !live, incident.SecretPending, name+" waits for its secret: register its URL with the sender, "+
 		"then put what `caddy hookwall status --reveal` shows "+catalog.WhereSecretGoes(name))
-	note(!e.AwaitsSecret && !live && len(e.Slots) > 0, "every key of "+name+" has expired, so it refuses all deliveries: give it a new one")
+	note(!e.AwaitsSecret && !live && len(e.Slots) > 0, incident.SecretExpired, "every key of "+name+" has expired, so it refuses all deliveries: give it a new one")
 	status.Endpoints = append(status.Endpoints, e)
 }
 

@@ -1,0 +1,95 @@
+// Package incident keeps the one list of what is wrong, which the status, the
+// console, notify and a metric all read. It knows nothing of Caddy.
+package incident
+
+import (
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+)
+
+// A Type names a kind of incident in the API, in the metric and, after "hookwall.", in a notification.
+type Type string
+
+// These are an endpoint's. The evidence for the first three is in the history.
+const (
+	// Refused means that real-looking requests are refused, and none is accepted.
+	Refused Type = "refused"
+	// ApplicationFailing means that the application answers no delivery with a 2xx.
+	ApplicationFailing Type = "application_failing"
+	// Limited means that a limit turns verified deliveries away.
+	Limited Type = "limited"
+	// Silence means that no real delivery has come for as long as `expect` says.
+	Silence        Type = "silence"
+	Backlog        Type = "backlog"
+	DeadLetter     Type = "dead_letter"
+	SecretExpiring Type = "secret_expiring"
+	// SecretExpired means that no key is left, and SecretPending that the first is yet to be set.
+	SecretExpired Type = "secret_expired"
+	SecretPending Type = "secret_pending"
+	// NotConfigured means that an endpoint has left the configuration, and undelivered deliveries behind.
+	NotConfigured Type = "not_configured"
+	// Unavailable means that a managed endpoint cannot take deliveries, as with a wrong encryption key.
+	Unavailable Type = "unavailable"
+)
+
+// These are the store's.
+const (
+	StoreFailed   Type = "store_failed"
+	StoreVolatile Type = "store_volatile"
+	StoreLoss     Type = "store_loss"
+	HistoryFailed Type = "history_failed"
+	// KeyMissing means that undelivered deliveries are sealed with a key that encryption_key lacks.
+	KeyMissing Type = "key_missing"
+	// Unreadable means that something cannot be read although the store works, so other incidents may be missing.
+	Unreadable Type = "unreadable"
+)
+
+// Warns reports whether incidents of a type tell of trouble to come, or that may be none. The others cost deliveries now.
+func (t Type) Warns() bool {
+	return t == Silence || t == Backlog || t == SecretExpiring || t == SecretPending || t == HistoryFailed
+}
+
+// Acknowledgeable reports whether `acknowledge` ends incidents of a type. The others end when their cause is mended.
+func (t Type) Acknowledgeable() bool {
+	return t == Refused || t == ApplicationFailing || t == Limited || t == Silence || t == StoreLoss
+}
+
+// An Incident is one thing that is wrong. The JSON is the API's.
+type Incident struct {
+	Type Type `json:"type"`
+	// Endpoint is empty for the store's. Directive and Owner are set for a managed endpoint.
+	Endpoint  string `json:"endpoint,omitempty"`
+	Directive string `json:"directive,omitempty"`
+	Owner     string `json:"owner,omitempty"`
+	// Since is when it began, or else when it was first seen.
+	Since time.Time `json:"since,omitzero"`
+	// Text says what is wrong and then how to mend it, without a capital at the start or a full stop at the end.
+	Text string `json:"text"`
+	Facts
+}
+
+// Facts are an incident's evidence. Each type sets those that it has.
+type Facts struct {
+	// Outcomes, with the incident's Endpoint and Since, are the filter that finds its records in the history.
+	Outcomes []message.Result `json:"outcomes,omitempty"`
+	// Count is how many requests, attempts or deliveries it has hit. Last, Code and Cause are those of the latest.
+	Count int64     `json:"count,omitempty"`
+	Last  time.Time `json:"last,omitzero"`
+	Code  string    `json:"code,omitempty"`
+	Cause string    `json:"cause,omitempty"`
+
+	// These describe the endpoint's queue.
+	Pending int64     `json:"pending,omitempty"`
+	Dead    int64     `json:"dead,omitempty"`
+	Oldest  time.Time `json:"oldest,omitzero"`
+	Paused  bool      `json:"paused,omitempty"`
+
+	// These describe a secret.
+	Slot     string    `json:"slot,omitempty"`
+	Until    time.Time `json:"until,omitzero"`
+	LastUsed time.Time `json:"last_used,omitzero"`
+
+	// Losses counts those that nobody has acknowledged.
+	Losses int `json:"losses,omitempty"`
+}
