@@ -104,17 +104,17 @@ func (s *Server) addStore(ctx context.Context, status *Status, readErr error) {
 	note := func(kind incident.Type, text string) { status.note(kind, "", text, incident.Facts{}) }
 	if err := cmp.Or(from.Health(ctx), readErr); err != nil {
 		shown.Error, shown.Unreadable = err.Error(), readErr != nil
-		note(incident.StoreFailed, "the store has failed, and new deliveries get 503: " + shown.Error)
+		note(incident.StoreFailed, "the store has failed, and new deliveries get 503: "+shown.Error)
 	}
 	if shown.Volatile = from.Volatile(); shown.Volatile != "" {
-		note(incident.StoreVolatile, "the store is volatile, so queued deliveries get no 202: " + shown.Volatile)
+		note(incident.StoreVolatile, "the store is volatile, so queued deliveries get no 202: "+shown.Volatile)
 	}
 	var err error
 	if shown.Losses, err = from.Losses(ctx); err != nil && shown.Error == "" {
-		note(incident.Unreadable, "the store's losses cannot be read: " + err.Error())
+		note(incident.Unreadable, "the store's losses cannot be read: "+err.Error())
 	}
 	for _, loss := range shown.Losses {
-		note(incident.StoreLoss, "the store had a loss at " + loss.At.UTC().Format(time.RFC3339) + ": " + loss.Cause)
+		note(incident.StoreLoss, "the store had a loss at "+loss.At.UTC().Format(time.RFC3339)+": "+loss.Cause)
 	}
 	if len(shown.Losses) > 0 {
 		note(incident.StoreLoss, "have the senders resend what was lost, then run `caddy hookwall acknowledge`")
