@@ -93,7 +93,9 @@ func (g *rejectionGuard) count(a *answer, checkIsCounted bool) *answer {
 		return a
 	}
 	if wait := g.call.State.refusals.Count(g.key(), limit, g.view.Now); wait > 0 {
-		return guardClosed(wait)
+		closed := guardClosed(wait)
+		closed.hides = a
+		return closed
 	}
 	return a
 }

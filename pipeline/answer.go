@@ -33,6 +33,8 @@ type answer struct {
 	cause string
 	// quiet is Outcome.Quiet.
 	quiet bool
+	// hides is the refusal that a closed rejection guard has replaced.
+	hides *answer
 
 	// status replaces the code's usual one. Wait goes into Retry-After, and allow into a 405's Allow.
 	status int

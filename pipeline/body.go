@@ -59,6 +59,7 @@ func (b *body) read() *answer {
 	if b.spooled, err = b.call.State.bodies.Receive(b.r.Context(), upload, b.config.BodyMemory); err != nil {
 		return uploadFailed(err)
 	}
+	b.outcome.Size = b.spooled.Size()
 	if b.spooled.Size() > limit {
 		return tooLarge(fmt.Sprintf("the body is over the limit of %d bytes: raise max_body", limit))
 	}

@@ -57,6 +57,8 @@ type Endpoint struct {
 	allowFrom            []netip.Prefix
 	contentTypes, events globs
 	idPaths              [][]string
+	// credentialHeaders are those that may hold a token or a password.
+	credentialHeaders []string
 
 	// digestFor is how long a delivery without an id is remembered.
 	digestFor time.Duration
@@ -85,6 +87,7 @@ func New(c Config) (*Endpoint, error) {
 	}
 	e := &Endpoint{config: c, habits: schemes.HabitsOf(c.Scheme), keyring: keyring}
 	e.applyDefaults()
+	e.credentialHeaders = append(normalized(schemes.CredentialsOf(c.Scheme).Headers, http.CanonicalHeaderKey), "Authorization")
 	e.contentTypes, e.events = newGlobs(e.config.ContentTypes), newGlobs(e.config.Events)
 	for _, text := range e.config.AllowFrom {
 		e.allowFrom = append(e.allowFrom, parseRanges(text)...)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
@@ -67,7 +68,7 @@ func (d *inlineDelivery) deliver() {
 	var kept *message.Reply
 	d.outcome.Result = message.Failed // until the reply says otherwise
 	// It is deferred because a proxy panics when a reply breaks off after its status.
-	defer func() { d.settle(reply, kept) }()
+	defer func(began time.Time) { d.settle(reply, kept, began) }(time.Now())
 
 	err := d.call.Next(reply, d.r)
 	switch got := reply.Reply; {
@@ -82,7 +83,10 @@ func (d *inlineDelivery) deliver() {
 }
 
 // settle records the application's status, and keeps a receipt if that is a 2xx.
-func (d *inlineDelivery) settle(reply *forward.Recorder, kept *message.Reply) {
+func (d *inlineDelivery) settle(reply *forward.Recorder, kept *message.Reply, began time.Time) {
+	if d.outcome.Result != message.Refused { // by the site, before the application
+		d.outcome.AppStatus, d.outcome.AppTook = reply.Reply.Status, max(1, time.Since(began))
+	}
 	if status := reply.Reply.Status; status != 0 {
 		d.outcome.Status = status
 	}

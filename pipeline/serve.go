@@ -88,6 +88,9 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call Call, outc
 	// Neither the application nor the queue has the request, and Hookwall's own answer says why.
 	x.claim.release()
 	x.record(own)
+	if !outcome.Verified && outcome.Result == message.Refused {
+		x.verification.noteClaims()
+	}
 	if e.config.Observe && own.result != message.Handshake {
 		return x.inline.passObserved()
 	}
@@ -222,6 +225,7 @@ func (e *Endpoint) newRequest(w http.ResponseWriter, r *http.Request, call Call,
 	c, view := &e.config, e.viewOf(r, call.Target)
 	o.Endpoint, o.Scheme, o.Directive, o.Owner, o.Handler = c.Name, c.SchemeName, c.Directive, c.Owner, c.Handler
 	o.Client, o.Test, o.Arrived = call.Client, call.Test, view.Now
+	o.Size = max(0, r.ContentLength) // until the body is read
 	return &request{
 		endpoint: e, config: c, habits: &e.habits,
 		w: w, r: r, call: call, outcome: o, view: view, detached: context.WithoutCancel(r.Context()),
@@ -233,8 +237,11 @@ func (r *request) record(a *answer) {
 	o := r.outcome
 	o.Result, o.Status, o.Code, o.Cause = cmp.Or(a.result, message.Refused), a.httpStatus(), string(a.code), a.cause
 	o.RetryAfter, o.Quiet = a.wait, a.quiet
-	if r.call.Credential != "" {
-		o.Cause = strings.ReplaceAll(o.Cause, r.call.Credential, "<key>")
+	if a.hides != nil {
+		o.GuardedCode, o.GuardedCause = string(a.hides.code), a.hides.cause
+	}
+	if key := r.call.Credential; key != "" {
+		o.Cause, o.GuardedCause = strings.ReplaceAll(o.Cause, key, "<key>"), strings.ReplaceAll(o.GuardedCause, key, "<key>")
 	}
 }
 

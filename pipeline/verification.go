@@ -28,6 +28,8 @@ type verification struct {
 	*request
 	guard  *rejectionGuard
 	result *verified
+	// sawSignature says that the scheme has refused the request for something else than having no signature.
+	sawSignature bool
 }
 
 // verified is what is known of a request once its signature is good. It describes
@@ -62,6 +64,7 @@ func (v *verification) checkSignature() *answer {
 	verdict, err := v.endpoint.keyring.Verify(&v.view)
 	v.outcome.Verifying = max(1, time.Since(began)) // some clocks are coarse
 	if refusal, refused := errors.AsType[*schemes.Error](err); refused {
+		v.sawSignature = refusal.Code != schemes.MissingSignature
 		return v.refuse(refusal)
 	} else if err != nil {
 		return &answer{code: unavailable, cause: "the signature could not be checked: " + err.Error()}
@@ -83,7 +86,7 @@ func (v *verification) accept(verdict schemes.Verdict) {
 
 	o := v.outcome
 	o.ID, o.Event, o.Slot = sender.HeaderSafe(verdict.ID), sender.HeaderSafe(verdict.Event), sender.HeaderSafe(verdict.Slot)
-	o.Signed = verdict.Signed.String()
+	o.Verified, o.Signed = true, verdict.Signed.String()
 	if !verdict.Timestamp.IsZero() {
 		o.Timestamp = strconv.FormatInt(verdict.Timestamp.Unix(), 10)
 	}
@@ -95,7 +98,7 @@ func (v *verification) refuse(refusal *schemes.Error) *answer {
 	if _, known := problems[a.code]; !known {
 		a.code = code(schemes.InvalidSignature)
 	}
-	// Behind a closed guard nobody will hear the reason.
+	// Behind a closed guard the scheme's own cause must do.
 	if refusal.Code != schemes.InvalidSignature || v.guard.closedFor() > 0 {
 		return a
 	}

@@ -141,9 +141,7 @@ func (a adyen) verifyItems(r *Request) (Verdict, error) {
 	// A retry changes eventDate, which is not signed.
 	verdict := Verdict{Content: []byte(strings.Join(signed, "\n"))}
 	if len(signed) == 1 {
-		field := func(name string) string { return item.Find(adyenItem, name).Text() }
-		verdict.Event = field("eventCode")
-		verdict.ID = verdict.Event + ":" + field("pspReference") + ":" + field("success")
+		verdict.ID, verdict.Event = adyenFacts(item)
 		verdict.Signed = ID | Event
 	}
 	return verdict, nil
@@ -229,4 +227,10 @@ func (a adyen) signForm(r *Request) error {
 	}
 	r.Header.Del(adyenHeader)
 	return nil
+}
+
+// adyenFacts returns an item's id and event type.
+func adyenFacts(item payload.Value) (id, event string) {
+	field := func(name string) string { return item.Find(adyenItem, name).Text() }
+	return field("eventCode") + ":" + field("pspReference") + ":" + field("success"), field("eventCode")
 }

@@ -101,10 +101,7 @@ func (v *jwtVerifier) Verify(r *Request) (Verdict, error) {
 // read returns the request's token if it is addressed to us. That is looked at
 // first, so that others' tokens cause no fetch.
 func (v *jwtVerifier) read(r *Request) (*token, error) {
-	text := strings.TrimSpace(r.Header.Get(v.header))
-	if kind, rest, _ := strings.Cut(text, " "); strings.EqualFold(kind, "Bearer") {
-		text = strings.TrimSpace(rest)
-	}
+	text := v.tokenText(r)
 	if text == "" {
 		return nil, refuse(MissingSignature, "there is no token in the %s header: have the sender sign its requests", v.header)
 	}
@@ -127,6 +124,14 @@ func (v *jwtVerifier) read(r *Request) (*token, error) {
 		return nil, &Error{InvalidSignature, "the token has an aud, so it may be meant for someone else: set audience to yours"}
 	}
 	return t, nil
+}
+
+func (v *jwtVerifier) tokenText(r *Request) string {
+	text := strings.TrimSpace(r.Header.Get(v.header))
+	if kind, rest, _ := strings.Cut(text, " "); strings.EqualFold(kind, "Bearer") {
+		return strings.TrimSpace(rest)
+	}
+	return text
 }
 
 func (v *jwtVerifier) hasSecret() bool {

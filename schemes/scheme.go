@@ -22,7 +22,7 @@ type Scheme interface {
 }
 
 // A Verifier checks requests against one key, and is safe for concurrent use.
-// It may also be a [Signer] or a [Handshaker].
+// It may also be a [Signer], a [Handshaker] or a [Claimer].
 type Verifier interface {
 	// Verify returns an [*Error] for a request that this key did not sign. Any
 	// other error means that it could not tell, and the sender should retry.
