@@ -1,8 +1,13 @@
 // Package incident keeps the one list of what is wrong, which the status, the
 // console, notify and a metric all read. It knows nothing of Caddy.
+//
+// A [Tracker] sums up each endpoint's traffic in a [Pulse]. The rules in rules.go
+// make a [List] of those, and of what the gateway finds in the store and the configuration.
 package incident
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
@@ -73,7 +78,7 @@ type Incident struct {
 type Facts struct {
 	// Outcomes, with the incident's Endpoint and Since, are the filter that finds its records in the history.
 	Outcomes []message.Result `json:"outcomes,omitempty"`
-	// Count is how many requests, attempts or deliveries it has hit. Last, Code and Cause are those of the latest.
+	// Count is how many requests, attempts or deliveries it has hit. Last is the time of the latest, and Code and Cause say why.
 	Count int64     `json:"count,omitempty"`
 	Last  time.Time `json:"last,omitzero"`
 	Code  string    `json:"code,omitempty"`
@@ -85,11 +90,40 @@ type Facts struct {
 	Oldest  time.Time `json:"oldest,omitzero"`
 	Paused  bool      `json:"paused,omitempty"`
 
-	// These describe a secret.
+	// These describe a secret. For KeyMissing, Slot names the encryption key.
 	Slot     string    `json:"slot,omitempty"`
 	Until    time.Time `json:"until,omitzero"`
 	LastUsed time.Time `json:"last_used,omitzero"`
 
 	// Losses counts those that nobody has acknowledged.
 	Losses int `json:"losses,omitempty"`
+}
+
+// wordings has, for each type, what is said of several endpoints that have it, and of one or the store when it is over.
+var wordings = map[Type]struct{ several, over string }{
+	Refused:            {"refuse all requests that look real", "%s is no longer reported as refusing its requests"},
+	ApplicationFailing: {"have an application that fails", "the application of %s is no longer reported as failing"},
+	Limited:            {"turn real deliveries away", "%s is no longer reported as turning deliveries away"},
+	Silence:            {"are silent for longer than expected", "%s is no longer reported as silent"},
+	Backlog:            {"have a backlog", "%s has no backlog any more"},
+	DeadLetter:         {"have dead letters", "%s has no dead letters any more"},
+	SecretExpiring:     {"use a secret that is about to expire", "the secret of %s that was about to expire is replaced, put off or expired"},
+	SecretExpired:      {"have no key left", "%s is no longer reported as without a key"},
+	SecretPending:      {"wait for their secret", "%s no longer waits for its secret"},
+	NotConfigured:      {"have deliveries that no handler takes", "%s has no stranded deliveries any more"},
+	Unavailable:        {"cannot take deliveries", "%s is no longer reported as unable to take deliveries"},
+	StoreFailed:        {over: "%s works again"},
+	StoreVolatile:      {over: "%s is durable again"},
+	StoreLoss:          {over: "the losses of %s are acknowledged"},
+	HistoryFailed:      {over: "%s keeps the history again"},
+	KeyMissing:         {over: "no delivery in %s waits for a missing encryption key any more"},
+	Unreadable:         {"cannot be read", "%s can be read again"},
+}
+
+// Several returns what is said of several endpoints that have this type, such as "have dead letters".
+func (t Type) Several() string { return wordings[t].several }
+
+// Over says that an incident has ended. It claims no more than is known, since an operator can end one.
+func (k Key) Over() string {
+	return fmt.Sprintf(cmp.Or(wordings[k.Type].over, "the incident of %s is over"), cmp.Or(k.Endpoint, "the store"))
 }

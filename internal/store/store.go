@@ -19,6 +19,7 @@ type Store interface {
 	dedupe.Store
 	Queues
 	Endpoints
+	Memos
 
 	// Forget ends the id and the body guard of each receipt with this id, and
 	// what the notes under the id are for. It returns how many receipts that changed.

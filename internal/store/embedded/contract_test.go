@@ -193,3 +193,11 @@ func TestEndpointsContract(t *testing.T) {
 		return f
 	})
 }
+
+func TestMemosContract(t *testing.T) {
+	storetest.RunMemos(t, func(t *testing.T) storetest.Subject {
+		f := newFixture(t)
+		f.disturb = func(f *fixture, _ bool) { f.reopen() }
+		return f
+	})
+}

@@ -122,7 +122,7 @@ func openFile(path string, fresh salt, mapSize int) (*file, error) {
 // ensureFormat sets up a new file, and raises the version of an older one so
 // that earlier releases refuse it from here on.
 func (f *file) ensureFormat(fresh salt) error {
-	id, raised := identity{Salt: fresh}, formatVersion
+	id, raised, lacksMemos := identity{Salt: fresh}, formatVersion, false
 	err := f.transact(false, func(t *tables) (err error) {
 		meta := t.tx.Bucket([]byte(tableNames[metaTable]))
 		if meta == nil {
@@ -132,11 +132,18 @@ func (f *file) ensureFormat(fresh salt) error {
 		if string(meta.Get(versionKey)) == firstVersion {
 			raised = upgradingVersion
 		}
+		lacksMemos = t.tx.Bucket([]byte(tableNames[memosTable])) == nil
 		id, err = t.identity()
 		return err
 	})
 	f.salt = id.Salt
 	f.commit.Store(id.Commit)
+	if err == nil && raised == "" && lacksMemos {
+		return f.commitAs(id.Commit+1, func(t *tables) error {
+			_, err := t.tx.CreateBucket([]byte(tableNames[memosTable]))
+			return err
+		})
+	}
 	if err != nil || raised == "" {
 		return err
 	}

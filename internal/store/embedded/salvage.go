@@ -53,7 +53,8 @@ type salvage struct {
 }
 
 func isCopied(table tableID) bool {
-	return table == receiptsTable || table == jobsTable || table == messagesTable || table == queuesTable || table == endpointsTable
+	return table == receiptsTable || table == jobsTable || table == messagesTable || table == queuesTable || table == endpointsTable ||
+		table == memosTable
 }
 
 // salvageInto makes a closed draft in dir from all that can be read of a file.
@@ -181,7 +182,7 @@ func (s *salvage) copyTree(pages *boltfile.File) {
 	})
 	s.write((*tables).putRecord)
 	s.fault, s.commitLost = cmp.Or(pages.Fault, s.fault), pages.CommitLost
-	for _, missing := range s.gaps[metaTable:] {
+	for _, missing := range s.gaps[metaTable:memosTable] {
 		if len(missing) > 0 {
 			s.fault = cmp.Or(s.fault, errors.New("a table is missing"))
 		}

@@ -60,7 +60,7 @@ func survey(pages *boltfile.File, s salt, large bool, visit func(sequence uint64
 	var r receipt
 	pages.Walk(boltfile.Visitor{
 		Scope: func(bucket string) boltfile.Scope {
-			if current = tableNamed(bucket); current != noTable {
+			if current = tableNamed(bucket); current != noTable && current != memosTable {
 				seen++
 			}
 			// Without a free list, bbolt would go through these pages to make one.
@@ -82,7 +82,7 @@ func survey(pages *boltfile.File, s salt, large bool, visit func(sequence uint64
 			return true
 		},
 	})
-	if pages.Fault != nil || seen != len(tableNames[metaTable:]) {
+	if pages.Fault != nil || seen != len(tableNames[metaTable:memosTable]) {
 		return fmt.Errorf("%w: %w", errDamaged, cmp.Or(pages.Fault, errors.New("a table is missing")))
 	}
 	return nil

@@ -22,10 +22,11 @@ const (
 	queuesTable                // Queue.Key → counts
 	endpointsTable             // a managed endpoint's id → its record
 	endpointIndexTable         // see byKey and byTag
+	memosTable                 // a memo's key → its data; format 1 has no such table
 	tableCount
 )
 
-var tableNames = [tableCount]string{"", "meta", "receipts", "deliveries", "requests", "lanes", "queues", "endpoints", "endpoint index"}
+var tableNames = [tableCount]string{"", "meta", "receipts", "deliveries", "requests", "lanes", "queues", "endpoints", "endpoint index", "memos"}
 
 // tableNamed returns noTable for a bucket that is not ours.
 func tableNamed(name string) tableID { return tableID(max(0, slices.Index(tableNames[:], name))) }

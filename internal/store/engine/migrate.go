@@ -75,7 +75,7 @@ func (m *Migration) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.target.Close()) }()
-	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyJobs, m.copyReceipts} {
+	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyMemos, m.copyJobs, m.copyReceipts} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -152,6 +152,25 @@ func (m *Migration) copyPauses(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// copyMemos keeps the incidents, and which of them are announced. A memo that the target has stays as it is.
+func (m *Migration) copyMemos(ctx context.Context) error {
+	for after := ""; ; {
+		page, err := m.source.ListMemos(ctx, "", after, receiptsAtOnce)
+		if err == nil {
+			err = atOnce(page, func(memo store.Memo) error {
+				if err := m.target.SwapMemos(ctx, []store.MemoSwap{{Key: memo.Key, New: memo.Data}}); !errors.Is(err, store.ErrMemoChanged) {
+					return err
+				}
+				return nil
+			})
+		}
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		after = page[len(page)-1].Key
+	}
 }
 
 // copyJobs copies the dead jobs first. One takes its receipt for a moment, which the sender's resend may need for good.

@@ -95,6 +95,7 @@ func runContract(t *testing.T, config Config) {
 	t.Run("receipts", func(t *testing.T) { storetest.Run(t, open) })
 	t.Run("queue", func(t *testing.T) { storetest.RunQueue(t, open) })
 	t.Run("endpoints", func(t *testing.T) { storetest.RunEndpoints(t, open) })
+	t.Run("memos", func(t *testing.T) { storetest.RunMemos(t, open) })
 }
 
 func TestContract(t *testing.T) {

@@ -1,0 +1,307 @@
+package incident
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/codec"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// A pulse is the memo under one of these and its endpoint's name, so that the troubled ones can be listed alone.
+const (
+	calmPrefix     = "calm/"
+	troubledPrefix = "troubled/"
+)
+
+// batchSize is how many pulses are read or written at once, which keeps each of the store's transactions short.
+const batchSize = 250
+
+// A Tracker keeps each endpoint's Pulse in the store, apart from the history, which may be off.
+//
+// Requests only add to its memory. Save stores what may start or end an incident, and
+// the rest waits for SaveAll, so a healthy endpoint costs one write however many deliveries it has.
+type Tracker struct {
+	memos store.Memos
+	now   func() time.Time
+
+	// saving is held while news is neither in unsaved nor in the store.
+	saving sync.Mutex
+
+	mu      sync.Mutex
+	unsaved map[string]*news
+	// urgent names the endpoints whose news Save stores in any case.
+	urgent map[string]bool
+}
+
+// NewTracker reads nothing.
+func NewTracker(memos store.Memos, now func() time.Time) *Tracker {
+	return &Tracker{memos: memos, now: now, unsaved: map[string]*news{}, urgent: map[string]bool{}}
+}
+
+// note changes an endpoint's news. Change reports whether that has made it urgent.
+func (t *Tracker) note(endpoint string, change func(n *news, now time.Time) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.unsaved[endpoint]
+	if n == nil {
+		n = new(news)
+		t.unsaved[endpoint] = n
+	}
+	if change(n, t.now()) {
+		t.urgent[endpoint] = true
+	}
+}
+
+// Request notes how a request has ended. It waits for no store.
+func (t *Tracker) Request(o *message.Outcome) {
+	if means := meaningOf(o); means != nothing {
+		t.note(o.Endpoint, func(n *news, now time.Time) bool { return n.addRequest(o, means, now) })
+	}
+}
+
+// Attempt notes the last attempt of a job's history. It waits for no store.
+func (t *Tracker) Attempt(job *store.Job) {
+	if !job.Test && !job.History[len(job.History)-1].Damaged {
+		t.note(job.Endpoint, func(n *news, now time.Time) bool { return n.addAttempt(job, now) })
+	}
+}
+
+// Expect notes that a directive has `expect`. Its endpoints' silence counts from the first such call at the earliest.
+func (t *Tracker) Expect(directive string) {
+	t.note(directive, func(n *news, now time.Time) bool {
+		n.Expected = earliest(n.Expected, now)
+		return true
+	})
+}
+
+// Acknowledge ends the incidents that endpoints' traffic has raised, and restarts their silence.
+func (t *Tracker) Acknowledge(ctx context.Context, endpoints ...string) error {
+	for _, endpoint := range endpoints {
+		t.note(endpoint, func(n *news, now time.Time) bool {
+			*n = news{Pulse: Pulse{Accepted: n.Accepted, Succeeded: n.Succeeded, Expected: n.Expected, Senders: n.Senders, Acknowledged: now}}
+			return true
+		})
+	}
+	_, err := t.Save(ctx)
+	return err
+}
+
+// Forget erases an endpoint's pulse.
+func (t *Tracker) Forget(ctx context.Context, endpoint string) error {
+	t.saving.Lock()
+	defer t.saving.Unlock()
+	t.take(func() []string { return []string{endpoint} })
+	return t.update(ctx, []string{endpoint}, func(string, *Pulse) bool { return false })
+}
+
+// Save stores the bad news, and the good news of each endpoint that any instance has found
+// troubled. It reports whether an incident has started or ended. Without news it touches no store.
+func (t *Tracker) Save(ctx context.Context) (changed bool, err error) {
+	t.saving.Lock()
+	defer t.saving.Unlock()
+	t.mu.Lock()
+	hasGoodNews := len(t.unsaved) > len(t.urgent)
+	t.mu.Unlock()
+	var troubled []store.Memo
+	if hasGoodNews {
+		// The good news of any further ones waits for SaveAll.
+		if troubled, err = t.memos.ListMemos(ctx, troubledPrefix, "", 4*batchSize); err != nil {
+			return false, err
+		}
+	}
+	return t.store(ctx, t.take(func() []string {
+		names := slices.Collect(maps.Keys(t.urgent))
+		for _, memo := range troubled {
+			names = append(names, strings.TrimPrefix(memo.Key, troubledPrefix))
+		}
+		return names
+	}))
+}
+
+// SaveAll stores all news. Others can save and read between its batches.
+func (t *Tracker) SaveAll(ctx context.Context) error {
+	t.mu.Lock()
+	names := slices.Collect(maps.Keys(t.unsaved))
+	t.mu.Unlock()
+	slices.Sort(names)
+	for batch := range slices.Chunk(names, batchSize) {
+		t.saving.Lock()
+		_, err := t.store(ctx, t.take(func() []string { return batch }))
+		t.saving.Unlock()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// take removes and returns the news of some endpoints. It calls names under mu.
+func (t *Tracker) take(names func() []string) map[string]*news {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	taken := map[string]*news{}
+	for _, name := range names() {
+		if n := t.unsaved[name]; n != nil {
+			taken[name] = n
+		}
+		delete(t.unsaved, name)
+		delete(t.urgent, name)
+	}
+	return taken
+}
+
+// store merges news into the stored pulses. What the store does not take is kept for the next time.
+func (t *Tracker) store(ctx context.Context, taken map[string]*news) (changed bool, err error) {
+	for batch := range slices.Chunk(slices.Sorted(maps.Keys(taken)), batchSize) {
+		if err == nil {
+			now := t.now()
+			err = t.update(ctx, batch, func(name string, p *Pulse) bool {
+				before := [...]bool{p.refusesAll(), p.fails(), p.limits(now)}
+				p.merge(taken[name], now)
+				changed = changed || before != [...]bool{p.refusesAll(), p.fails(), p.limits(now)}
+				return true
+			})
+		}
+		if err != nil {
+			for _, name := range batch {
+				t.note(name, func(n *news, _ time.Time) bool { n.prepend(taken[name]); return true })
+			}
+		}
+	}
+	return changed, err
+}
+
+// update stores what change makes of each endpoint's pulse, or removes that if change returns false.
+// It starts again if another instance has come between.
+func (t *Tracker) update(ctx context.Context, names []string, change func(name string, p *Pulse) (keep bool)) error {
+	keys := keysOf(names)
+	for {
+		stored, err := t.memos.ReadMemos(ctx, keys)
+		if err != nil {
+			return err
+		}
+		swaps, differs := make([]store.MemoSwap, len(keys)), false
+		for i, name := range names {
+			calm, troubled := &swaps[2*i], &swaps[2*i+1]
+			*calm, *troubled = store.MemoSwap{Key: keys[2*i], Old: stored[2*i]}, store.MemoSwap{Key: keys[2*i+1], Old: stored[2*i+1]}
+			if p := decodePulse(calm.Old, troubled.Old); change(name, &p) {
+				into := calm
+				if p.troubled(t.now()) {
+					into = troubled
+				}
+				if into.New, err = codec.Encoding.Marshal(p); err != nil {
+					return err
+				}
+			}
+			differs = differs || !bytes.Equal(calm.Old, calm.New) || !bytes.Equal(troubled.Old, troubled.New)
+		}
+		if !differs {
+			return nil
+		}
+		if err := t.memos.SwapMemos(ctx, swaps); !errors.Is(err, store.ErrMemoChanged) {
+			return err
+		}
+	}
+}
+
+// keysOf returns the two keys of each endpoint: the calm one, then the troubled one.
+func keysOf(names []string) (keys []string) {
+	for _, name := range names {
+		keys = append(keys, calmPrefix+name, troubledPrefix+name)
+	}
+	return keys
+}
+
+// decodePulse returns the first that decodes, or the pulse of an endpoint that has had no traffic.
+func decodePulse(stored ...[]byte) Pulse {
+	for _, data := range stored {
+		var p Pulse
+		if data != nil && codec.Decoding.Unmarshal(data, &p) == nil {
+			return p
+		}
+	}
+	return Pulse{}
+}
+
+// A Reach says which pulses Pulses visits beside the named ones.
+type Reach int
+
+// The reaches.
+const (
+	Named Reach = iota
+	Troubled
+	All
+)
+
+// Pulses visits the pulses of the named endpoints, and then of the others within reach that have one.
+// They include all that this instance has seen until now.
+func (t *Tracker) Pulses(ctx context.Context, names []string, reach Reach, visit func(endpoint string, p *Pulse)) error {
+	// A store that takes no writes may still be read, and show adds what it lacks.
+	_, _ = t.Save(ctx)
+	t.saving.Lock()
+	defer t.saving.Unlock()
+	now, seen := t.now(), map[string]bool{}
+	show := func(name string, stored ...[]byte) {
+		p := decodePulse(stored...)
+		t.mu.Lock()
+		if n := t.unsaved[name]; n != nil {
+			p.merge(n, now)
+		}
+		t.mu.Unlock()
+		if !seen[name] {
+			seen[name] = true
+			visit(name, &p)
+		}
+	}
+	for batch := range slices.Chunk(names, batchSize) {
+		stored, err := t.memos.ReadMemos(ctx, keysOf(batch))
+		if err != nil {
+			return err
+		}
+		for i, name := range batch {
+			show(name, stored[2*i], stored[2*i+1])
+		}
+	}
+	for _, prefix := range []string{troubledPrefix, calmPrefix}[:reach] {
+		for after := prefix; after != ""; {
+			page, err := t.memos.ListMemos(ctx, prefix, after, batchSize)
+			if err != nil {
+				return err
+			}
+			for _, memo := range page {
+				after = memo.Key
+				show(strings.TrimPrefix(memo.Key, prefix), memo.Data)
+				if prefix == troubledPrefix {
+					t.retire(memo, now)
+				}
+			}
+			if len(page) < batchSize {
+				after = ""
+			}
+		}
+	}
+	if reach == All {
+		t.mu.Lock()
+		unsaved := slices.Collect(maps.Keys(t.unsaved))
+		t.mu.Unlock()
+		for _, name := range unsaved {
+			show(name)
+		}
+	}
+	return nil
+}
+
+// retire has the next Save move a troubled pulse among the calm ones, if time alone has ended its trouble.
+func (t *Tracker) retire(memo store.Memo, now time.Time) {
+	if p := decodePulse(memo.Data); !p.troubled(now) {
+		t.note(strings.TrimPrefix(memo.Key, troubledPrefix), func(*news, time.Time) bool { return true })
+	}
+}
