@@ -176,7 +176,7 @@ paths:
         - {name: endpoint, in: query, schema: {type: string}}
         - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, undelivered]}}
         - {name: event, in: query, schema: {type: string}}
-        - {name: sender_id, in: query, schema: {type: string}}
+        - {name: sender_id, in: query, schema: {type: string}, description: "The sender's id, or the delivery's ULID."}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
         - {name: oldest_first, in: query, schema: {type: boolean}}
@@ -240,10 +240,10 @@ paths:
       operationId: createEndpoint
       tags: [endpoints]
       summary: Create an endpoint
-      description: "`handler` is required. The URL key and the secret are generated unless given."
+      description: "`handler` is required. The URL key is generated unless given, and so is the secret if the sender takes any."
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/EndpointChange"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Creation"}}}
       responses:
         "201":
           description: "The endpoint, with a generated secret this once."
@@ -257,6 +257,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: owner, in: query, schema: {type: string}, description: "Exact, and never blank."}
+        - {name: search, in: query, schema: {type: string}, description: "A part of the name, the owner or the id, in any letter case."}
         - {name: handler, in: query, schema: {type: string}}
         - {name: state, in: query, schema: {type: string, enum: [enabled, disabled, deleted]}, description: By default all but the deleted.}
       responses:
@@ -357,7 +358,7 @@ paths:
       operationId: rotateEndpoint
       tags: [endpoints]
       summary: Replace the secret or the URL key with an overlap
-      description: "One that is still in the previous slot stops working, so a repeat of this request is not harmless."
+      description: "During an overlap the previous one stops working, or else the current one if the sender has never used it. One that is in use is refused."
       parameters:
         - $ref: "#/components/parameters/EndpointID"
       requestBody:
@@ -365,6 +366,20 @@ paths:
       responses:
         "200":
           description: "The endpoint, with a generated secret this once."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /hookwall/endpoints/{id}/end-overlap:
+    post:
+      operationId: endOverlap
+      tags: [endpoints]
+      summary: Make the previous secret or URL key stop working now
+      parameters:
+        - $ref: "#/components/parameters/EndpointID"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/EndOverlapRequest"}}}
+      responses:
+        "200":
+          description: "The endpoint as it now is, also if it had no overlap."
           content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/endpoints/{id}/offers:
@@ -606,8 +621,9 @@ components:
         event: {type: string, default: hookwall.test}
     TestResult:
       type: object
-      required: [endpoint, outcome, status]
+      required: [endpoint, outcome, status, unproven]
       properties:
+        unproven: {type: string, description: What even a delivered test does not show.}
         endpoint: {type: string}
         outcome: {type: string}
         status: {type: integer}
@@ -637,7 +653,7 @@ components:
       required: [endpoint, id]
       properties:
         endpoint: {type: string}
-        id: {type: string, description: The sender's id.}
+        id: {type: string, description: "The sender's id, or a stored delivery's ULID."}
     Forgotten:
       type: object
       required: [endpoint, id, receipts]
@@ -693,6 +709,8 @@ components:
       type: object
       required: [history]
       properties:
+        running: {type: boolean, description: An attempt is under way.}
+        paused: {type: boolean, description: "It is pending, and its queue is paused."}
         unreadable: {type: string, description: "Why `request` is left out: it is damaged, or its encryption key is missing."}
         request: {$ref: "#/components/schemas/StoredRequest"}
         history: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
@@ -720,6 +738,7 @@ components:
         since: {type: string, format: date-time}
         until: {type: string, format: date-time, description: Exclusive.}
         ids: {type: array, items: {type: string}, minItems: 1, maxItems: 1000}
+        dry_run: {type: boolean, description: "Changes nothing, and answers as the real request would."}
         all: {type: boolean, description: Needed if nothing else narrows the selection.}
         after: {type: string}
     ReplayRequest:
@@ -730,9 +749,13 @@ components:
         url: {type: string, description: A path or URL of this server. One that does not lead to the endpoint is refused.}
     Batch:
       type: object
-      required: [changed]
+      required: [changed, matched]
       properties:
         changed: {type: integer}
+        matched: {type: integer, description: "Those that were changed, or that a dry run would have changed."}
+        running: {type: integer, description: "Those of them with an attempt under way, which runs to its end."}
+        paused: {type: integer, description: Those of a replay that a pause holds back.}
+        paused_endpoints: {type: array, items: {type: string}, description: The endpoints to resume for those.}
         stranded: {type: integer, description: Not replayed because their endpoint is not configured.}
         damaged: {type: integer, description: Not replayed because their stored request is damaged.}
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
@@ -773,11 +796,15 @@ components:
     Endpoint:
       allOf: [{$ref: "#/components/schemas/Limits"}]
       type: object
-      required: [id, state, handler, scheme, keys, created, updated]
+      required: [id, state, condition, handler, scheme, keys, created, updated]
       properties:
         id: {type: string}
         url: {type: string, description: A credential. Only a path if there is no url_base.}
-        secret: {type: string, description: Only in the answer that generated it.}
+        secret: {type: string, description: "Only in the answer that generated it, and for a day in that to a repeat."}
+        condition: {type: string, enum: [enabled, disabled, deleted, unavailable, secret_pending, paused], description: "The state, unless something holds up an enabled endpoint."}
+        paused: {type: boolean}
+        secret_to_paste: {type: string, description: Names the secret of a sender that takes no generated one.}
+        repeated: {type: boolean, description: An earlier request with this idempotency key has made the change.}
         state: {type: string, enum: [enabled, disabled, deleted]}
         handler: {type: string}
         scheme: {type: string}
@@ -788,7 +815,7 @@ components:
         created: {type: string, format: date-time}
         updated: {type: string, format: date-time}
         deleted: {type: string, format: date-time}
-        awaits_secret: {type: boolean, description: The secret is pending. Lists leave this out.}
+        awaits_secret: {type: boolean, description: The secret is pending.}
         problem: {type: string, description: Why the endpoint answers 503.}
     Slot:
       type: object
@@ -822,9 +849,19 @@ components:
         owner: {type: string, maxLength: 255, description: Sent to the application as Hookwall-Owner.}
         settings: {type: object, additionalProperties: {type: array, items: {type: string}}, description: "A preset's own, such as verify_token. Placeholders are not expanded."}
         unset: {type: array, items: {type: string}, description: "Any of rate_limit, max_body, content_types, tolerance, settings, previous_secret and previous_key."}
+    Repeatable:
+      type: object
+      properties:
+        idempotency_key: {type: string, maxLength: 255, description: "Or the header `Idempotency-Key`. A repeat gets the first result and changes nothing; else `already_done` or `idempotency_key_reused`."}
+    Creation:
+      allOf: [{$ref: "#/components/schemas/EndpointChange"}, {$ref: "#/components/schemas/Repeatable"}]
+    EndOverlapRequest:
+      type: object
+      properties:
+        what: {type: string, enum: [secret, key], description: Needed only if both have an overlap.}
     Rotation:
-      description: The new secret or URL key is generated unless given.
-      allOf: [{$ref: "#/components/schemas/Credentials"}]
+      description: "The new URL key is generated unless given, and so is the secret if the sender takes any."
+      allOf: [{$ref: "#/components/schemas/Credentials"}, {$ref: "#/components/schemas/Repeatable"}]
       type: object
       properties:
         what: {type: string, enum: [secret, key], description: "By default the secret, unless `key` is given."}

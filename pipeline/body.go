@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
@@ -64,7 +65,7 @@ func (b *body) read() *answer {
 	}
 	setReadDeadline(b.w, time.Time{})
 	if b.view.Body, err = b.spooled.Load(limiter.Address(b.call.Client)); err != nil {
-		return &answer{code: unavailable, cause: "check the disk of the store's directory: " + err.Error()}
+		return &answer{code: unavailable, cause: "check the disk of the store's directory: " + plain.Error(err)}
 	}
 	// The clock is read again, or a slow upload would outlast the body guard.
 	b.complete, b.view.Now = true, b.config.Now()
@@ -133,7 +134,7 @@ func (b *body) sanitize() (refusal *answer) {
 	for _, sanitizer := range b.config.Sanitizers {
 		var err error
 		if content, err = sanitizer.Sanitize(b.view.Context, b.r.Header, content); err != nil {
-			return &answer{code: sanitizerFailed, cause: err.Error()}
+			return &answer{code: sanitizerFailed, cause: plain.Error(err)}
 		}
 	}
 	if !bytes.Equal(content, b.view.Body) {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -199,5 +200,5 @@ func (d *duplicateCheck) idForApplication() string {
 }
 
 func storeFailed(err error) *answer {
-	return &answer{code: unavailable, cause: "the store failed, so check its disk or its server: " + err.Error()}
+	return &answer{code: unavailable, cause: "the store failed, so check its disk or its server: " + plain.Error(err)}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/diagnose"
 	"github.com/caddyhookwall/caddy-hookwall/internal/keyfetch"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
@@ -64,7 +65,7 @@ func (v *verification) checkSignature() *answer {
 	if refusal, refused := errors.AsType[*schemes.Error](err); refused {
 		return v.refuse(refusal)
 	} else if err != nil {
-		return &answer{code: unavailable, cause: "the signature could not be checked: " + err.Error()}
+		return &answer{code: unavailable, cause: "the signature could not be checked: " + plain.Error(err)}
 	}
 	v.accept(verdict)
 	return nil
@@ -144,7 +145,7 @@ func handshake(r *request, isVerified bool) *answer {
 	reply, err := r.endpoint.keyring.Handshake(&r.view, isVerified)
 	switch {
 	case err != nil:
-		return &answer{code: unavailable, cause: "answering the sender's handshake: " + err.Error()}
+		return &answer{code: unavailable, cause: "answering the sender's handshake: " + plain.Error(err)}
 	case reply == nil:
 		return nil
 	case reply.Status >= http.StatusBadRequest:

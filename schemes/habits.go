@@ -64,6 +64,9 @@ type Habits struct {
 	Guessable bool
 	// OffersSecret senders bring the secret in a handshake; see [Reply].
 	OffersSecret bool
+	// SecretToPaste names the secret of a sender that does not take any text as one, mostly
+	// because it issues its own. A managed endpoint then gets no generated secret.
+	SecretToPaste string
 	// FetchesKeys schemes heed [Request.Offline].
 	FetchesKeys bool
 	// NamesKeys senders may hold keys for several endpoints, so a signature by

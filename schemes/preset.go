@@ -51,6 +51,12 @@ var presets = map[string]*preset{}
 // genericPresets describe a way of signing, and no sender.
 var genericPresets = list{"basic_auth", "bearer", "header_token", "jwt", "rfc9421", "standard_webhooks"}
 
+// takesAnySecret are the presets whose user types the secret in at the sender, so that Hookwall may generate
+// it. The other senders issue theirs, bring it in a handshake, or need a form of their own, such as user:password.
+var takesAnySecret = words(`bearer bitbucket cal_com calendly checkout_com circleci forgejo gitea github gocardless
+	grafana header_token heroku jira jwt klaviyo lemonsqueezy netlify razorpay rfc9421 sanity segment standard_webhooks
+	telegram terraform_cloud twitch typeform woocommerce`)
+
 // undocumentedMaxBody is the size limit for a named sender that documents none.
 const undocumentedMaxBody = 10 << 20
 
@@ -68,6 +74,9 @@ func register(some map[string]preset) struct{} {
 		p.habits.CheckEvent = p.checkEvent
 		if !slices.Contains(genericPresets, name) {
 			p.habits.MaxBody = cmp.Or(p.habits.MaxBody, undocumentedMaxBody)
+		}
+		if p.secret != "" && !slices.Contains(takesAnySecret, name) {
+			p.habits.SecretToPaste = p.secret
 		}
 		presets[name] = &p
 	}

@@ -36,6 +36,8 @@ type Selection struct {
 	// All is needed if nothing else narrows the selection.
 	All   bool   `json:"all,omitempty"`
 	After string `json:"after,omitempty"`
+	// DryRun changes nothing, and answers as the real request would.
+	DryRun bool `json:"dry_run,omitempty"`
 }
 
 // A ReplayRequest leaves out what was delivered, unless it asks for that by
@@ -51,6 +53,13 @@ type ReplayRequest struct {
 // A Batch is the result of one call.
 type Batch struct {
 	Changed int `json:"changed"`
+	// Matched counts those that were changed, or that a dry run would have changed.
+	Matched int `json:"matched"`
+	// Running counts those of them whose attempt was under way. It runs to its end, so the application may still handle a dropped one.
+	Running int `json:"running,omitempty"`
+	// Paused counts those of a replay that wait until one of PausedEndpoints is resumed.
+	Paused          int      `json:"paused,omitempty"`
+	PausedEndpoints []string `json:"paused_endpoints,omitempty"`
 	// Stranded counts those not replayed because their endpoint is not configured.
 	Stranded int `json:"stranded,omitempty"`
 	// Damaged counts those not replayed because their stored request is damaged.
@@ -62,6 +71,13 @@ type Batch struct {
 	Next    string    `json:"next,omitempty"`
 }
 
+// Add counts the next batch of a run in.
+func (b *Batch) Add(next Batch) {
+	b.Changed, b.Matched, b.Running, b.Paused = b.Changed+next.Changed, b.Matched+next.Matched, b.Running+next.Running, b.Paused+next.Paused
+	b.Stranded, b.Damaged, b.Unmatched = b.Stranded+next.Stranded, b.Damaged+next.Damaged, append(b.Unmatched, next.Unmatched...)
+	b.PausedEndpoints = slices.Compact(slices.Sorted(slices.Values(append(b.PausedEndpoints, next.PausedEndpoints...))))
+}
+
 // picked is one batch of a Selection.
 type picked struct {
 	Batch
@@ -69,6 +85,7 @@ type picked struct {
 	ids    []store.JobID
 	// listed is nil if the ids were given.
 	listed []store.Job
+	dryRun bool
 }
 
 func (s *Server) drop(ctx context.Context, selection Selection) (Batch, error) {
@@ -76,8 +93,14 @@ func (s *Server) drop(ctx context.Context, selection Selection) (Batch, error) {
 	if err != nil || len(p.ids) == 0 {
 		return p.Batch, err
 	}
-	changed, err := s.Gateway.Workers.Drop(ctx, p.ids, p.filter)
-	return p.result(changed), err
+	running, err := s.Gateway.Store.Running(ctx, p.ids)
+	if err != nil {
+		return p.Batch, err
+	}
+	changed, err := s.apply(ctx, &p, func() ([]store.Job, error) { return s.Gateway.Workers.Drop(ctx, p.ids, p.filter) })
+	// An attempt may have begun since the first look, which stands if this one fails.
+	later, _ := s.Gateway.Store.Running(ctx, p.ids)
+	return p.result(changed, append(running, later...)), err
 }
 
 func (s *Server) replay(ctx context.Context, request ReplayRequest) (Batch, error) {
@@ -92,8 +115,38 @@ func (s *Server) replay(ctx context.Context, request ReplayRequest) (Batch, erro
 	if err != nil || len(p.ids) == 0 {
 		return p.Batch, err
 	}
-	changed, err := s.Gateway.Workers.Replay(ctx, p.ids, p.filter, to)
-	return p.result(changed), err
+	running, err := s.Gateway.Store.Running(ctx, p.ids)
+	if err != nil {
+		return p.Batch, err
+	}
+	changed, err := s.apply(ctx, &p, func() ([]store.Job, error) { return s.Gateway.Workers.Replay(ctx, p.ids, p.filter, to) })
+	if err == nil {
+		err = s.countPaused(ctx, &p.Batch, changed, to)
+	}
+	return p.result(changed, running), err
+}
+
+// apply makes a change and returns the jobs that it has changed, or in a dry run those that it would have.
+func (s *Server) apply(ctx context.Context, p *picked, change func() ([]store.Job, error)) ([]store.Job, error) {
+	if !p.dryRun {
+		return change()
+	}
+	jobs, err := s.jobsOf(ctx, p)
+	return slices.DeleteFunc(jobs, func(job store.Job) bool { return !slices.Contains(p.ids, job.ID) || !p.filter.Matches(&job) }), err
+}
+
+// countPaused counts the replayed jobs that a pause holds back.
+func (s *Server) countPaused(ctx context.Context, b *Batch, replayed []store.Job, to queue.Redirect) error {
+	waiting := map[store.Queue]int{}
+	for _, job := range replayed {
+		job.Endpoint = cmp.Or(to.Endpoint, job.Endpoint)
+		waiting[job.Queue()]++
+	}
+	paused, err := s.Gateway.Store.Paused(ctx, slices.Collect(maps.Keys(waiting)))
+	for _, q := range paused {
+		b.Add(Batch{Paused: waiting[q], PausedEndpoints: []string{q.Endpoint}})
+	}
+	return err
 }
 
 func (s *Server) redirect(ctx context.Context, request ReplayRequest) (to queue.Redirect, err error) {
@@ -124,6 +177,7 @@ func isReplayURL(text string) bool {
 }
 
 func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool) (p picked, err error) {
+	p.dryRun = selection.DryRun
 	if p.filter, err = s.queueFilter(ctx, selection.Filter); err != nil {
 		return p, err
 	}
@@ -139,7 +193,7 @@ func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool
 	}
 	page := p.filter
 	page.After = after
-	if p.listed, err = s.Gateway.Store.List(ctx, page, batchSize); err != nil {
+	if p.listed, err = s.listJobs(ctx, page, batchSize); err != nil {
 		return p, err
 	}
 	p.listed = slices.DeleteFunc(p.listed, func(d store.Job) bool { return d.ID.Compare(last) > 0 })
@@ -173,7 +227,7 @@ func (p *picked) take(ids []string) error {
 // at its start, so that it never takes one which arrives meanwhile.
 func (s *Server) readCursor(ctx context.Context, cursor string) (after, last store.JobID, err error) {
 	if cursor == "" {
-		newest, err := s.Gateway.Store.List(ctx, store.Filter{NewestFirst: true}, 1)
+		newest, err := s.listJobs(ctx, store.Filter{NewestFirst: true}, 1)
 		if len(newest) > 0 {
 			last = newest[0].ID
 		}
@@ -260,8 +314,16 @@ func (s *Server) checkURL(ctx context.Context, text, endpoint string) error {
 		"give the URL that its sender posts to now, or that URL's path", endpoint)
 }
 
-func (p *picked) result(changed []store.Job) Batch {
-	p.Changed = len(changed)
+func (p *picked) result(changed []store.Job, running []store.JobID) Batch {
+	p.Matched = len(changed)
+	if !p.dryRun {
+		p.Changed = len(changed)
+	}
+	for _, job := range changed {
+		if slices.Contains(running, job.ID) {
+			p.Running++
+		}
+	}
 	for _, id := range p.ids {
 		if p.listed == nil && !slices.ContainsFunc(changed, func(d store.Job) bool { return d.ID == id }) {
 			p.Unmatched = append(p.Unmatched, id.Message.String())

@@ -2,16 +2,19 @@ package admin
 
 import (
 	"bytes"
-	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"mime"
+	"net"
 	"net/http"
 	"strings"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 const maxShownAnswer = 200
@@ -24,6 +27,16 @@ type Client struct {
 	Header http.Header
 	// Transport is http.DefaultTransport if nil.
 	Transport http.RoundTripper
+}
+
+// ErrMayHaveGoneThrough is part of the error of a change that was sent, and of which no result came back.
+var ErrMayHaveGoneThrough = errors.New("it may have gone through")
+
+func unanswered(method string, err error) error {
+	if method == http.MethodGet {
+		return err
+	}
+	return fmt.Errorf("%w; %w", err, ErrMayHaveGoneThrough)
 }
 
 // send returns only a success of the wanted type, whose body must be closed.
@@ -44,7 +57,13 @@ func (c *Client) send(ctx context.Context, method, path string, in any, wanted s
 	client := http.Client{Transport: c.Transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("no answer from Caddy: %w", cmp.Or(errors.Unwrap(err), err))
+		network, isNetwork := errors.AsType[*net.OpError](err)
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		err = errors.New("no answer from Caddy: " + plain.Error(err))
+		if untrusted || isNetwork && network.Op == "dial" {
+			return nil, err // nothing was sent
+		}
+		return nil, unanswered(method, err)
 	}
 	got, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
 	if response.StatusCode/100 == 2 && got == wanted {
@@ -53,7 +72,12 @@ func (c *Client) send(ctx context.Context, method, path string, in any, wanted s
 	defer func() { _ = response.Body.Close() }()
 	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRequestBody)) // the status says enough
 	if problem := new(Problem); got == problemType && json.Unmarshal(text, problem) == nil && problem.Code != "" {
+		if problem.Code == "unavailable" {
+			return nil, unanswered(method, problem) // a store that failed may have taken the write first
+		}
 		return nil, problem
+	} else if response.StatusCode >= http.StatusInternalServerError {
+		return nil, unanswered(method, fmt.Errorf("a proxy answered %s in place of Hookwall's API", response.Status))
 	}
 	return nil, fmt.Errorf("the answer is not from Hookwall's API, so check the address, and that this Caddy is built with Hookwall: %s %q",
 		response.Status, strings.TrimSpace(string(text[:min(len(text), maxShownAnswer)])))

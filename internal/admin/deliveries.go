@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -71,6 +73,9 @@ type DeliveryQuery struct {
 // A DeliveryDetail is a delivery with its request, and its latest attempts in order.
 type DeliveryDetail struct {
 	Delivery
+	// Running is set while an attempt is under way, and Paused while a pending delivery's queue is paused.
+	Running bool `json:"running,omitempty"`
+	Paused  bool `json:"paused,omitempty"`
 	// Unreadable says why Request is missing: it is damaged, or its encryption key is not at hand.
 	Unreadable string    `json:"unreadable,omitempty"`
 	Request    Request   `json:"request,omitzero"`
@@ -107,7 +112,7 @@ func (s *Server) listDeliveries(ctx context.Context, query DeliveriesQuery) (Del
 			return page, badCursor()
 		}
 	}
-	found, err := s.Gateway.Store.List(ctx, filter, limit+1)
+	found, err := s.listJobs(ctx, filter, limit+1)
 	if len(found) > limit {
 		found, page.Next = found[:limit], found[limit-1].ID.Message.String()
 	}
@@ -135,11 +140,17 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 		detail.History = append(detail.History, describeAttempt(a))
 	}
 	if err != nil {
-		detail.Unreadable = err.Error()
+		detail.Unreadable = plain.Error(err)
 	} else {
 		detail.Request = describeRequest(stored, d.URL, query.Reveal)
 	}
-	return detail, nil
+	if d.State != store.Pending {
+		return detail, nil
+	}
+	running, runningErr := s.Gateway.Store.Running(ctx, []store.JobID{id})
+	paused, err := s.Gateway.Store.Paused(ctx, []store.Queue{d.Queue()})
+	detail.Running, detail.Paused = len(running) > 0, len(paused) > 0
+	return detail, cmp.Or(runningErr, err)
 }
 
 func describeRequest(stored *message.Message, replayURL string, reveal bool) Request {
@@ -176,5 +187,5 @@ func describe(d *store.Job) Delivery {
 }
 
 func describeAttempt(a store.Attempt) Attempt {
-	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: a.Error}
+	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: plain.Text(a.Error)}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
@@ -18,7 +19,7 @@ const (
 
 // The operations on managed endpoints. Rekey does one batch, like Replay.
 var (
-	CreateEndpoint  = Operation[endpoints.Change, endpoints.View]{http.MethodPost, endpointsPath, http.StatusCreated}
+	CreateEndpoint  = Operation[endpoints.Creation, endpoints.View]{http.MethodPost, endpointsPath, http.StatusCreated}
 	ListEndpoints   = Operation[EndpointsQuery, Endpoints]{http.MethodGet, endpointsPath, http.StatusOK}
 	GetEndpoint     = Operation[EndpointID, endpoints.View]{http.MethodGet, endpointPath, http.StatusOK}
 	UpdateEndpoint  = Operation[UpdateRequest, endpoints.View]{http.MethodPatch, endpointPath, http.StatusOK}
@@ -28,6 +29,7 @@ var (
 	DisableEndpoint = Operation[EndpointID, endpoints.View]{http.MethodPost, endpointPath + "/disable", http.StatusOK}
 	EnableEndpoint  = Operation[EndpointID, endpoints.View]{http.MethodPost, endpointPath + "/enable", http.StatusOK}
 	RotateEndpoint  = Operation[RotateRequest, endpoints.View]{http.MethodPost, endpointPath + "/rotate", http.StatusOK}
+	EndOverlap      = Operation[EndOverlapRequest, endpoints.View]{http.MethodPost, endpointPath + "/end-overlap", http.StatusOK}
 	ListOffers      = Operation[EndpointID, Offers]{http.MethodGet, endpointPath + "/offers", http.StatusOK}
 	Rekey           = Operation[RekeyRequest, endpoints.RekeyStep]{http.MethodPost, endpointsPath + "/rekey", http.StatusOK}
 )
@@ -49,6 +51,13 @@ type RotateRequest struct {
 	endpoints.Rotation
 }
 
+// An EndOverlapRequest makes the previous secret or URL key stop working now.
+type EndOverlapRequest struct {
+	EndpointID
+	// What is "secret" or "key". It is needed only if both have an overlap.
+	What string `json:"what,omitempty"`
+}
+
 // A RekeyRequest starts a run, or with After goes on with one.
 type RekeyRequest struct {
 	After string `json:"after,omitempty"`
@@ -59,6 +68,8 @@ type EndpointsQuery struct {
 	// Owner cannot be blank, since a service's unset variable would then list every customer's.
 	Owner   *string `json:"owner,omitempty"`
 	Handler string  `json:"handler,omitempty"`
+	// Search is a part of the name, the owner or the id, in any letter case.
+	Search string `json:"search,omitempty"`
 	// State is enabled, disabled or deleted. Without it the deleted ones are left out.
 	State string `json:"state,omitempty"`
 	Limit int    `json:"limit,omitempty"`
@@ -77,7 +88,7 @@ type Offers struct {
 }
 
 func (s *Server) listOffers(ctx context.Context, e EndpointID) (found Offers, err error) {
-	v, err := s.Gateway.Catalog.Manager().Get(ctx, e.ID)
+	v, err := s.manager().Get(ctx, e.ID)
 	if err == nil && v.AwaitsSecret {
 		found.Offers, err = s.offers(v.ID, true)
 	}
@@ -96,10 +107,36 @@ func (s *Server) purge(ctx context.Context, e EndpointID) (Purged, error) {
 	return Purged{id, deliveries}, managedProblem(err)
 }
 
+func (s *Server) manager() *endpoints.Manager { return s.Gateway.Catalog.Manager() }
+
+// viewed is managed for a route that answers with one endpoint.
+func viewed[In any](serve func(*endpoints.Manager, context.Context, In) (endpoints.View, error)) func(*Server, context.Context, In) (endpoints.View, error) {
+	return func(s *Server, ctx context.Context, in In) (endpoints.View, error) {
+		v, err := managed(serve)(s, ctx, in)
+		views := []endpoints.View{v}
+		if err == nil {
+			_ = s.markPaused(ctx, views) // a change that is made must not look failed, or lose its secret
+		}
+		return views[0], err
+	}
+}
+
+func (s *Server) markPaused(ctx context.Context, views []endpoints.View) error {
+	queues := make([]store.Queue, len(views))
+	for i := range views {
+		queues[i].Endpoint = views[i].ID
+	}
+	paused, err := s.Gateway.Store.Paused(ctx, queues)
+	for _, queue := range paused {
+		views[slices.Index(queues, queue)].MarkPaused()
+	}
+	return err
+}
+
 // managed serves a route by the manager, and turns its errors into problems.
 func managed[In, Out any](serve func(*endpoints.Manager, context.Context, In) (Out, error)) func(*Server, context.Context, In) (Out, error) {
 	return func(s *Server, ctx context.Context, in In) (Out, error) {
-		out, err := serve(s.Gateway.Catalog.Manager(), ctx, in)
+		out, err := serve(s.manager(), ctx, in)
 		return out, managedProblem(err)
 	}
 }
@@ -115,6 +152,10 @@ func managedProblem(err error) error {
 		return &Problem{Status: http.StatusConflict, Code: "endpoint_deleted", Field: "id", Detail: err.Error()}
 	case errors.Is(err, endpoints.ErrNotDeleted):
 		return &Problem{Status: http.StatusConflict, Code: "endpoint_not_deleted", Field: "id", Detail: err.Error()}
+	case errors.Is(err, endpoints.ErrKeyReused):
+		return &Problem{Status: http.StatusUnprocessableEntity, Code: "idempotency_key_reused", Field: idempotencyField, Detail: err.Error()}
+	case errors.Is(err, endpoints.ErrAlreadyDone):
+		return &Problem{Status: http.StatusConflict, Code: "already_done", Detail: err.Error()}
 	case errors.Is(err, store.ErrKeyTaken):
 		return &Problem{Status: http.StatusConflict, Code: "key_taken", Field: "key", Detail: err.Error()}
 	case errors.Is(err, endpoints.ErrSealed):
@@ -123,12 +164,12 @@ func managedProblem(err error) error {
 	return err
 }
 
-func listEndpoints(m *endpoints.Manager, ctx context.Context, query EndpointsQuery) (page Endpoints, err error) {
+func (s *Server) listEndpoints(ctx context.Context, query EndpointsQuery) (page Endpoints, err error) {
 	limit, err := pageSize(query.Limit)
 	if err != nil {
 		return page, err
 	}
-	filter := endpoints.Filter{Handler: strings.TrimSpace(query.Handler), After: endpoints.ParseID(query.After)}
+	filter := endpoints.Filter{Handler: strings.TrimSpace(query.Handler), Search: strings.TrimSpace(query.Search), After: endpoints.ParseID(query.After)}
 	if filter.After == "" && query.After != "" {
 		return page, badCursor()
 	}
@@ -142,12 +183,15 @@ func listEndpoints(m *endpoints.Manager, ctx context.Context, query EndpointsQue
 	default:
 		return page, invalid("state", "must be enabled, disabled or deleted")
 	}
-	found, err := m.List(ctx, filter, limit+1)
+	found, err := s.manager().List(ctx, filter, limit+1)
+	if err != nil {
+		return page, managedProblem(err)
+	}
 	if len(found) > limit {
 		found, page.Next = found[:limit], found[limit-1].ID
 	}
 	page.Endpoints = append([]endpoints.View{}, found...)
-	return page, err
+	return page, s.markPaused(ctx, page.Endpoints)
 }
 
 func getEndpoint(m *endpoints.Manager, ctx context.Context, e EndpointID) (endpoints.View, error) {
@@ -162,10 +206,14 @@ func rotateEndpoint(m *endpoints.Manager, ctx context.Context, request RotateReq
 	return m.Rotate(ctx, request.ID, request.Rotation)
 }
 
+func endOverlap(m *endpoints.Manager, ctx context.Context, request EndOverlapRequest) (endpoints.View, error) {
+	return m.EndOverlap(ctx, request.ID, request.What)
+}
+
 type stateSetter func(*endpoints.Manager, context.Context, string, bool) (endpoints.View, error)
 
 func setState(set stateSetter, to bool) func(*Server, context.Context, EndpointID) (endpoints.View, error) {
-	return managed(func(m *endpoints.Manager, ctx context.Context, e EndpointID) (endpoints.View, error) {
+	return viewed(func(m *endpoints.Manager, ctx context.Context, e EndpointID) (endpoints.View, error) {
 		return set(m, ctx, e.ID, to)
 	})
 }

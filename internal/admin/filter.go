@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,8 +18,9 @@ import (
 type Filter struct {
 	Endpoint Term `json:"endpoint,omitempty"`
 	// State is pending, delivered, dead, or undelivered for pending and dead.
-	State    Term `json:"state,omitempty"`
-	Event    Term `json:"event,omitempty"`
+	State Term `json:"state,omitempty"`
+	Event Term `json:"event,omitempty"`
+	// SenderID is the sender's id, or the delivery's own ULID.
 	SenderID Term `json:"sender_id,omitempty"`
 	// Since and Until bound the time of acceptance. Until is exclusive.
 	Since time.Time `json:"since,omitzero"`
@@ -59,6 +61,23 @@ func (s *Server) queueFilter(ctx context.Context, f Filter) (picked store.Filter
 		picked.Endpoint, err = s.findEndpoint(ctx, "endpoint", string(f.Endpoint))
 	}
 	return picked, err
+}
+
+// maxPerMillisecond is more deliveries than a store takes in that time.
+const maxPerMillisecond = 10_000
+
+// listJobs is the store's List, where SenderID may also be a delivery's own ULID.
+func (s *Server) listJobs(ctx context.Context, filter store.Filter, limit int) ([]store.Job, error) {
+	if id, err := ulid.ParseStrict(filter.SenderID); err == nil {
+		own := filter
+		own.SenderID, own.Since, own.Until = "", id.Timestamp(), id.Timestamp().Add(time.Millisecond)
+		jobs, err := s.Gateway.Store.List(ctx, own, maxPerMillisecond)
+		jobs = slices.DeleteFunc(jobs, func(job store.Job) bool { return job.ID.Message != id || !filter.Matches(&job) })
+		if err != nil || len(jobs) > 0 {
+			return jobs, err
+		}
+	}
+	return s.Gateway.Store.List(ctx, filter, limit)
 }
 
 func parseID(field, text string) (id store.JobID, err error) {

@@ -8,13 +8,14 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // Forget lets a delivery that was handled get through once more.
 var Forget = Operation[ForgetRequest, Forgotten]{http.MethodPost, Prefix + "forget", http.StatusOK}
 
 // A ForgetRequest names a delivery by the sender's id, by what stands in for that,
-// or by the id of a copy that it has stopped.
+// by the id of a copy that it has stopped, or by its ULID.
 type ForgetRequest struct {
 	Endpoint string `json:"endpoint"`
 	ID       string `json:"id"`
@@ -36,7 +37,16 @@ func (s *Server) forget(ctx context.Context, request ForgetRequest) (Forgotten, 
 	}
 	// Spaces and quotes may be part of an id, or have come along with a pasted one.
 	trimmed := strings.TrimSpace(request.ID)
-	for _, spelling := range slices.Compact([]string{request.ID, trimmed, strings.Trim(trimmed, `"`)}) {
+	spellings := slices.Compact([]string{request.ID, trimmed, strings.Trim(trimmed, `"`)})
+	if _, err := parseID("id", trimmed); err == nil {
+		jobs, err := s.listJobs(ctx, store.Filter{Endpoint: endpoint, SenderID: trimmed}, 1)
+		if err != nil {
+			return Forgotten{}, err
+		} else if len(jobs) > 0 {
+			spellings = append(spellings, jobs[0].SenderID)
+		}
+	}
+	for _, spelling := range spellings {
 		id := sender.HeaderSafe(spelling)
 		receipts, err := s.Gateway.Store.Forget(ctx, dedupe.NewKey(dedupe.IDKind, endpoint, id))
 		if err != nil || receipts > 0 {

@@ -14,10 +14,15 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 // maxRequestBody has room for the longest id that a payload of the default size can hold.
 const maxRequestBody = 2 << 20
+
+// idempotencyField can also be given as the header Idempotency-Key.
+const idempotencyField = "idempotency_key"
 
 func hasBody(method string) bool {
 	return method != http.MethodGet && method != http.MethodHead && method != http.MethodDelete
@@ -52,13 +57,17 @@ func readInput[In any](w http.ResponseWriter, r *http.Request, path string, in *
 	if r.URL.RawQuery != "" {
 		return invalid("", "this route takes its fields as a JSON object in the body, not in the query")
 	}
+	if field, takes := fields[idempotencyField]; takes {
+		// The header's value may be quoted. The body's field wins.
+		field.SetString(strings.Trim(r.Header.Get("Idempotency-Key"), `"`))
+	}
 	return readBody(http.MaxBytesReader(w, r.Body, maxRequestBody), fields)
 }
 
 func readQuery(raw string, fields map[string]reflect.Value) error {
 	query, err := url.ParseQuery(raw)
 	if err != nil {
-		return invalid("", "the query does not parse: %v", err)
+		return invalid("", "the query does not parse: escape each %% and ; in its values")
 	}
 	for name, values := range query {
 		field, known := fields[name]
@@ -95,7 +104,7 @@ func readBody(body io.Reader, fields map[string]reflect.Value) error {
 			Detail: fmt.Sprintf("the body is larger than %d MiB", maxRequestBody>>20),
 		}
 	} else if err != nil {
-		return invalid("", "the body did not arrive: %v", err)
+		return invalid("", "the body did not arrive: %s", plain.Error(err))
 	}
 	var members map[string]json.RawMessage
 	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))

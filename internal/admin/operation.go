@@ -3,9 +3,11 @@ package admin
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"net/http"
 	"reflect"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 // An Operation ties a route to its types, for the handler and the client alike.
@@ -51,7 +53,7 @@ func (op Operation[In, Out]) Call(ctx context.Context, c *Client, in In) (out Ou
 	}
 	defer func() { _ = response.Body.Close() }()
 	if err := json.NewDecoder(response.Body).Decode(&out); err != nil {
-		return out, fmt.Errorf("reading the answer: %w", err)
+		return out, unanswered(op.method, errors.New("the answer cannot be read: "+plain.Error(err)))
 	}
 	return out, nil
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 const (
@@ -39,7 +41,7 @@ func notFound(field, format string, values ...any) *Problem {
 // WriteProblem answers with err. One that is no Problem is the server's
 // failure, and its text is for the operator, who is the one asking.
 func WriteProblem(w http.ResponseWriter, err error) {
-	p := Problem{Status: http.StatusServiceUnavailable, Code: "unavailable", Detail: err.Error()}
+	p := Problem{Status: http.StatusServiceUnavailable, Code: "unavailable", Detail: plain.Error(err)}
 	if given, ok := errors.AsType[*Problem](err); ok {
 		p = *given
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sample"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
@@ -33,7 +34,12 @@ type TestResult struct {
 	Reply string `json:"reply,omitempty"`
 	// Open says why a forgery would have got in as well, if it would.
 	Open string `json:"open,omitempty"`
+	// Unproven says what even a test that was delivered does not show.
+	Unproven string `json:"unproven"`
 }
+
+const unproven = "The test was signed with Hookwall's own copy of the secret, and did not cross the network. " +
+	"So it cannot show that the sender has the same secret, or can reach this URL: for that, have the sender send one."
 
 func (s *Server) sendTest(ctx context.Context, request TestRequest) (TestResult, error) {
 	endpoint, err := s.findEndpoint(ctx, "endpoint", request.Endpoint)
@@ -46,10 +52,10 @@ func (s *Server) sendTest(ctx context.Context, request TestRequest) (TestResult,
 	}
 	o, err := s.Gateway.SendTest(ctx, endpoint, event)
 	if err != nil {
-		return TestResult{}, &Problem{Status: http.StatusConflict, Code: "cannot_test", Detail: err.Error()}
+		return TestResult{}, &Problem{Status: http.StatusConflict, Code: "cannot_test", Detail: plain.Error(err)}
 	}
 	return TestResult{
 		Endpoint: endpoint, Outcome: string(o.Result), Status: o.Status, Code: o.Code, Cause: o.Cause,
-		SenderID: cmp.Or(o.SenderID, o.ID), Delivery: o.Delivery, Reply: o.Reply, Open: o.Open,
+		SenderID: cmp.Or(o.SenderID, o.ID), Delivery: o.Delivery, Reply: o.Reply, Open: o.Open, Unproven: unproven,
 	}, nil
 }

@@ -33,6 +33,7 @@ func bulk[In any](cmd *cobra.Command, verb string, op admin.Operation[In, admin.
 	cmd.Args = cobra.ArbitraryArgs
 	addFilterFlags(cmd, &selection.Filter)
 	cmd.Flags().BoolVar(&selection.All, "all", false, "Needed to act on every delivery, without a filter or an id")
+	cmd.Flags().BoolVar(&selection.DryRun, "dry-run", false, "Count what matches, and change nothing")
 	return remote(cmd, func(client *admin.Client, ids []string) error {
 		if len(ids) > 0 {
 			selection.IDs = ids
@@ -42,22 +43,39 @@ func bulk[In any](cmd *cobra.Command, verb string, op admin.Operation[In, admin.
 		var total admin.Batch
 		for {
 			batch, err := op.Call(cmd.Context(), client, *request)
-			if err != nil && selection.After != "" {
+			if err != nil && selection.After != "" && !selection.DryRun {
 				cmd.PrintErrf("Stopped after %d. The rest is unchanged, but for at most one batch.\n", total.Changed)
 			}
 			if err != nil {
 				return err
 			}
-			total.Changed, total.Stranded, total.Unmatched = total.Changed+batch.Changed, total.Stranded+batch.Stranded, batch.Unmatched
-			total.Damaged += batch.Damaged
+			total.Add(batch)
 			if selection.After = batch.Next; batch.Next == "" {
-				text := verb + " " + plural(total.Changed, "delivery", "deliveries") + ".\n"
 				skipsDelivered := verb == "Replayed" && selection.State == "" && selection.SenderID == ""
-				return errors.Join(show(cmd, total, text), shortfall(total, skipsDelivered))
+				return errors.Join(show(cmd, total, batchText(total, verb, selection.DryRun)), shortfall(total, skipsDelivered))
+			} else if !selection.DryRun {
+				cmd.PrintErrf("%s %d so far, up to those accepted at %s\n", verb, total.Changed, moment(batch.Reached))
 			}
-			cmd.PrintErrf("%s %d so far, up to those accepted at %s\n", verb, total.Changed, moment(batch.Reached))
 		}
 	})
+}
+
+// batchText says what a run has done, and what keeps that from taking effect at once.
+func batchText(b admin.Batch, verb string, dryRun bool) string {
+	count := plural(b.Matched, "delivery", "deliveries")
+	text := verb + " " + count + ".\n"
+	if dryRun {
+		text = count + " would be " + strings.ToLower(verb) + ". Nothing was changed.\n"
+	}
+	if b.Running > 0 && verb == "Dropped" {
+		text += fmt.Sprintf("For %d an attempt is under way, which a drop does not stop: the application may still handle it.\n", b.Running)
+	} else if b.Running > 0 {
+		text += fmt.Sprintf("For %d an attempt is under way, which stands for the replay: no second one starts beside it.\n", b.Running)
+	}
+	if b.Paused > 0 {
+		text += fmt.Sprintf("A pause holds back %d, until you run `caddy hookwall resume` for %s.\n", b.Paused, oneLine(strings.Join(b.PausedEndpoints, ", ")))
+	}
+	return text
 }
 
 // shortfall returns a refusal if a run did less than it was asked to.
@@ -70,9 +88,9 @@ func shortfall(r admin.Batch, skipsDelivered bool) error {
 		return refusal(fmt.Sprintf("left %d whose stored request is damaged: have the sender resend them, or drop them", r.Damaged))
 	case len(r.Unmatched) > 0:
 		return refusal("not found, or left out by the filter: " + oneLine(strings.Join(r.Unmatched, " ")))
-	case r.Changed == 0 && skipsDelivered:
+	case r.Matched == 0 && skipsDelivered:
 		return refusal("nothing matched; for deliveries that the application has taken already, add --state delivered")
-	case r.Changed == 0:
+	case r.Matched == 0:
 		return refusal("nothing matched")
 	}
 	return nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
 )
 
@@ -55,7 +56,7 @@ func checkURL(ctx context.Context, client *http.Client, given string) (gateway.C
 	checked := gateway.Checked{URL: request.URL.Redacted()}
 	response, err := client.Do(request)
 	if err != nil {
-		checked.Cause = "no answer: " + cmp.Or(errors.Unwrap(err), err).Error()
+		checked.Cause = "no answer: " + plain.Error(err)
 		return checked, nil
 	}
 	defer func() { _ = response.Body.Close() }()

@@ -13,6 +13,7 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -81,7 +82,7 @@ func exitCode(cmd *cobra.Command, err error) error {
 		cmd.PrintErrln(err)
 		return err
 	}
-	cmd.PrintErrln("Error:", err)
+	cmd.PrintErrln("Error:", plain.Error(err))
 	// Caddy exits with 1 for any error but the one that its wrapper makes.
 	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return exitError, nil })(cmd, nil)
 }

@@ -108,9 +108,14 @@ func writeExactly(out io.Writer, body string) error {
 }
 
 func deliveryText(d admin.DeliveryDetail) string {
-	r := d.Request
+	r, state := d.Request, stateText(d.Delivery)
+	if d.Running {
+		state += ", with an attempt under way"
+	} else if d.Paused {
+		state += ", and paused"
+	}
 	facts := slices.DeleteFunc([][]string{
-		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", stateText(d.Delivery)}, {"resent as", d.ResentAs},
+		{"delivery", d.ID}, {"endpoint", d.Endpoint}, {"state", state}, {"resent as", d.ResentAs},
 		{"sender's id", d.SenderID}, {"event", d.Event},
 		{"accepted", moment(d.Accepted)}, {"next attempt", moment(d.NextAttempt)}, {"expires", moment(d.Expires)},
 		{"from", r.RemoteAddr}, {"scheme", r.Scheme}, {"signed", r.Signed}, {"slot", r.Slot}, {"replayed to", r.ReplayURL},

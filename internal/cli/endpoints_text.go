@@ -18,7 +18,7 @@ const maxTroubledRows = 10
 
 func endpointText(v endpoints.View) string {
 	facts := [][]string{
-		{"id", v.ID}, {"url", v.URL}, {"secret", v.Secret}, {"state", string(v.State)}, {"handler", v.Handler}, {"scheme", v.Scheme},
+		{"id", v.ID}, {"url", v.URL}, {"secret", v.Secret}, {"state", conditionText(v)}, {"handler", v.Handler}, {"scheme", v.Scheme},
 		{"name", v.Name}, {"owner", v.Owner}, {"content types", strings.Join(v.ContentTypes, ", ")},
 	}
 	if v.RateLimit > 0 {
@@ -42,10 +42,22 @@ func endpointText(v endpoints.View) string {
 		slots = append(slots, []string{of, slot.Name, moment(slot.Since), moment(slot.Until), moment(slot.LastUsed), strings.Join(slot.KeyIDs, ", ")})
 	}
 	text := table(slices.DeleteFunc(facts, func(row []string) bool { return row[1] == "" })) + "\n" + table(slots)
+	if v.Repeated {
+		text += "\nThis had gone through already, and was not done again.\n"
+	}
 	if v.Secret != "" {
 		text += "\nThe secret is shown only this once.\n"
 	} else if v.AwaitsSecret {
 		text += "\nThe secret is pending: `caddy hookwall status --reveal --endpoint " + oneLine(v.ID) + "` shows what handshakes have offered.\n"
+	}
+	return text
+}
+
+// conditionText says whether deliveries get through.
+func conditionText(v endpoints.View) string {
+	text := strings.ReplaceAll(string(v.Condition), "_", " ")
+	if v.Paused && v.Condition != endpoints.Paused {
+		text += ", paused"
 	}
 	return text
 }
@@ -60,7 +72,7 @@ func endpointsText(t admin.Endpoints) string {
 func endpointRows(views []endpoints.View) string {
 	rows := [][]string{{"ID", "STATE", "HANDLER", "SCHEME", "OWNER", "NAME", "PROBLEM"}}
 	for _, v := range views {
-		rows = append(rows, []string{v.ID, string(v.State), v.Handler, v.Scheme, v.Owner, v.Name, fmt.Sprintf("%.*s", maxShownOutcome, v.Problem)})
+		rows = append(rows, []string{v.ID, conditionText(v), v.Handler, v.Scheme, v.Owner, v.Name, fmt.Sprintf("%.*s", maxShownOutcome, v.Problem)})
 	}
 	return table(rows)
 }

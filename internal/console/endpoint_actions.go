@@ -15,10 +15,10 @@ func (c *console) endpointLink(r *http.Request) string {
 }
 
 func (c *console) create(r *http.Request) (string, notice, error) {
-	e, err := admin.CreateEndpoint.Call(r.Context(), c.client, endpoints.Change{
+	e, err := admin.CreateEndpoint.Call(r.Context(), c.client, endpoints.Creation{Change: endpoints.Change{
 		Handler: optional(r, "handler"), Scheme: optional(r, "scheme"), Name: optional(r, "name"), Owner: optional(r, "owner"),
 		NewKeys: endpoints.NewKeys{Secret: optional(r, "secret")},
-	})
+	}})
 	if err != nil {
 		return c.link("/new-endpoint"), notice{}, err
 	}

@@ -54,6 +54,13 @@ type Change struct {
 	Unset []string `json:"unset,omitempty"`
 }
 
+// A Creation is the Change that makes an endpoint.
+type Creation struct {
+	Change
+	// IdempotencyKey makes the request safe to repeat: with the same one it gets the first one's result.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
+}
+
 // NewKeys are the keys of one slot, exactly as the sender has them.
 type NewKeys struct {
 	Secret *string `json:"secret,omitempty"`
@@ -77,6 +84,8 @@ type Rotation struct {
 	Key *string `json:"key,omitempty"`
 	// Overlap is in seconds. Default: a day.
 	Overlap *int `json:"overlap,omitempty"`
+	// IdempotencyKey is as in a Creation.
+	IdempotencyKey string `json:"idempotency_key,omitempty"`
 }
 
 // mistakes keeps the first error, so that checks can be written in a row.
@@ -129,8 +138,7 @@ func (c *Change) applyTo(e *Endpoint, credentials *Credentials) error {
 		case "settings":
 			credentials.Settings = nil
 		case "previous_secret":
-			current := min(1, len(e.Secrets))
-			e.Secrets, credentials.Keys = e.Secrets[:current], credentials.Keys[:current]
+			dropPreviousSecret(e, credentials)
 		case "previous_key":
 			e.URLKeys = e.URLKeys[:min(1, len(e.URLKeys))]
 		default:
@@ -204,6 +212,11 @@ func setKeys(e *Endpoint, c *Credentials, keys []schemes.Key, now time.Time, ove
 	}
 }
 
+func dropPreviousSecret(e *Endpoint, c *Credentials) {
+	current := min(1, len(e.Secrets))
+	e.Secrets, c.Keys = e.Secrets[:current], c.Keys[:current]
+}
+
 func setURLKey(e *Endpoint, c *Credentials, given *string, now time.Time, overlap *time.Duration) error {
 	if c.URLKey = newURLKey(); given != nil {
 		c.URLKey = strings.TrimSpace(*given)
@@ -211,12 +224,16 @@ func setURLKey(e *Endpoint, c *Credentials, given *string, now time.Time, overla
 	if !isURLKey(c.URLKey) {
 		return &FieldError{"key", fmt.Sprintf("must be %d letters and digits", KeyLength)}
 	}
-	e.URLKeys, _ = succeed(e.URLKeys, Slot{Hash: hashKey(c.URLKey)}, now, overlap)
-	if len(e.URLKeys) > 1 && e.URLKeys[0].Hash == e.URLKeys[1].Hash {
-		return &FieldError{"key", "is this endpoint's already"}
+	hash := hashKey(c.URLKey)
+	rotatesToItself := overlap != nil && e.URLKeys[0].Hash == hash
+	e.URLKeys, _ = succeed(e.URLKeys, Slot{Hash: hash}, now, overlap)
+	if rotatesToItself || len(e.URLKeys) > 1 && e.URLKeys[1].Hash == hash {
+		return &FieldError{"key", "is this endpoint's already: give a new one, or none to have one generated"}
 	}
 	return nil
 }
+
+func overlapping(slots []Slot, now time.Time) bool { return len(slots) > 1 && slots[1].live(now) }
 
 // succeed puts a slot first. A nil overlap replaces the current slot and leaves
 // the previous one alone. It also returns where the slots that stay were.
@@ -231,6 +248,13 @@ func succeed(slots []Slot, next Slot, now time.Time, overlap *time.Duration) (_ 
 		return []Slot{next, slots[1]}, []int{1}
 	case overlap == nil || *overlap == 0 || len(slots) == 0:
 		return []Slot{next}, nil
+	case overlapping(slots, now) && slots[0].LastUsed.IsZero():
+		// The sender has not moved to the last rotation's slot, and may never have got it. So that one goes.
+		previous := slots[1]
+		if end := now.Add(*overlap); end.Before(previous.Until) {
+			previous.Until = end
+		}
+		return []Slot{next, previous}, []int{1}
 	}
 	previous := slots[0]
 	previous.Name, previous.Until = Previous, now.Add(*overlap)

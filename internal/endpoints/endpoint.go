@@ -63,6 +63,8 @@ type Endpoint struct {
 	Sealed []byte `cbor:"12,keyasint"`
 	// Purging is set once a purge has begun, which no restore can undo.
 	Purging bool `cbor:"13,keyasint,omitempty"`
+	// CreatedBy finds the endpoint by the idempotency key of its creation, if that had one.
+	CreatedBy store.KeyHash `cbor:"14,keyasint,omitzero"`
 
 	version uint64
 	// doubtful is the record's Doubtful, and disables the endpoint.
@@ -122,6 +124,8 @@ type Credentials struct {
 	Keys [][]schemes.Key `cbor:"2,keyasint,omitempty"`
 	// Settings are the scheme's, some of which are secrets.
 	Settings sender.Settings `cbor:"3,keyasint,omitempty"`
+	// Requests are the latest that had an idempotency key, oldest first.
+	Requests []request `cbor:"4,keyasint,omitempty"`
 }
 
 // IsPending reports whether a secret stands for one that a handshake is yet to bring.

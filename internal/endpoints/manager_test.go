@@ -42,6 +42,8 @@ type host struct{}
 
 func (host) Updated(string) {}
 
+func (host) SecretToPaste(*endpoints.Endpoint) (string, bool) { return "", false }
+
 func (host) Locate(e *endpoints.Endpoint) (string, error) {
 	if e.Handler != "billing" {
 		return "", &endpoints.FieldError{Field: "handler", Problem: "is unknown"}
@@ -83,7 +85,7 @@ func (f *fixture) useKeys(keys ...string) {
 
 func (f *fixture) create(change endpoints.Change) endpoints.View {
 	change.Handler = new("billing")
-	v, err := f.Create(f.t.Context(), change)
+	v, err := f.Create(f.t.Context(), endpoints.Creation{Change: change})
 	must(f.t, err)
 	return v
 }
@@ -143,7 +145,7 @@ func TestAWrongKeyDestroysNothing(t *testing.T) {
 		for _, keys := range [][]string{{"mistyped"}, nil} {
 			f.useKeys(keys...)
 			f.wantSecrets(v.URL, endpoints.ErrSealed)
-			_, createErr := f.Create(t.Context(), endpoints.Change{Handler: new("billing")})
+			_, createErr := f.Create(t.Context(), endpoints.Creation{Change: endpoints.Change{Handler: new("billing")}})
 			_, rotateErr := f.Rotate(t.Context(), v.ID, endpoints.Rotation{})
 			_, rekeyErr := f.Rekey(t.Context(), "", 10)
 			for _, err := range []error{createErr, rotateErr, rekeyErr} {
@@ -250,7 +252,7 @@ func TestAMistakeNamesItsFieldAndWritesNothing(t *testing.T) {
 			"rate_limit": {Handler: billing, RateLimit: new(1_000_001)},
 			"tolerance":  {Handler: billing, Tolerance: new(0)},
 		} {
-			_, err := f.Create(t.Context(), change)
+			_, err := f.Create(t.Context(), endpoints.Creation{Change: change})
 			if wrong, ok := errors.AsType[*endpoints.FieldError](err); !ok || wrong.Field != field {
 				t.Errorf("a wrong %s gave %v", field, err)
 			}

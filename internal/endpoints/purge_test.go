@@ -10,7 +10,7 @@ import (
 func TestAPurgeThatFailsCanBeRepeatedButNotUndone(t *testing.T) {
 	withManager(t, func(t *testing.T, f *fixture) {
 		ctx, calls := t.Context(), 0
-		e, err := f.Create(ctx, endpoints.Change{Handler: new("billing")})
+		e, err := f.Create(ctx, endpoints.Creation{Change: endpoints.Change{Handler: new("billing")}})
 		must(t, err)
 		purge := func(rest, want error, wantCalls int) {
 			t.Helper()

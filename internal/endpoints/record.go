@@ -23,6 +23,9 @@ func (e *Endpoint) successor() (store.EndpointRecord, error) {
 	for _, slot := range e.URLKeys {
 		r.Keys = append(r.Keys, slot.Hash)
 	}
+	if e.CreatedBy != (store.KeyHash{}) {
+		r.Keys = append(r.Keys, e.CreatedBy)
+	}
 	if e.Owner != "" {
 		r.Tags = append(r.Tags, ownerTag(e.Owner))
 	}

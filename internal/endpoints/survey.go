@@ -17,6 +17,8 @@ const maxTroubled = 100
 type Filter struct {
 	Owner, Handler string
 	State          State
+	// Search is a part of the name, the owner or the id, in any letter case.
+	Search string
 	// After is the last id of the page before.
 	After string
 }
@@ -50,18 +52,38 @@ func (m *Manager) each(ctx context.Context, f Filter, visit func(*Endpoint) bool
 const anyState State = "any"
 
 func (f *Filter) matches(e *Endpoint) bool {
-	return (f.Handler == "" || strings.EqualFold(f.Handler, e.Handler)) &&
+	return (f.Search == "" || strings.Contains(strings.ToLower(e.Name+"\n"+e.Owner+"\n"+e.ID), strings.ToLower(f.Search))) &&
+		(f.Handler == "" || strings.EqualFold(f.Handler, e.Handler)) &&
 		(f.State == e.State() || f.State == anyState || f.State == "" && e.State() != Deleted)
 }
 
 // List returns up to limit endpoints, oldest first. The limit must be above zero.
 func (m *Manager) List(ctx context.Context, f Filter, limit int) (views []View, err error) {
+	if m.Owner != "" && f.Owner != "" && f.Owner != m.Owner {
+		return nil, ErrOtherOwner
+	}
+	f.Owner = cmp.Or(m.Owner, f.Owner)
+	// One look at the storage serves all. If it fails, only the endpoints that need it are affected.
+	_, unloaded := m.Vault.load(ctx)
 	err = m.each(ctx, f, func(e *Endpoint) bool {
-		v, _ := m.summarize(e)
+		c, _, sealed := m.Vault.openWithKnown(e)
+		if sealed != nil {
+			sealed = cmp.Or(unloaded, sealed)
+		}
+		v, _ := m.summarize(e, c, sealed)
 		views = append(views, v)
 		return len(views) < limit
 	})
 	return views, err
+}
+
+// IDs returns the ids of the endpoints that the manager reaches, in any state.
+func (m *Manager) IDs(ctx context.Context) (ids []string, err error) {
+	err = m.each(ctx, Filter{Owner: m.Owner, State: anyState}, func(e *Endpoint) bool {
+		ids = append(ids, e.ID)
+		return true
+	})
+	return ids, err
 }
 
 // CheckKey returns ErrSealed if the vault cannot open the oldest endpoint that is not deleted.
@@ -109,29 +131,19 @@ func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
 	}
 	err = m.each(ctx, Filter{State: anyState}, func(e *Endpoint) bool {
 		*counts[e.State()]++
-		c, outdated, trouble := m.Vault.openWithKnown(e)
+		c, outdated, sealed := m.Vault.openWithKnown(e)
 		if outdated {
 			s.OlderKey++
 		}
 		if e.Disabled || e.State() == Deleted {
 			return true
 		}
-		if e.doubtful {
-			trouble = errors.New(doubt)
-		}
-		if trouble == nil {
-			_, trouble = m.Host.Locate(e)
-		}
-		if trouble == nil {
-			trouble = m.Host.Try(e, c)
-		}
-		if trouble == nil {
-			if c.AwaitsSecret() {
+		v, _ := m.summarize(e, c, sealed)
+		if v.Problem == "" {
+			if v.AwaitsSecret {
 				s.Awaiting = append(s.Awaiting[max(0, len(s.Awaiting)+1-maxTroubled):], e.ID)
 			}
 		} else if s.Unavailable++; s.Unavailable <= maxTroubled {
-			v, _ := m.summarize(e)
-			v.Problem = trouble.Error()
 			s.Troubled = append(s.Troubled, v)
 		}
 		return true
@@ -187,7 +199,8 @@ func (m *Manager) Rekey(ctx context.Context, after string, limit int) (step Reke
 	return step, err
 }
 
-var errUpToDate = errors.New("the endpoint has the first key already")
+// errUpToDate ends an update that has nothing to write.
+var errUpToDate = errors.New("the endpoint is up to date")
 
 func (m *Manager) rekeyOne(ctx context.Context, id string) error {
 	_, err := m.update(ctx, id, func(e *Endpoint) error {

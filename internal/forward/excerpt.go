@@ -66,10 +66,31 @@ func (r *Recorder) HideAdded(before, after http.Header, public ...string) {
 
 // Excerpt returns the start of the body, with a mask in place of each hidden credential.
 func (r *Recorder) Excerpt(length int, mask func(credential string) string) string {
-	if r.Reply.Header.Get("Content-Encoding") != "" {
-		return ""
+	text, brokeOff := inflate(r.Reply.Header.Get("Content-Encoding"), r.Reply.Body, maxExcerpt+r.longestHidden())
+	if brokeOff {
+		text = r.withoutUnfinished(text)
 	}
-	return r.ExcerptOf(string(r.Reply.Body), length, mask)
+	return r.ExcerptOf(text, length, mask)
+}
+
+func (r *Recorder) longestHidden() int {
+	if len(r.hidden) == 0 {
+		return 0
+	}
+	return len(r.hidden[0])
+}
+
+// withoutUnfinished cuts the start of a hidden credential off the end of a text.
+func (r *Recorder) withoutUnfinished(text string) string {
+	end := len(text)
+	for _, credential := range r.hidden {
+		for at := max(0, len(text)-len(credential)); at < end; at++ {
+			if strings.HasPrefix(credential, text[at:]) {
+				end = at
+			}
+		}
+	}
+	return text[:end]
 }
 
 // ExcerptOf is Excerpt for another text that may quote the request, such as an error.

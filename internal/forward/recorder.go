@@ -64,6 +64,9 @@ func (r *Recorder) WriteHeader(status int) {
 		}
 	}
 	if r.sender == nil {
+		if r.keep > 0 && r.Header().Get("Content-Encoding") != "" {
+			r.keep = max(r.keep, keptEncoded)
+		}
 		return
 	}
 	if r.keep > 0 {

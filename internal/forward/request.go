@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 // NewRequest rebuilds the request that a message arrived as, but for its body.
@@ -82,9 +83,9 @@ func NoAnswer(ctx context.Context, err error, timeout time.Duration) (cause stri
 	case ctx.Err() != nil:
 		return fmt.Sprintf("the application did not answer in %s: check it, or raise backend_timeout", timeout), true
 	case isNetwork && network.Timeout():
-		return "the proxy timed out, so check the application: " + err.Error(), true
+		return "the proxy timed out, so check the application: " + plain.Error(err), true
 	case err != nil:
-		return "the application gave no answer, so check that it is up: " + err.Error(), false
+		return "the application gave no answer, so check that it is up: " + plain.Error(err), false
 	}
 	return "no handler answered: add a reverse_proxy or php_fastcgi that covers this path", false
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/option"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
@@ -66,7 +67,7 @@ func (m *Managed) find(running *Running, r *http.Request, arrival routing.Arriva
 	case errors.Is(err, ErrNoEndpoint):
 		return found{}, &rejection{code: notFound, cause: "no endpoint has this key, or it is past its overlap"}
 	case err != nil:
-		return found{}, &rejection{code: unavailable, cause: "the endpoint cannot be read from the store: " + err.Error()}
+		return found{}, &rejection{code: unavailable, cause: "the endpoint cannot be read from the store: " + plain.Error(err)}
 	}
 	e, route, rejected := m.routeTo(ctx, running.Catalog, entry)
 	return found{endpoint: e, route: route, urlKey: key, verified: func(slot string) { running.registry.NoteUse(entry, keySlot, slot) }}, rejected
@@ -92,7 +93,7 @@ func (m *Managed) routeTo(ctx context.Context, c *Catalog, entry *endpoints.Entr
 	if at < 0 {
 		return reject(unknownScheme, errSchemeGone.Error())
 	} else if problem := e.routes[at].problem; problem != nil {
-		return reject(unavailable, problem.Error())
+		return reject(unavailable, plain.Error(problem))
 	}
 	return e, e.routes[at], nil
 }

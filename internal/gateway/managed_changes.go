@@ -52,6 +52,16 @@ func (h managedHost) Try(e *endpoints.Endpoint, c *endpoints.Credentials) error 
 	return err
 }
 
+// SecretToPaste implements endpoints.Host.
+func (h managedHost) SecretToPaste(e *endpoints.Endpoint) (what string, byHandshake bool) {
+	scheme, named := h.handlers[e.Handler][0].Schemes[e.Scheme]
+	if !named {
+		scheme, _ = schemes.Preset(e.Scheme) // Locate has found it
+	}
+	habits := schemes.HabitsOf(scheme)
+	return habits.SecretToPaste, habits.OffersSecret
+}
+
 // Updated implements endpoints.Host.
 func (h managedHost) Updated(id string) {
 	h.runtime.Workers.Wake(store.Queue{Endpoint: id})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -99,7 +100,7 @@ func (a *attempt) deliver(d *Delivery) {
 		err = errors.New("no handler answered: add a reverse_proxy or php_fastcgi that covers this path")
 	}
 	if err != nil {
-		r.Error = reply.ExcerptOf(err.Error(), maxNoted, forward.Stars)
+		r.Error = reply.ExcerptOf(plain.Error(err), maxNoted, forward.Stars)
 		_, r.misdirected = errors.AsType[Misdirected](err)
 	}
 	r.Took, r.Status, r.Reply = time.Since(r.At), reply.Reply.Status, reply.Excerpt(maxNoted, forward.Stars)

@@ -10,6 +10,7 @@ import (
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/routing"
 )
 
@@ -101,7 +102,7 @@ func asRefusal(err error) error {
 	}
 	cause := fmt.Sprintf("a handler of the site refused it with %d, so the application did not get it: %s", refusal.StatusCode, fix)
 	if refusal.Err != nil {
-		cause += fmt.Sprintf(" (%v)", refusal.Err)
+		cause += " (" + plain.Error(refusal.Err) + ")"
 	}
 	return &forward.Refusal{Status: refusal.StatusCode, Cause: cause, Err: err}
 }

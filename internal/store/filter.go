@@ -22,9 +22,15 @@ type Filter struct {
 
 // Matches applies all but the order and After.
 func (f *Filter) Matches(j *Job) bool {
-	return (f.Endpoint == "" || f.Endpoint == j.Endpoint) && (f.SenderID == "" || f.SenderID == j.SenderID) &&
+	return (f.Endpoint == "" || f.Endpoint == j.Endpoint) && (f.SenderID == "" || f.SenderID == j.SenderID || f.isULIDOf(j)) &&
 		(f.Event == "" || f.Event == j.Event) && (f.State == "" || f.State == j.State) && (!f.Undelivered || j.State != Delivered) &&
 		!j.Accepted().Before(f.Since) && (f.Until.IsZero() || j.Accepted().Before(f.Until))
+}
+
+// isULIDOf lets a job match that was found by its own ULID, given as SenderID. List does not look for those.
+func (f *Filter) isULIDOf(j *Job) bool {
+	id, err := ulid.ParseStrict(f.SenderID)
+	return err == nil && id == j.ID.Message
 }
 
 // Bounds returns the ids between which, exclusively, all jobs lie that match and follow After.

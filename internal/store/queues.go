@@ -64,6 +64,9 @@ type Queues interface {
 	// Counts describes each queue that has jobs or is paused.
 	Counts(context.Context) ([]Counts, error)
 	SetPaused(ctx context.Context, queue Queue, paused bool) error
+	// Paused returns those of the queues that are paused, and Running those of the jobs that any process has leased, in no order.
+	Paused(context.Context, []Queue) ([]Queue, error)
+	Running(context.Context, []JobID) ([]JobID, error)
 }
 
 // An Addition is an encoded message, with a job for each destination that is to get it.

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -110,6 +111,29 @@ func (s *Store) release(ctx context.Context, id store.JobID) (job *store.Job, er
 		return err
 	})
 	return job, err
+}
+
+// Running implements store.Queues.
+func (s *Store) Running(_ context.Context, ids []store.JobID) ([]store.JobID, error) {
+	s.leasing.Lock()
+	defer s.leasing.Unlock()
+	return slices.DeleteFunc(slices.Clone(ids), func(id store.JobID) bool { return !s.leases[id] }), nil
+}
+
+// Paused implements store.Queues.
+func (s *Store) Paused(ctx context.Context, queues []store.Queue) (paused []store.Queue, err error) {
+	err = s.read(ctx, func(t *tables) error {
+		paused = nil
+		for _, queue := range queues {
+			if counts, err := t.counts(queue); err != nil {
+				return err
+			} else if counts.Paused {
+				paused = append(paused, queue)
+			}
+		}
+		return nil
+	})
+	return paused, err
 }
 
 // endLeases ends the leases of jobs whose changes are synced.

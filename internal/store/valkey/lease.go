@@ -87,6 +87,31 @@ func (s *Store) moveLease(to row) bool {
 	return old != nil
 }
 
+// Running implements store.Queues.
+func (s *Store) Running(ctx context.Context, ids []store.JobID) ([]store.JobID, error) {
+	return held(ctx, s, false, ids, store.JobID.Key)
+}
+
+// Paused implements store.Queues.
+func (s *Store) Paused(ctx context.Context, queues []store.Queue) ([]store.Queue, error) {
+	return held(ctx, s, true, queues, store.Queue.Key)
+}
+
+// held returns those of some queues or jobs that held.lua picks in any shard.
+func held[T any](ctx context.Context, s *Store, ofQueues bool, all []T, key func(T) string) ([]T, error) {
+	args := []string{flag(ofQueues)}
+	for _, one := range all {
+		args = append(args, key(one))
+	}
+	return fromEachShard(ctx, s, func(shard int) (found []T, err error) {
+		r, err := s.run(ctx, call{script: heldScript, shard: shard, args: args})
+		for err == nil && r.more() {
+			found = append(found, all[r.number()])
+		}
+		return found, err
+	})
+}
+
 // Settle implements store.Queues. It also returns nil if another instance has taken the job over.
 func (s *Store) Settle(ctx context.Context, id store.JobID, change func(*store.Job)) (*store.Job, error) {
 	l := s.leaseOf(id)

@@ -39,6 +39,7 @@ var (
 	readScript           = newScript(reads, "rows", "read")
 	readMessageScript    = newScript(reads, "rows", "read_message")
 	listScript           = newScript(reads, "rows", "list")
+	heldScript           = newScript(reads, "rows", "held")
 	countsScript         = newScript(reads, "rows", "counts")
 	saveEndpointScript   = newScript(settles, "endpoints", "save_endpoint")
 	purgeEndpointScript  = newScript(settles, "endpoints", "purge_endpoint")
