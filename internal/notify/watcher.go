@@ -1,58 +1,56 @@
 package notify
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
-	checkEvery = 30 * time.Second
-	// nudgeGap keeps a run of dead letters from costing a survey each.
-	nudgeGap = 5 * time.Second
-	// postsPerCheck bounds the flood when many endpoints fail together. The rest wait their turn.
-	postsPerCheck = 10
-	maxTries      = 5
+	checkEvery = 5 * time.Second
+	// nudgeGap keeps a run of dead letters from costing a check each.
+	nudgeGap = 500 * time.Millisecond
 )
 
-// A Watcher remembers which incidents it has reported. It outlives
-// configurations, so that a reload repeats no notification.
+// A Watcher announces the incidents of one store. It outlives configurations.
 type Watcher struct {
 	nudged chan struct{}
 
-	mu        sync.Mutex // held for a whole check, since two configurations overlap
-	incidents map[key]*incident
-}
-
-type incident struct {
-	key
-	notification
-	// id is the same in every try, so that a receiver can tell a repeat.
-	id    string
-	due   time.Time
-	tries int
-	sent  bool
+	mu sync.Mutex
+	// announcers are by their receivers' ids.
+	announcers map[string]*announcer
 }
 
 // A Watch is one configuration's use of a Watcher.
 type Watch struct {
-	To *Receiver
-	// Host names this machine in the notifications.
-	Host   string
-	Survey func(context.Context) *observe.Survey
-	// Failed gets each post that failed. The error never holds a part of the URL.
-	Failed func(kind, endpoint string, last bool, err error)
+	To    []*Receiver
+	Memos store.Memos
+	// Host names this machine in the notifications. Instance tells it from the others that share the store, also after a restart.
+	Host, Instance string
+	Incidents      func(context.Context) *incident.List
+	Failed         func(Failure)
+
+	// Now and Pause are the clock. Run fills them in.
+	Now   func() time.Time
+	Pause func(context.Context, time.Duration)
 }
 
-// NewWatcher returns a watcher that knows of no incident.
+// A Failure is a post that has failed.
+type Failure struct {
+	To             *Receiver
+	Type, Endpoint string
+	// Last says that it will not be tried again.
+	Last bool
+	// Err never holds a part of the URL.
+	Err error
+}
+
+// NewWatcher returns a watcher that is not yet watching.
 func NewWatcher() *Watcher {
-	return &Watcher{nudged: make(chan struct{}, 1), incidents: map[key]*incident{}}
+	return &Watcher{nudged: make(chan struct{}, 1), announcers: map[string]*announcer{}}
 }
 
 // Nudge asks for a check ahead of time. It never blocks.
@@ -63,88 +61,65 @@ func (w *Watcher) Nudge() {
 	}
 }
 
-// Run watches until ctx ends. The surveys' Now is its clock for all but the pauses.
+// Run watches until ctx ends, and then waits for the posts that are under way.
+// Each receiver has a goroutine of its own, so that one that hangs delays no other.
 func (w *Watcher) Run(ctx context.Context, watch Watch) {
-	w.retryFailed()
-	ticker := time.NewTicker(checkEvery)
-	defer ticker.Stop()
+	watch.Now, watch.Pause = time.Now, pause
+	var receivers sync.WaitGroup
+	defer receivers.Wait()
+	var feeds []chan *incident.List
+	for _, to := range watch.To {
+		feed := make(chan *incident.List, 1)
+		feeds = append(feeds, feed)
+		receivers.Go(func() { w.serve(ctx, &watch, to, feed) })
+	}
 	for ctx.Err() == nil {
-		w.check(ctx, watch)
+		list := watch.Incidents(ctx)
+		for _, feed := range feeds {
+			select {
+			case <-feed: // a receiver that is busy needs only the latest
+			default:
+			}
+			feed <- list
+		}
+		pause(ctx, nudgeGap)
 		select {
 		case <-ctx.Done():
-		case <-ticker.C:
 		case <-w.nudged:
-			w.check(ctx, watch)
-			select {
-			case <-ctx.Done():
-			case <-time.After(nudgeGap):
-			}
+		case <-time.After(checkEvery - nudgeGap):
 		}
 	}
 }
 
-// retryFailed gives failed notifications their tries back, since the URL may have been fixed.
-func (w *Watcher) retryFailed() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for _, i := range w.incidents {
-		if i.tries > 0 {
-			i.tries, i.due = 0, time.Time{}
-		}
-	}
-}
-
-// check takes a survey and posts the notifications that are due. It stops at the first post that fails.
-func (w *Watcher) check(ctx context.Context, watch Watch) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if ctx.Err() != nil {
-		return
-	}
-	survey := watch.Survey(ctx)
-	if ctx.Err() != nil {
-		return
-	}
-	w.update(survey)
-	due := slices.DeleteFunc(slices.Collect(maps.Values(w.incidents)), func(i *incident) bool {
-		return i.sent || i.tries == maxTries || i.due.After(survey.Now)
-	})
-	slices.SortFunc(due, func(a, b *incident) int {
-		return cmp.Or(a.due.Compare(b.due), cmp.Compare(a.endpoint, b.endpoint), cmp.Compare(a.kind, b.kind))
-	})
-	for _, i := range due[:min(len(due), postsPerCheck)] {
-		n := i.notification
-		n.Type, n.Timestamp, n.Data.Host = i.kind, survey.Now.UTC().Truncate(time.Second), watch.Host
-		n.Text = "Hookwall on " + cmp.Or(watch.Host, "an unnamed host") + ": " + n.Text
-		// A post that a reload cut short might arrive and yet be repeated.
-		err := watch.To.post(context.WithoutCancel(ctx), i.id, n, survey.Now)
-		i.sent = err == nil
-		if !i.sent {
-			i.due = survey.Now.Add(checkEvery << i.tries)
-			i.tries++
-			watch.Failed(i.kind, i.endpoint, i.tries == maxTries, err)
-		}
-		if !i.sent || ctx.Err() != nil {
+// serve runs a round for each list that comes.
+func (w *Watcher) serve(ctx context.Context, watch *Watch, to *Receiver, feed <-chan *incident.List) {
+	wake := time.AfterFunc(checkEvery, w.Nudge)
+	defer wake.Stop()
+	for first := true; ; first = false {
+		select {
+		case <-ctx.Done():
 			return
+		case list := <-feed:
+			r := round{announcer: w.announcer(watch.Memos, to), watch: watch, to: to, list: list, retry: first}
+			if r.run(ctx); !r.again.IsZero() {
+				wake.Reset(time.Until(r.again))
+			}
 		}
 	}
 }
 
-// update opens the incidents that a survey shows, and closes those that are over.
-func (w *Watcher) update(survey *observe.Survey) {
-	found := findIncidents(survey, func(k key) bool { return w.incidents[k] != nil && w.incidents[k].sent })
-	maps.DeleteFunc(w.incidents, func(k key, _ *incident) bool {
-		_, lasts := found[k]
-		return !lasts && covers(survey, k.kind)
-	})
-	for k, n := range found {
-		if w.incidents[k] == nil {
-			w.incidents[k] = &incident{key: k, id: "msg_" + rand.Text(), due: survey.Now}
-			if k.kind == backlog {
-				// Deliveries that were just replayed, or waited for a restart, are old but about to go.
-				w.incidents[k].due = survey.Now.Add(checkEvery)
-			}
-		}
-		w.incidents[k].notification = n
+func (w *Watcher) announcer(memos store.Memos, to *Receiver) *announcer {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.announcers[to.id] == nil {
+		w.announcers[to.id] = &announcer{stored: book{memos: memos, key: ledgerPrefix + to.id}}
+	}
+	return w.announcers[to.id]
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
 	}
 }
