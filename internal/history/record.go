@@ -1,4 +1,7 @@
 // Package history keeps a record of each request, attempt and operator's action in the store, and finds them again.
+//
+// [Log.Add] only appends in memory. write.go stores the records in batches, as blocks with a column for each field and a
+// summary. upkeep.go merges and removes blocks. Every summary is in memory, so search.go reads few blocks, and few columns of those.
 package history
 
 import (
@@ -63,6 +66,9 @@ type Record struct {
 	Test     bool `json:"test,omitempty"`
 	// Unlisted, if set, makes this a count of so many refusals that came too fast to be listed. They share all that it has.
 	Unlisted int64 `json:"unlisted,omitempty"`
+
+	// number says in which order the records were stored. It is 0 until then.
+	number int64
 }
 
 // A Filter picks records. A zero field picks all.
@@ -72,7 +78,14 @@ type Filter struct {
 	// ID is a sender's id, or the ULID of a delivery or of a kept request.
 	ID, Event string
 	// Outcomes picks any of them.
-	Outcomes     []message.Result
-	Code         string
+	Outcomes []message.Result
+	Code     string
+	// Until is exclusive.
 	Since, Until time.Time
+	Kind         Kind
+	// WithCode picks those that have any code.
+	WithCode bool
+	// Part is a part of the id, event, outcome, code, delivery or address, in any letter case.
+	// Beyond the latest 200,000 records, it must be the whole of one, and not of an address.
+	Part string
 }

@@ -24,6 +24,9 @@ type Store interface {
 	// what the notes under the id are for. It returns how many receipts that changed.
 	Forget(ctx context.Context, id dedupe.Key) (receipts int, err error)
 
+	// History returns where the history is kept.
+	History() History
+
 	// Watch has the store report the changes that no call of this process made. It is called once.
 	Watch(Watcher)
 	// EditReplies shows edit the body of each reply that a receipt keeps, and stores what

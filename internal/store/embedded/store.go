@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -55,6 +56,7 @@ type Store struct {
 	ledger  *ledger
 	upgrade *upgrade
 	watcher watcher
+	history blockFiles
 
 	// loaded is a channel that is open while the file is being loaded or replaced.
 	loaded  atomic.Pointer[chan struct{}]
@@ -112,6 +114,7 @@ func newStore(dir string, options Options) *Store {
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 		claims: map[dedupe.Key][]*claim{}, leases: map[store.JobID]bool{},
 	}
+	s.history.dir = filepath.Join(dir, historyDirectory)
 	s.loaded.Store(new(make(chan struct{})))
 	return s
 }

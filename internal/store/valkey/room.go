@@ -12,7 +12,7 @@ import (
 // roomStep is what is freed beyond the need of the write that found the server full, so that the next ones find room.
 const roomStep = 256 << 10
 
-// A roomMaker removes delivered jobs when the server is at its maxmemory. Calls that find a shard full share one removal.
+// A roomMaker removes history and delivered jobs when the server is at its maxmemory. Calls that find a shard full share one removal.
 type roomMaker struct {
 	removals singleflight.Group
 	// freed counts the bytes so far.

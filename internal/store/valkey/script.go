@@ -53,7 +53,11 @@ var (
 	upgradeScript        = newScript(settles, "rows", "upgrade")
 	findQueuesScript     = newScript(reads, "rows", "find_queues")
 	setAsideScript       = newScript(settles, "marks", "receipts", "rows", "endpoints", "set_aside")
-	makeRoomScript       = newScript(settles, "rows", "make_room")
+	makeRoomScript       = newScript(settles, "rows", "blocks", "make_room")
+	addBlocksScript      = newScript(settles, "blocks", "add_blocks")
+	replaceBlocksScript  = newScript(settles, "blocks", "replace_blocks")
+	listBlocksScript     = newScript(reads, "blocks", "list_blocks")
+	readBlockScript      = newScript(reads, "blocks", "read_block")
 )
 
 type script struct{ source, sha1 string }

@@ -1,4 +1,4 @@
--- Removes a batch of delivered jobs from a full server, or fewer if they free the bytes asked for. With the id of a
+-- Removes history and then a batch of delivered jobs from a full server, until the bytes asked for are free. With the id of a
 -- Cluster's node, it does nothing on any other. Returns about how many bytes it has freed, and this node's id.
 local wanted, batch, fullNode = number(), number(), text()
 local node = redis.pcall('CLUSTER', 'MYID')
@@ -12,7 +12,7 @@ local sample, queues = call('HRANDFIELD', base .. 'delivered_bytes', 32, 'WITHVA
 for i = 1, #sample, 2 do table.insert(queues, {name = sample[i], bytes = tonumber(sample[i + 1]) or 0}) end
 table.sort(queues, function(a, b) return a.bytes > b.bytes end)
 
-local freed = 0
+local freed = shedHistory(wanted)
 for _, queue in ipairs(queues) do
   while freed < wanted and batch > 0 do
     local size = makeWay(queue.name)

@@ -1,0 +1,114 @@
+package history
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// NoteUse notes that an endpoint's secret has matched. The name of the secret is the caller's choice.
+func (l *Log) NoteUse(endpoint, secret string, at time.Time) {
+	l.uses.note(use{endpoint, secret}, at, true)
+}
+
+// LastUse returns when any instance has last noted a use, or zero. It waits for no store, and may be a few seconds behind the others.
+func (l *Log) LastUse(endpoint, secret string) time.Time {
+	l.uses.mu.Lock()
+	defer l.uses.mu.Unlock()
+	return l.uses.latest[use{endpoint, secret}].UTC()
+}
+
+type use struct{ endpoint, secret string }
+
+// uses are the secrets' last uses. They are stored as records on a shelf of their own, whatever the limits.
+type uses struct {
+	mu              sync.Mutex
+	latest, unsaved map[use]time.Time
+	// loaded are the blocks that latest has taken in. It belongs to the upkeep.
+	loaded map[store.BlockID]bool
+}
+
+func (u *uses) note(key use, at time.Time, isNew bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !at.After(u.latest[key]) {
+		return
+	}
+	u.latest[key] = at
+	if isNew {
+		u.unsaved[key] = at
+	}
+}
+
+func (u *uses) forget(endpoint string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, times := range []map[use]time.Time{u.latest, u.unsaved} {
+		maps.DeleteFunc(times, func(key use, _ time.Time) bool { return key.endpoint == endpoint })
+	}
+}
+
+func useRecords(times map[use]time.Time) (records []Record) {
+	for key, at := range times {
+		records = append(records, Record{At: at, Endpoint: key.endpoint, Slot: key.secret})
+	}
+	return records
+}
+
+func (u *uses) save(ctx context.Context, to store.History) error {
+	u.mu.Lock()
+	saving := u.unsaved
+	u.unsaved = map[use]time.Time{}
+	u.mu.Unlock()
+	if len(saving) == 0 {
+		return nil
+	}
+	err := to.Add(ctx, "", newBlocks(store.UseShelf, useRecords(saving)))
+	if err != nil {
+		u.mu.Lock()
+		defer u.mu.Unlock()
+		for key := range saving {
+			u.unsaved[key] = u.latest[key]
+		}
+	}
+	return err
+}
+
+// load takes in the blocks that are new, and merges them once there are many.
+func (u *uses) load(ctx context.Context, x *index) error {
+	return x.with(ctx, func(blocks []*block) error {
+		blocks = onShelf(blocks, store.UseShelf)
+		loaded := map[store.BlockID]bool{}
+		for _, b := range blocks {
+			if loaded[b.BlockID] = true; u.loaded[b.BlockID] {
+				continue
+			}
+			records, err := x.records(ctx, b, (*reader).allRows)
+			if err != nil {
+				return err
+			}
+			for _, r := range records {
+				u.note(use{strings.Clone(r.Endpoint), strings.Clone(r.Slot)}, r.At, false)
+			}
+		}
+		u.loaded = loaded
+		if run := ripe(blocks); run != nil {
+			return unlessGone(x.rewrite(ctx, run, latestUses))
+		}
+		return nil
+	})
+}
+
+// latestUses keeps the last record of each secret.
+func latestUses(records []Record) []Record {
+	slices.SortFunc(records, func(a, b Record) int {
+		return cmp.Or(cmp.Compare(a.Endpoint, b.Endpoint), cmp.Compare(a.Slot, b.Slot), b.At.Compare(a.At))
+	})
+	return slices.CompactFunc(records, func(a, b Record) bool { return a.Endpoint == b.Endpoint && a.Slot == b.Slot })
+}
