@@ -174,11 +174,12 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: endpoint, in: query, schema: {type: string}}
-        - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, undelivered]}}
+        - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, failed, undelivered]}}
         - {name: event, in: query, schema: {type: string}}
         - {name: sender_id, in: query, schema: {type: string}}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+        - {name: contains, in: query, schema: {type: string}, description: "Text that the body holds, byte for byte. A page of such a search may be short or empty, and still have a `next`."}
         - {name: oldest_first, in: query, schema: {type: boolean}}
       responses:
         "200":
@@ -224,6 +225,20 @@ paths:
         "200":
           description: "One batch, oldest first."
           content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /hookwall/refusals/retry:
+    post:
+      operationId: retryRefusals
+      tags: [queue]
+      summary: Check kept refused requests again, and queue those that pass
+      description: "Takes one batch, oldest first. Repeat the request with `after` until there is no `next`."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RetryRequest"}}}
+      responses:
+        "200":
+          description: What became of one batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Retried"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/handlers:
     get:
@@ -515,6 +530,7 @@ components:
         pending: {type: integer}
         delivered: {type: integer}
         dead: {type: integer}
+        failed: {type: integer, description: Kept inline deliveries that the application did not take.}
         bytes: {type: integer, description: Of the pending and dead ones.}
         oldest: {type: string, format: date-time, description: When the oldest pending one was accepted.}
         paused: {type: boolean}
@@ -662,13 +678,14 @@ components:
       properties:
         deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
         next: {type: string}
+        unsearched: {type: integer, description: "Bodies that `contains` could not be looked for in, because they are damaged or their key is missing."}
     Delivery:
       type: object
       required: [id, endpoint, state, accepted, size, attempts]
       properties:
         id: {type: string}
         endpoint: {type: string}
-        state: {type: string, enum: [pending, delivered, dead]}
+        state: {type: string, enum: [pending, delivered, dead, failed], description: "`failed` is a kept inline delivery that the application did not take."}
         sender_id: {type: string}
         event: {type: string}
         accepted: {type: string, format: date-time}
@@ -714,7 +731,7 @@ components:
       type: object
       properties:
         endpoint: {type: string}
-        state: {type: string, enum: [pending, delivered, dead, undelivered]}
+        state: {type: string, enum: [pending, delivered, dead, failed, undelivered]}
         event: {type: string}
         sender_id: {type: string}
         since: {type: string, format: date-time}
@@ -735,9 +752,35 @@ components:
         changed: {type: integer}
         stranded: {type: integer, description: Not replayed because their endpoint is not configured.}
         damaged: {type: integer, description: Not replayed because their stored request is damaged.}
+        resent: {type: integer, description: "Failed inline deliveries not replayed because another copy was delivered, or is on its way."}
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
         reached: {type: string, format: date-time, description: When the last delivery of this batch was accepted.}
         next: {type: string}
+    RetryRequest:
+      type: object
+      properties:
+        endpoint: {type: string, description: "An endpoint, or a directive for all that it manages."}
+        since: {type: string, format: date-time}
+        id: {type: string, description: "One kept request's ULID, which is `kept` in its record."}
+        after: {type: string}
+    Retried:
+      type: object
+      required: [queued, duplicates, ignored, refused]
+      properties:
+        queued: {type: integer}
+        duplicates: {type: integer, description: "Passed, but the application has them already."}
+        ignored: {type: integer, description: "Passed, but are handshakes or of a type that `events` leaves out."}
+        refused: {type: array, items: {$ref: "#/components/schemas/StillRefused"}, description: These stay kept.}
+        delivery: {type: string, description: "With `id`, the ULID of the delivery that the request has become."}
+        next: {type: string}
+    StillRefused:
+      type: object
+      required: [endpoint, code, count, cause]
+      properties:
+        endpoint: {type: string}
+        code: {type: string, description: "A problem's code, or `unreadable`."}
+        count: {type: integer}
+        cause: {type: string, description: That of the latest.}
     Purged:
       type: object
       required: [id, deliveries]

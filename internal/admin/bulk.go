@@ -55,6 +55,8 @@ type Batch struct {
 	Stranded int `json:"stranded,omitempty"`
 	// Damaged counts those not replayed because their stored request is damaged.
 	Damaged int `json:"damaged,omitempty"`
+	// Resent counts the failed inline deliveries not replayed because another copy was delivered, or is on its way.
+	Resent int `json:"resent,omitempty"`
 	// Unmatched are the IDs that are gone, or that the filter leaves out.
 	Unmatched []string `json:"unmatched,omitempty"`
 	// Reached is when the last delivery of a batch with a Next was accepted.

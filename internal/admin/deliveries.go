@@ -22,6 +22,8 @@ var (
 // A DeliveriesQuery asks for one page, by default newest first.
 type DeliveriesQuery struct {
 	Filter
+	// Contains picks those whose body holds this text. A page of such a search may be short, or empty, and still have a Next.
+	Contains    string `json:"contains,omitempty"`
 	OldestFirst bool   `json:"oldest_first,omitempty"`
 	Limit       int    `json:"limit,omitempty"`
 	After       string `json:"after,omitempty"`
@@ -31,9 +33,11 @@ type DeliveriesQuery struct {
 type Deliveries struct {
 	Deliveries []Delivery `json:"deliveries"`
 	Next       string     `json:"next,omitempty"`
+	// Unsearched counts the bodies that Contains could not be looked for in: they are damaged, or their key is missing.
+	Unsearched int `json:"unsearched,omitempty"`
 }
 
-// A Delivery is a queued request's state.
+// A Delivery is the state of a queued request, or of a kept inline one.
 type Delivery struct {
 	ID       string    `json:"id"`
 	Endpoint string    `json:"endpoint"`

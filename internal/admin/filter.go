@@ -16,7 +16,7 @@ import (
 // A Filter picks deliveries. A zero field picks all.
 type Filter struct {
 	Endpoint Term `json:"endpoint,omitempty"`
-	// State is pending, delivered, dead, or undelivered for pending and dead.
+	// State is pending, delivered, dead, failed, or undelivered for all but delivered.
 	State    Term `json:"state,omitempty"`
 	Event    Term `json:"event,omitempty"`
 	SenderID Term `json:"sender_id,omitempty"`
@@ -45,12 +45,12 @@ func (s *Server) queueFilter(ctx context.Context, f Filter) (picked store.Filter
 		Event: sender.HeaderSafe(f.Event.trimmed()), SenderID: sender.HeaderSafe(f.SenderID.trimmed()), Since: f.Since, Until: f.Until,
 	}
 	switch state := store.State(strings.ToLower(f.State.trimmed())); state {
-	case "", store.Pending, store.Delivered, store.Dead:
+	case "", store.Pending, store.Delivered, store.Dead, store.Failed:
 		picked.State = state
 	case "undelivered":
 		picked.Undelivered = true
 	default:
-		return picked, invalid("state", "must be pending, delivered, dead or undelivered")
+		return picked, invalid("state", "must be pending, delivered, dead, failed or undelivered")
 	}
 	if !f.Until.IsZero() && !f.Since.Before(f.Until) {
 		return picked, invalid("until", "must be later than since")

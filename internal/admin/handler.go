@@ -20,6 +20,7 @@ const Prefix = "/hookwall/"
 var routes = []route{
 	GetStatus.servedBy((*Server).status),
 	ListRefusals.servedBy((*Server).refusals),
+	RetryRefusals.servedBy((*Server).retryRefusals),
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
 	SendTest.servedBy((*Server).sendTest),

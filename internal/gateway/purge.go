@@ -37,7 +37,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 }
 
 func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err error) {
-	for filter := (store.Filter{Endpoint: endpoint}); ; {
+	for filter := (store.Filter{Endpoint: endpoint, Scope: store.Everything}); ; {
 		jobs, err := r.Store.List(ctx, filter, purgedAtOnce)
 		if err != nil || len(jobs) == 0 {
 			return count, err

@@ -11,8 +11,10 @@ import (
 type Filter struct {
 	Endpoint, SenderID, Event string
 	State                     State
-	// Undelivered picks the pending and the dead.
+	// Undelivered picks the pending, the dead and the failed.
 	Undelivered bool
+	// Scope says whether kept refused requests count.
+	Scope Scope
 	// Since and Until bound the time of acceptance. Until is exclusive.
 	Since, Until time.Time
 	// NewestFirst reverses the order. After is the last job of the page before.
@@ -20,9 +22,24 @@ type Filter struct {
 	After       JobID
 }
 
+// A Scope picks deliveries, kept refused requests, or both.
+type Scope int
+
+// The scopes.
+const (
+	OnlyDeliveries Scope = iota
+	OnlyRefused
+	Everything
+)
+
+// Holds reports whether a job is in the scope.
+func (s Scope) Holds(id JobID) bool {
+	return s == Everything || (s == OnlyRefused) == (id.Destination == Refused)
+}
+
 // Matches applies all but the order and After.
 func (f *Filter) Matches(j *Job) bool {
-	return (f.Endpoint == "" || f.Endpoint == j.Endpoint) && (f.SenderID == "" || f.SenderID == j.SenderID) &&
+	return f.Scope.Holds(j.ID) && (f.Endpoint == "" || f.Endpoint == j.Endpoint) && (f.SenderID == "" || f.SenderID == j.SenderID) &&
 		(f.Event == "" || f.Event == j.Event) && (f.State == "" || f.State == j.State) && (!f.Undelivered || j.State != Delivered) &&
 		!j.Accepted().Before(f.Since) && (f.Until.IsZero() || j.Accepted().Before(f.Until))
 }

@@ -10,6 +10,13 @@ import (
 // App names the destination that every endpoint has: its application.
 const App = ""
 
+// Refused is the destination of the refused requests that an endpoint keeps. They are no deliveries: their jobs are
+// Delivered from the start, so that none is leased, and Counts and List leave them out. Add has its own rules for them.
+const Refused = "(refused)"
+
+// RefusedOverhead is what a refused request counts towards MaxSize beside its size, which also bounds their number.
+const RefusedOverhead = 2 << 10
+
 // A Queue names the jobs of one endpoint for one destination. Neither name holds a slash or a NUL.
 type Queue struct{ Endpoint, Destination string }
 
@@ -33,6 +40,9 @@ const (
 	Delivered State = "delivered"
 	Dead      State = "dead"
 	Dropped   State = "dropped"
+	// Failed is a kept inline delivery that the application did not take. Its sender was told so, so it is no dead letter:
+	// it counts among the delivered bytes, and makes way once no delivered job is left to.
+	Failed State = "failed"
 )
 
 // A Job is one message's progress to one destination. Here and below, the
@@ -59,6 +69,10 @@ type Job struct {
 	ResentAs ulid.ULID `cbor:"11,keyasint,omitzero"`
 	// SealedWith names the encryption key of the message, or is empty if that is in the clear. Sealed texts name their own.
 	SealedWith string `cbor:"12,keyasint,omitempty"`
+	// Source stands for the address that a refused request came from.
+	Source string `cbor:"20,keyasint,omitempty"`
+	// Marks are the encoded marks that a Failed job had claimed. A replay claims them again.
+	Marks []byte `cbor:"21,keyasint,omitempty"`
 }
 
 // Queue returns the queue that the job is in.

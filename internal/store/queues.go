@@ -19,7 +19,7 @@ type FullError struct{ Queue Queue }
 func (FullError) Error() string { return "the queue is at its max_size" }
 
 // Queues keep messages and their jobs. A change is durable when its call
-// returns. Delivered and dead jobs are removed once they are due, and a message with its last job.
+// returns. Jobs that are not pending are removed once they are due, and a message with its last job.
 //
 // A job's receipt follows its state: it does not expire while the job is
 // pending, starts its time when that is delivered, and goes when that is dead or
@@ -37,7 +37,10 @@ type Queues interface {
 	// Add stores messages of one endpoint with their jobs, and turns each claim
 	// into its job's receipt: all or nothing. After an error, such as a FullError,
 	// the claims are still the caller's. Delivered jobs make way, oldest first.
-	// A message that is stored already may be given again, with further jobs.
+	// A message that is stored already may be given again, with further jobs. A Failed job is replaced by one with its id.
+	//
+	// Refused requests are added by themselves, and nothing makes way for them. They get a FullError at
+	// their MaxSize, or when a server is short of memory. They are the first to make way on one that is full.
 	Add(context.Context, ...Addition) error
 	// Volatile returns why a restart of the store, or its eviction, may lose what Add has stored, or "". It does not block.
 	Volatile() string
@@ -123,6 +126,7 @@ type Counts struct {
 	Pending   int64 `cbor:"1,keyasint,omitempty" json:"pending"`
 	Delivered int64 `cbor:"2,keyasint,omitempty" json:"delivered"`
 	Dead      int64 `cbor:"3,keyasint,omitempty" json:"dead"`
+	Failed    int64 `cbor:"7,keyasint,omitempty" json:"failed,omitempty"`
 	// Bytes is the size of the pending and dead jobs, which max_size bounds.
 	Bytes          int64 `cbor:"4,keyasint,omitempty" json:"bytes"`
 	DeliveredBytes int64 `cbor:"5,keyasint,omitempty" json:"-"`
@@ -134,6 +138,7 @@ type Counts struct {
 // Add counts another queue in. The sum is paused if any part is.
 func (c *Counts) Add(other Counts) {
 	c.Pending, c.Delivered, c.Dead = c.Pending+other.Pending, c.Delivered+other.Delivered, c.Dead+other.Dead
+	c.Failed += other.Failed
 	c.Bytes, c.DeliveredBytes, c.Paused = c.Bytes+other.Bytes, c.DeliveredBytes+other.DeliveredBytes, c.Paused || other.Paused
 	if !other.Oldest.IsZero() && (c.Oldest.IsZero() || other.Oldest.Before(c.Oldest)) {
 		c.Oldest = other.Oldest.UTC()

@@ -16,8 +16,9 @@ const (
 	dueIndex       = 'd' // pending jobs, by due time; a new job has time 0
 	earlyIndex     = 'e' // pending jobs that may be tried before they are due, by id
 	deliveredIndex = 'k' // delivered jobs, by id
+	failedIndex    = 'v' // failed jobs, by id
 	resendIndex    = 'r' // dead jobs, by their receipt's id and body
-	expiryIndex    = 'x' // the delivered and dead jobs of all queues, by time of expiry
+	expiryIndex    = 'x' // the jobs of all queues that are not pending, by time of expiry
 )
 
 const timeSize = 8
@@ -33,6 +34,8 @@ func jobIndexKeys(r *row) [][]byte {
 	switch {
 	case job.State == store.Delivered:
 		return [][]byte{byID(deliveredIndex), byTime(expiryIndex, store.Queue{})}
+	case job.State == store.Failed:
+		return [][]byte{byID(failedIndex), byTime(expiryIndex, store.Queue{})}
 	case resendKey(r) != nil:
 		return [][]byte{byTime(expiryIndex, store.Queue{}), resendKey(r)}
 	case job.State == store.Dead:
@@ -82,6 +85,8 @@ func jobListedBy(indexKey []byte) (job store.Job, lists bool) {
 		job.State = store.Pending
 	case deliveredIndex:
 		job.State = store.Delivered
+	case failedIndex:
+		job.State = store.Failed
 	case resendIndex:
 		job.State = store.Dead
 	}

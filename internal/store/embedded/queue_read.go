@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/oklog/ulid/v2"
 
@@ -56,15 +57,17 @@ func (t *tables) setAside(id ulid.ULID) error {
 
 // List implements store.Queues.
 func (s *Store) List(ctx context.Context, filter store.Filter, limit int) (found []store.Job, err error) {
-	low, high := filter.Bounds()
 	// A row holds its texts as they are, so most that do not match need no decoding.
 	texts := [...][]byte{[]byte(filter.State), []byte(filter.SenderID), []byte(filter.Event), []byte(filter.Endpoint)}
 	err = s.read(ctx, func(t *tables) error {
 		found = nil
 	rows:
-		for key, raw := range t.jobs.between([]byte(low.Key()), []byte(high.Key()), filter.NewestFirst) {
+		for key, raw := range t.candidates(&filter) {
 			if len(found) >= limit || ctx.Err() != nil {
 				return ctx.Err()
+			}
+			if !filter.Scope.Holds(store.JobIDOf(string(key))) {
+				continue
 			}
 			for _, text := range texts {
 				if !bytes.Contains(raw, text) {
@@ -84,6 +87,22 @@ func (s *Store) List(ctx context.Context, filter store.Filter, limit int) (found
 	return found, err
 }
 
+// candidates yields the keys and rows that lie within a filter's bounds. One endpoint's refused requests are found by their index.
+func (t *tables) candidates(filter *store.Filter) iter.Seq2[[]byte, []byte] {
+	low, high := filter.Bounds()
+	if filter.Scope != store.OnlyRefused || filter.Endpoint == "" {
+		return t.jobs.between([]byte(low.Key()), []byte(high.Key()), filter.NewestFirst)
+	}
+	prefix := string(indexPrefix(deliveredIndex, store.Queue{Endpoint: filter.Endpoint, Destination: store.Refused}))
+	return func(yield func(key, raw []byte) bool) {
+		for listed := range t.jobIndex.between([]byte(prefix+low.Key()), []byte(prefix+high.Key()), filter.NewestFirst) {
+			if key := listed[len(prefix):]; !yield(key, t.jobs.get(key)) {
+				return
+			}
+		}
+	}
+}
+
 // Counts implements store.Queues.
 func (s *Store) Counts(ctx context.Context) (all []store.Counts, err error) {
 	err = s.read(ctx, func(t *tables) error {
@@ -93,6 +112,8 @@ func (s *Store) Counts(ctx context.Context) (all []store.Counts, err error) {
 			counts, err := decodeCounts(store.QueueOf(string(key)), raw)
 			if err != nil {
 				return err
+			} else if counts.Queue.Destination == store.Refused {
+				continue
 			}
 			if oldest := t.jobIndex.firstKey(indexPrefix(pendingIndex, counts.Queue)); oldest != nil {
 				counts.Oldest = jobOf(oldest).Message.Timestamp()

@@ -63,7 +63,12 @@ func (c *change) findFull(jobs []store.NewJob) (*store.FullError, error) {
 			return nil, err
 		}
 		added[queue] += job.Size
-		if counts.Bytes+added[queue] > job.MaxSize {
+		taken := counts.Bytes
+		if queue.Destination == store.Refused {
+			added[queue] += store.RefusedOverhead
+			taken += counts.DeliveredBytes + counts.Delivered*store.RefusedOverhead
+		}
+		if taken+added[queue] > job.MaxSize {
 			return &store.FullError{Queue: queue}, nil
 		}
 	}
@@ -92,7 +97,7 @@ func (c *change) add(addition store.Addition) error {
 	return c.messages.write(addition.Jobs[0].ID.Message, addition.Message)
 }
 
-// makeRoom removes the queue's oldest delivered jobs until a new one fits beside the rest.
+// makeRoom removes the queue's oldest delivered jobs, and then its failed ones, until a new one fits beside the rest.
 func (c *change) makeRoom(job *store.NewJob) error {
 	counts, err := c.counts(job.Queue())
 	if err != nil {
@@ -102,6 +107,9 @@ func (c *change) makeRoom(job *store.NewJob) error {
 	goal := max(job.MaxSize-job.Size-counts.Bytes, counts.DeliveredBytes-16*job.Size)
 	for counts.DeliveredBytes > goal {
 		oldest := c.jobIndex.firstKey(indexPrefix(deliveredIndex, job.Queue()))
+		if oldest == nil {
+			oldest = c.jobIndex.firstKey(indexPrefix(failedIndex, job.Queue()))
+		}
 		if oldest == nil {
 			return errDamaged
 		}

@@ -108,7 +108,11 @@ func (r *rebuilding) restoreLabelled(t *tables, key []byte) error {
 		return nil
 	}
 	r.earlier[address{jobsTable, id.Key()}] = true
-	return t.putRow(&row{Job: store.Job{ID: id, State: store.Pending}}) // relist reads the label
+	job := store.Job{ID: id, State: store.Pending} // relist reads the label
+	if id.Destination == store.Refused {
+		job.State, job.Due = store.Delivered, r.now.Add(keepRepaired)
+	}
+	return t.putRow(&row{Job: job})
 }
 
 // relist enters a job into the indexes and the counts. If its message is not whole, it is set aside as a dead letter.

@@ -89,9 +89,11 @@ func (s *Store) expireStep() (removed int, err error) {
 	var keys [][]byte
 	err = s.file.view(func(t *tables) error {
 		prefix, limit := indexPrefix(expiryIndex, store.Queue{}), expireStretch
-		if s.diskFull && t.jobIndex.firstKey([]byte{deliveredIndex}) != nil {
-			// Removing takes free pages too, of which there are now few.
-			prefix, limit = []byte{deliveredIndex}, fullDiskStretch
+		for _, index := range [...]byte{failedIndex, deliveredIndex} { // the last that has any goes first
+			if s.diskFull && t.jobIndex.firstKey([]byte{index}) != nil {
+				// Removing takes free pages too, of which there are now few.
+				prefix, limit = []byte{index}, fullDiskStretch
+			}
 		}
 		for key := range t.jobIndex.walk(prefix, nil) {
 			if len(keys) == limit || key[0] == expiryIndex && dueOf(key).After(s.options.Now()) {

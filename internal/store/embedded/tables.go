@@ -141,6 +141,8 @@ func (t *tables) list(r *row, sign int64) error {
 		c.Dead, c.Bytes = c.Dead+sign, c.Bytes+sign*job.Size
 	case store.Delivered:
 		c.Delivered, c.DeliveredBytes = c.Delivered+sign, c.DeliveredBytes+sign*job.Size
+	case store.Failed:
+		c.Failed, c.DeliveredBytes = c.Failed+sign, c.DeliveredBytes+sign*job.Size
 	}
 	for _, key := range jobIndexKeys(r) {
 		if sign > 0 {

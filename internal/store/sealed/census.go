@@ -126,8 +126,8 @@ func (s *Store) countUses(ctx context.Context) ([]KeyUse, error) {
 	keys, byKey := s.Keys(), map[string]*KeyUse{}
 	// Without keys, the store is read only on a sign that it has had some.
 	if len(keys) == 0 && !s.missed.Load() {
-		oldest, err := s.Store.List(ctx, store.Filter{}, 1)
-		newest, newestErr := s.Store.List(ctx, store.Filter{NewestFirst: true}, 1)
+		oldest, err := s.Store.List(ctx, store.Filter{Scope: store.Everything}, 1)
+		newest, newestErr := s.Store.List(ctx, store.Filter{Scope: store.Everything, NewestFirst: true}, 1)
 		if !slices.ContainsFunc(append(oldest, newest...), func(job store.Job) bool { return job.SealedWith != "" }) {
 			return nil, cmp.Or(err, newestErr)
 		}
@@ -138,7 +138,7 @@ func (s *Store) countUses(ctx context.Context) ([]KeyUse, error) {
 		}
 		return byKey[key]
 	}
-	for filter := (store.Filter{}); ; {
+	for filter := (store.Filter{Scope: store.Everything}); ; {
 		jobs, err := s.Store.List(ctx, filter, pageSize)
 		if err != nil {
 			return nil, err

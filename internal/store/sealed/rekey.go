@@ -31,7 +31,7 @@ type Rekeyed struct{ Sealed, Unopened int }
 // from, or zero at the end. It can be broken off anywhere, since each job changes in one step and older keys still open.
 func (s *Store) RekeyJobs(ctx context.Context, after store.JobID, admit Admit) (_ Rekeyed, next store.JobID, err error) {
 	defer s.census.discard()
-	jobs, err := s.Store.List(ctx, store.Filter{After: after}, stepJobs)
+	jobs, err := s.Store.List(ctx, store.Filter{After: after, Scope: store.Everything}, stepJobs)
 	if err != nil {
 		return Rekeyed{}, next, err
 	}

@@ -24,6 +24,8 @@ import (
 func RunQueue(t *testing.T, open func(*testing.T) Subject) {
 	t.Run("scripts", func(t *testing.T) { runScripts(t, open, "testdata/queue/*.txt") })
 	t.Run("model", func(t *testing.T) { runQueueModel(t, open) })
+	t.Run("refused", func(t *testing.T) { runRefused(t, open(t)) })
+	t.Run("failed", func(t *testing.T) { runFailed(t, open(t)) })
 	t.Run("bytes", func(t *testing.T) { runQueueBytes(t, open(t)) })
 	t.Run("concurrent", func(t *testing.T) { runQueueConcurrent(t, open(t)) })
 }

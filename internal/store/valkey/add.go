@@ -41,7 +41,11 @@ func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 			elsewhere = append(elsewhere, held)
 		}
 	}
-	r, err := s.runWithMessages(ctx, s.addCall(shard, additions, here))
+	k := s.addCall(shard, additions, here)
+	r, err := s.runWithMessages(ctx, k)
+	if k.optional && isOutOfMemory(err) {
+		return store.FullError{Queue: jobs[0].Queue()}
+	}
 	for _, held := range here {
 		held.troubled = err != nil
 	}
@@ -62,10 +66,13 @@ func (s *Store) Add(ctx context.Context, additions ...store.Addition) error {
 
 // addCall returns the call that adds the jobs, and turns these claims into receipts. The caller has locked them.
 func (s *Store) addCall(shard int, additions []store.Addition, claims []*claim) *messageCall {
-	k := &messageCall{call: call{script: addScript, shard: shard, durable: true, args: []string{s.instance}}}
+	k := &messageCall{call: call{script: addScript, shard: shard, durable: true, args: []string{s.instance, number(store.RefusedOverhead)}}}
 	for _, addition := range additions {
 		if len(addition.Jobs) == 0 {
 			continue
+		}
+		if addition.Jobs[0].ID.Destination == store.Refused {
+			k.durable, k.optional = false, true
 		}
 		k.addMessage(addition.Jobs[0].ID.Message, addition.Message)
 		k.args = append(k.args, number(len(addition.Jobs)))

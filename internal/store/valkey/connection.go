@@ -150,6 +150,8 @@ type call struct {
 	durable bool
 	// checks has the witness look at the shard, as it does after each durable call.
 	checks bool
+	// optional has nothing make way for the call, and its failure say nothing of the store's health.
+	optional bool
 	// bulk is the size of the messages that go or come with it.
 	bulk int64
 }

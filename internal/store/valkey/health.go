@@ -42,7 +42,7 @@ type refusals struct {
 
 // note takes how a call has ended. One that got no answer is left to the polls.
 func (r *refusals) note(k call, err error) {
-	if !strings.HasPrefix(k.source, grows) {
+	if k.optional || !strings.HasPrefix(k.source, grows) {
 		return
 	}
 	_, refused := errors.AsType[*valkey.ValkeyError](err)

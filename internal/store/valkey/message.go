@@ -61,7 +61,7 @@ func (s *Store) runWithMessages(ctx context.Context, k *messageCall) (r *reply, 
 		return c.run(ctx, k.call)
 	}
 	// For the store's health and for making room, it all counts as one Add.
-	whole := call{script: addScript, shard: k.shard % len(c.shards), durable: true, bulk: k.bulk}
+	whole := call{script: addScript, shard: k.shard % len(c.shards), durable: true, optional: k.optional, bulk: k.bulk}
 	var keys []string
 	for _, u := range k.uploads {
 		keys, whole.bulk = append(keys, c.key(k.shard, u.name)), whole.bulk+int64(len(u.message))

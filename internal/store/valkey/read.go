@@ -87,13 +87,15 @@ func (s *Store) List(ctx context.Context, filter store.Filter, limit int) ([]sto
 
 // listShard goes through the sets of an endpoint's queues if the filter names an endpoint and a state, and otherwise through all jobs.
 func (s *Store) listShard(ctx context.Context, shard int, filter *store.Filter, limit int) (found []store.Job, err error) {
-	if filter.Endpoint == "" || filter.State == "" {
+	if filter.Endpoint != "" && filter.Scope == store.OnlyRefused {
+		return s.listSet(ctx, shard, store.Queue{Endpoint: filter.Endpoint, Destination: store.Refused}.Key(), filter, limit)
+	} else if filter.Endpoint == "" || filter.State == "" {
 		return s.listSet(ctx, shard, "", filter, limit)
 	}
 	// The digit 0 follows the slash that starts a destination.
 	queues, err := s.counts(ctx, shard, "["+filter.Endpoint, "("+filter.Endpoint+"0")
 	for _, counts := range queues {
-		if counts.Queue.Endpoint == filter.Endpoint && err == nil {
+		if counts.Queue.Endpoint == filter.Endpoint && filter.Scope.Holds(store.JobID{Destination: counts.Queue.Destination}) && err == nil {
 			var some []store.Job
 			some, err = s.listSet(ctx, shard, counts.Queue.Key(), filter, limit)
 			found = append(found, some...)
@@ -111,7 +113,7 @@ func (s *Store) listSet(ctx context.Context, shard int, queue string, filter *st
 	for len(found) < limit && from != "" {
 		r, err := s.run(ctx, call{script: listScript, shard: shard, args: []string{
 			queue, filter.Endpoint, string(filter.State), from, to, flag(filter.NewestFirst), number(limit - len(found)),
-			filter.SenderID, filter.Event,
+			filter.SenderID, filter.Event, flag(filter.Scope != store.OnlyRefused), flag(filter.Scope != store.OnlyDeliveries),
 		}})
 		if err != nil {
 			return nil, err
@@ -134,7 +136,7 @@ func (s *Store) counts(ctx context.Context, shard int, from, to string) (found [
 		}
 		for before = len(found); r.more(); {
 			counts := store.Counts{
-				Queue: store.QueueOf(r.text()), Pending: r.number(), Delivered: r.number(), Dead: r.number(),
+				Queue: store.QueueOf(r.text()), Pending: r.number(), Delivered: r.number(), Dead: r.number(), Failed: r.number(),
 				Bytes: r.number(), DeliveredBytes: r.number(), Paused: r.number() == 1,
 			}
 			if oldest := r.text(); oldest != "" {
@@ -154,8 +156,10 @@ func (s *Store) Counts(ctx context.Context) ([]store.Counts, error) {
 	}
 	sums := map[store.Queue]store.Counts{}
 	for _, part := range parts {
-		part.Add(sums[part.Queue])
-		sums[part.Queue] = part
+		if part.Queue.Destination != store.Refused {
+			part.Add(sums[part.Queue])
+			sums[part.Queue] = part
+		}
 	}
 	return slices.SortedFunc(maps.Values(sums), func(a, b store.Counts) int { return cmp.Compare(a.Queue.Key(), b.Queue.Key()) }), nil
 }

@@ -2,6 +2,7 @@ package valkey
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 
@@ -21,13 +22,13 @@ type roomMaker struct {
 
 // withRoom tries a call, and again for as long as the server is full and delivered jobs make way.
 func (c *connection) withRoom(ctx context.Context, k call, try func() error) error {
-	if c.room == nil {
+	if c.room == nil || k.optional {
 		return try()
 	}
 	for {
 		before := c.room.freed.Load()
 		err := try()
-		if refusal, refused := valkey.IsValkeyErr(err); !refused || !strings.HasPrefix(refusal.Error(), "OOM") || !strings.HasPrefix(k.source, grows) {
+		if !isOutOfMemory(err) || !strings.HasPrefix(k.source, grows) {
 			return err
 		}
 		if c.room.freed.Load() == before {
@@ -40,6 +41,11 @@ func (c *connection) withRoom(ctx context.Context, k call, try func() error) err
 			return err
 		}
 	}
+}
+
+func isOutOfMemory(err error) bool {
+	refusal, refused := errors.AsType[*valkey.ValkeyError](err)
+	return refused && strings.HasPrefix(refusal.Error(), "OOM")
 }
 
 // makeRoom frees about so many bytes if it can: in the shard that is full, and then in the others on its node.

@@ -1,23 +1,41 @@
 -- Stores messages with their jobs, and turns each claim into its job's receipt: all or nothing.
 -- A job without a token has no claim in this shard. Returns an outcome, and the queue that is full.
-local instance = text()
+local instance, refusedOverhead = text(), number()
 local jobs, queues = {}, {}
+
+-- spareMemory is what refused requests may still take of the server's: they leave a quarter of maxmemory to the rest.
+local function spareMemory()
+  local info = redis.pcall('INFO', 'memory')
+  local most = type(info) == 'string' and tonumber(string.match(info, '\nmaxmemory:(%d+)')) or 0
+  return most > 0 and most * 0.75 - string.match(info, '\nused_memory:(%d+)') or math.huge
+end
+
 while more() do
   local message = readMessage()
   for _ = 1, number() do
     local id, row = text(), readRow()
     local d, token, maxSize, reservedFor = readMarks(), text(), number(), number()
-    if not loadRow(id) then
+    local stored = loadRow(id)
+    if not stored or stored.state == 'failed' then
       if token ~= '' and superseded(d, openMarks(d, token)) then return emit('superseded') end
       local queue = queues[row.queue] or {added = 0}
       queue.added = queue.added + row.size
       queue.room = maxSize - queue.added - bytesOf(row.queue, 'bytes')
+      if isRefused(id) then
+        queue.count, queue.spare = (queue.count or 0) + 1, queue.spare or spareMemory()
+        local taken = bytesOf(row.queue, 'delivered_bytes') + call('ZCARD', of(row.queue, 'delivered')) * refusedOverhead
+        if queue.added + queue.count * refusedOverhead > math.min(maxSize - taken, queue.spare) then queue.room = -1 end
+      end
       if queue.room < 0 then return emit('full', row.queue) end
       queues[row.queue], row.marks = queue, rowMarks(d)
       if reservedFor > 0 then row.awaitedBy, row.awaitedUntil = instance, now + reservedFor end
-      jobs[#jobs + 1] = {id = id, row = row, d = d, token = token, message = message}
+      jobs[#jobs + 1] = {id = id, row = row, d = d, token = token, message = message, replaces = stored}
     end
   end
+end
+
+for _, job in ipairs(jobs) do
+  if job.replaces then remove(job.id, job.replaces) end
 end
 
 -- Delivered jobs make way. A lowered max_size is reached step by step, so that no sender waits for it.

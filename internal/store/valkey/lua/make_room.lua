@@ -11,6 +11,8 @@ local OVERHEAD = 500
 local sample, queues = call('HRANDFIELD', base .. 'delivered_bytes', 32, 'WITHVALUES'), {}
 for i = 1, #sample, 2 do table.insert(queues, {name = sample[i], bytes = tonumber(sample[i + 1]) or 0}) end
 table.sort(queues, function(a, b) return a.bytes > b.bytes end)
+-- Refused requests go before all of them.
+for _, name in ipairs(call('SRANDMEMBER', base .. 'refused_queues', 32)) do table.insert(queues, 1, {name = name}) end
 
 local freed = 0
 for _, queue in ipairs(queues) do

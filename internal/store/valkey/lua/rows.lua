@@ -33,6 +33,9 @@ end
 
 local function of(queue, name) return base .. name .. ':' .. queue end
 
+-- isRefused takes a job's id or a queue, and reports whether that is of refused requests: see store.Refused.
+local function isRefused(name) return string.sub(name, -9) == '(refused)' end
+
 -- A job's id starts with its message's.
 local function messageOf(id) return string.sub(id, 1, 16) end
 local function messageKey(id) return base .. 'request:' .. messageOf(id) end
@@ -57,7 +60,7 @@ end
 local function bytesOf(queue, sum) return tonumber(call('HGET', base .. sum, queue)) or 0 end
 
 local function count(row, bytes)
-  local sum = row.state == 'delivered' and 'delivered_bytes' or 'bytes'
+  local sum = (row.state == 'delivered' or row.state == 'failed') and 'delivered_bytes' or 'bytes'
   local total = bytesOf(row.queue, sum) + bytes
   if total > 0 then call('HSET', base .. sum, row.queue, total) else call('HDEL', base .. sum, row.queue) end
 end
@@ -110,6 +113,7 @@ local function store(id, row)
   if row.state ~= 'pending' then call('ZADD', base .. 'expiry', row.due, id) end
   if row.state == 'dead' and row.marks then call('ZADD', base .. 'dead_by_id', 0, resendKey(row) .. id) end
   call('ZADD', base .. 'queues', 0, row.queue)
+  if isRefused(row.queue) then call('SADD', base .. 'refused_queues', row.queue) end
   schedule(id, row)
 end
 
@@ -123,9 +127,10 @@ end
 
 -- tidy forgets a queue that has no jobs and is not paused.
 local function tidy(queue)
-  if call('EXISTS', of(queue, 'pending'), of(queue, 'delivered'), of(queue, 'dead')) == 0 and
+  if call('EXISTS', of(queue, 'pending'), of(queue, 'delivered'), of(queue, 'dead'), of(queue, 'failed')) == 0 and
     call('SISMEMBER', base .. 'paused', queue) == 0 then
     call('ZREM', base .. 'queues', queue)
+    call('SREM', base .. 'refused_queues', queue)
     -- A job that was lost with its message leaves its size in these.
     call('HDEL', base .. 'bytes', queue)
     call('HDEL', base .. 'delivered_bytes', queue)
@@ -141,11 +146,11 @@ local function remove(id, row)
   tidy(row.queue)
 end
 
--- makeWay removes a queue's oldest delivered job. It returns the size of that, or nil if there is none.
+-- makeWay removes a queue's oldest delivered job, or else its oldest failed one. It returns the size of that, or nil if there is none.
 local function makeWay(queue)
-  local id = call('ZPOPMIN', of(queue, 'delivered'))[1]
+  local id = call('ZPOPMIN', of(queue, 'delivered'))[1] or call('ZPOPMIN', of(queue, 'failed'))[1]
   local row = id and loadRow(id)
-  if not row or row.state ~= 'delivered' then return id and 0 end
+  if not row or row.state ~= 'delivered' and row.state ~= 'failed' then return id and 0 end
   remove(id, row)
   return row.size
 end
