@@ -55,7 +55,7 @@ func activeServer() (*admin.Server, error) {
 // adminServer is an admin.Source.
 func (a *App) adminServer() (*admin.Server, error) {
 	running, err := a.gateway.Hold()
-	return &admin.Server{Gateway: running, Surveys: &a.surveys}, err
+	return &admin.Server{Gateway: running}, err
 }
 
 // registerMetrics may be called again for one configuration. The collector shows

@@ -1,18 +1,20 @@
 package hookwall
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyevents"
 	"go.uber.org/zap"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
@@ -45,13 +47,12 @@ type App struct {
 	// stored in the clear, and the secrets with a key that is generated and kept in Caddy's storage.
 	EncryptionKeys []string `json:"encryption_keys,omitempty"`
 
-	// Notify is where to post a message about each incident. Default: nowhere.
-	Notify *Notify `json:"notify,omitempty"`
+	// Notify is where to post a message about each incident: one receiver, or a list of them. Default: nowhere.
+	Notify Receivers `json:"notify,omitempty"`
 
 	gateway *gateway.Gateway
 	mask    *logmask.Mask
 	logger  *zap.Logger
-	surveys admin.SurveyCache
 	// These are filled as the directives are provisioned.
 	routes       siteRoutes
 	defaultNames map[string]string
@@ -102,7 +103,7 @@ func (a *App) gatewayConfig(ctx caddy.Context) (c gateway.Config, err error) {
 	if c.Keys, err = seal.NewKeys(keys...); err != nil {
 		return c, err
 	}
-	if c.Notify, err = a.Notify.receiver(); err != nil {
+	if c.Notify, err = a.Notify.receivers(); err != nil {
 		return c, fmt.Errorf("notify: %w", err)
 	}
 	c.Place, err = a.storePlace()
@@ -190,8 +191,44 @@ func (h startedHandler) emit(name string, data map[string]any) {
 	h.events.Emit(h.ctx, name, data)
 }
 
-// Notify posts a JSON message once for each incident: a first dead letter, a
-// backlog older than 15 minutes, or a secret that expires within 7 days.
+// Receivers are a list in JSON, or a single one by itself.
+type Receivers []Notify
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (r *Receivers) UnmarshalJSON(data []byte) error {
+	if bytes.HasPrefix(data, []byte("{")) {
+		data = slices.Concat([]byte("["), data, []byte("]"))
+	}
+	return caddy.StrictUnmarshalJSON(data, (*[]Notify)(r))
+}
+
+// MarshalJSON implements json.Marshaler.
+func (r Receivers) MarshalJSON() ([]byte, error) {
+	if len(r) == 1 {
+		return json.Marshal(r[0])
+	}
+	return json.Marshal([]Notify(r))
+}
+
+func (r Receivers) receivers() (all []*notify.Receiver, err error) {
+	for i, n := range r {
+		to, err := n.receiver()
+		if err == nil && slices.ContainsFunc(all, to.Same) {
+			err = errors.New("an earlier one has the same URL: remove one of them")
+		}
+		if err != nil && len(r) > 1 {
+			err = fmt.Errorf("receiver %d: %w", i+1, err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		to.Number = i + 1
+		all = append(all, to)
+	}
+	return all, nil
+}
+
+// Notify posts a message when an incident starts, and another when it is over.
 type Notify struct {
 	// URL is where to post, such as a chat tool's incoming webhook. Prefer
 	// {env.NAME} or {file./path}, since such a URL is a secret. Required.
@@ -199,13 +236,13 @@ type Notify struct {
 
 	// Secret signs each message as Standard Webhooks. Default: no signature.
 	Secret string `json:"secret,omitempty"`
+
+	// Format is slack, mattermost, discord, teams, google_chat, ntfy or json.
+	// Default: that of the tool whose URL it is, or else json.
+	Format string `json:"format,omitempty"`
 }
 
-// receiver returns nil if there is no Notify.
 func (n *Notify) receiver() (*notify.Receiver, error) {
-	if n == nil {
-		return nil, nil
-	}
 	url, err := secret.Expand(n.URL)
 	if err != nil {
 		return nil, fmt.Errorf("the URL %w", err)
@@ -216,7 +253,7 @@ func (n *Notify) receiver() (*notify.Receiver, error) {
 			return nil, fmt.Errorf("the secret %w", err)
 		}
 	}
-	return notify.NewReceiver(url, key)
+	return notify.NewReceiver(url, n.Format, key)
 }
 
 var (

@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/block"
+	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
@@ -19,7 +20,9 @@ import (
 //		store embedded [<directory>] | valkey <url>
 //		body_memory <size>
 //		encryption_key <secret> [<older secret>...]
-//		notify <url> [<secret>]
+//		notify <url> [<secret>] {
+//			format <tool>
+//		}
 //	}
 func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 	d.Next()
@@ -100,11 +103,24 @@ func (a *App) storeOption() block.Option {
 }
 
 func (a *App) notifyOption() block.Option {
-	return block.Option{Syntax: "<url> [<secret>]", Parse: func(args []string) bool {
-		if len(args) == 0 || len(args) > 2 {
-			return false
-		}
-		a.Notify = &Notify{URL: args[0], Secret: strings.Join(args[1:], "")}
-		return !slices.Contains(args, "")
-	}}
+	var format string
+	options := block.Options{"format": {Syntax: strings.Join(notify.FormatNames(), "|"), Parse: func(args []string) bool {
+		format = strings.Join(args, " ")
+		return notify.CheckFormat(format) == nil
+	}}}
+	return block.Option{
+		Syntax: "<url> [<secret>]", Repeats: true, Inner: options,
+		Parse: func(args []string) bool {
+			if len(args) == 0 || len(args) > 2 {
+				return false
+			}
+			a.Notify, format = append(a.Notify, Notify{URL: args[0], Secret: strings.Join(args[1:], "")}), ""
+			return !slices.Contains(args, "")
+		},
+		Nested: func(d *caddyfile.Dispenser) error {
+			err := block.Block{Options: options}.Parse(d)
+			a.Notify[len(a.Notify)-1].Format = format
+			return err
+		},
+	}
 }

@@ -49,6 +49,7 @@ func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) block.Options {
 		"on_store_failure": block.Text("refuse|deliver", &o.OnStoreFailure),
 		"body_guard":       block.DurationOrOff(&o.BodyGuard),
 		"backend_timeout":  block.Duration(&o.BackendTimeout),
+		"expect":           block.Duration(&o.Expect),
 		"observe":          block.Flag(&o.Observe),
 		"verify_only":      block.Flag(&o.VerifyOnly),
 		"redact":           o.sanitizerLine("<json path or form field>...", 1),

@@ -27,6 +27,10 @@ import (
 type Options struct {
 	pipeline.Options
 
+	// Expect makes it an incident if no real delivery comes for this long. Each
+	// managed endpoint is watched by itself. Default: silence is no incident.
+	Expect option.Duration `json:"expect,omitempty"`
+
 	// SanitizersRaw change each verified body, in this order, before it is stored or delivered.
 	SanitizersRaw []json.RawMessage `json:"sanitizers,omitempty" caddy:"namespace=hookwall.sanitizers inline_key=name"`
 
@@ -56,6 +60,7 @@ func (o *Options) check() error {
 	}
 	mistakes.If(o.Observe && o.Resign != nil, "observe lets forgeries through, and resign would sign them: remove one of the two")
 	mistakes.If(o.Observe && o.Queue != nil, "observe lets forgeries through, and queue would sign them: remove one of the two")
+	mistakes.If(o.Expect != 0 && o.Expect.Time() < time.Second, "expect must be at least 1s, such as 6h")
 	const ignores = "verify_only checks the size and the signature alone, and would ignore %s: remove one of them"
 	mistakes.If(o.VerifyOnly && o.Queue != nil, fmt.Sprintf(ignores, "queue"))
 	mistakes.If(o.VerifyOnly && len(o.SanitizersRaw) > 0, fmt.Sprintf(ignores, "redact or sanitize"))
@@ -70,7 +75,7 @@ func (o *Options) load(ctx caddy.Context, app *App, d *gateway.Directive) (err e
 	if o.Queue != nil {
 		d.Queue = &o.Queue.Options
 	}
-	d.Checks.Options = o.Options
+	d.Checks.Options, d.Expect = o.Options, o.Expect.Time()
 	if d.Checks.Resign, err = o.Resign.keyring(ctx, app); err != nil {
 		return fmt.Errorf("resign: %w", err)
 	}

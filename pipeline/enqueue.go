@@ -100,6 +100,7 @@ func (d *queuedDelivery) message() *message.Message {
 		Method: r.Method, Host: r.Host, Target: sender.Target(r, d.call.Target), Path: cmp.Or(d.call.Path, r.URL.EscapedPath()),
 		TLS: r.TLS != nil, RemoteAddr: r.RemoteAddr, Header: maps.Clone(r.Header), Body: d.view.Body, Facts: d.outcome.Facts,
 	}
+	m.Test = d.call.Test
 	if local, known := r.Context().Value(http.LocalAddrContextKey).(net.Addr); known {
 		m.LocalAddr = local.String()
 	}

@@ -3,26 +3,34 @@ package admin
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// Acknowledge clears the store's losses, and returns those that it has cleared.
+// Acknowledge clears the store's losses, or ends an endpoint's incidents, and returns what it has cleared.
 var Acknowledge = Operation[AcknowledgeRequest, Acknowledged]{http.MethodPost, Prefix + "acknowledge", http.StatusOK}
 
-// An AcknowledgeRequest without UpTo clears all.
+// An empty AcknowledgeRequest clears all losses.
 type AcknowledgeRequest struct {
 	// UpTo is the time of the last loss that the operator has seen. Later ones stay.
 	UpTo time.Time `json:"up_to,omitzero"`
+	// Endpoint, if set, takes the place of the losses. The name of a hookwall_managed stands for all of its endpoints.
+	Endpoint string `json:"endpoint,omitempty"`
 }
 
-// Acknowledged are the losses that were cleared, oldest first.
+// Acknowledged are the losses that were cleared, oldest first, or the incidents that were ended.
 type Acknowledged struct {
-	Losses []store.Loss `json:"losses"`
+	Losses    []store.Loss        `json:"losses"`
+	Incidents []incident.Incident `json:"incidents,omitempty"`
 }
 
 func (s *Server) acknowledge(ctx context.Context, request AcknowledgeRequest) (Acknowledged, error) {
+	if request.Endpoint != "" {
+		return s.acknowledgeIncidents(ctx, request)
+	}
 	losses, err := s.Gateway.Store.Losses(ctx)
 	cleared := Acknowledged{Losses: []store.Loss{}}
 	var latest time.Time
@@ -39,4 +47,22 @@ func (s *Server) acknowledge(ctx context.Context, request AcknowledgeRequest) (A
 	}
 	// Not the present time, which would clear a loss that was noted since they were read.
 	return cleared, s.Gateway.Store.Acknowledge(ctx, latest)
+}
+
+func (s *Server) acknowledgeIncidents(ctx context.Context, request AcknowledgeRequest) (cleared Acknowledged, err error) {
+	cleared.Losses = []store.Loss{}
+	if !request.UpTo.IsZero() {
+		return cleared, invalid("up_to", "is for the store's losses: leave it out, or leave out endpoint")
+	}
+	for _, h := range s.Gateway.Catalog.Handlers() {
+		if strings.EqualFold(h.Directive, strings.TrimSpace(request.Endpoint)) {
+			cleared.Incidents, err = s.Gateway.Acknowledge(ctx, h.Directive, true)
+			return cleared, err
+		}
+	}
+	name, err := s.findEndpoint(ctx, "endpoint", request.Endpoint)
+	if err == nil {
+		cleared.Incidents, err = s.Gateway.Acknowledge(ctx, name, false)
+	}
+	return cleared, err
 }

@@ -27,6 +27,7 @@ var routes = []route{
 	Check.servedBy((*Server).check),
 	ListHandlers.servedBy((*Server).listHandlers),
 	Acknowledge.servedBy((*Server).acknowledge),
+	TestNotify.servedBy((*Server).testNotify),
 	Forget.servedBy((*Server).forget),
 	Pause.servedBy((*Server).pause),
 	Resume.servedBy((*Server).resume),
@@ -54,7 +55,6 @@ var routes = []route{
 // A Server is a running Hookwall, as the API sees it.
 type Server struct {
 	Gateway *gateway.Running
-	Surveys *SurveyCache
 }
 
 // A Source finds the server for one request, with a hold on its gateway that the handler releases.

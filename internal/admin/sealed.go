@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/oklog/ulid/v2"
@@ -41,18 +40,4 @@ func (s *Server) rekeyRecords(ctx context.Context, request RekeyRequest) (step e
 		step.Next = after.Message.String()
 	}
 	return step, err
-}
-
-// addEncryption notes which keys the stored records need.
-func (s *Server) addEncryption(ctx context.Context, status *Status) {
-	var err error
-	if status.Encryption, err = s.Gateway.Store.Usage(ctx); err != nil && status.Store.Error == "" {
-		status.Problems = append(status.Problems, "the records that each encryption key has sealed cannot be counted: "+err.Error())
-	}
-	for _, use := range status.Encryption.Others {
-		if use.Missing && use.Undelivered > 0 {
-			status.Problems = append(status.Problems, fmt.Sprintf("%d of the deliveries cannot be sent without the encryption key %s: "+
-				"add it to encryption_key, after the first", use.Undelivered, use.Key))
-		}
-	}
 }

@@ -1,9 +1,9 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"time"
@@ -38,13 +38,8 @@ type Status struct {
 	Incidents []incident.Incident `json:"incidents"`
 	// UnlistedIncidents counts those of managed endpoints that are left out, to keep a status short.
 	UnlistedIncidents int `json:"unlisted_incidents,omitempty"`
-	// Problems are the incidents' texts.
+	// Problems are the incidents' texts, and then the sums of the managed endpoints' incidents.
 	Problems []string `json:"problems"`
-}
-
-func (s *Status) note(kind incident.Type, endpoint, text string, facts incident.Facts) {
-	s.Incidents = append(s.Incidents, incident.Incident{Type: kind, Endpoint: endpoint, Since: s.Now, Text: text, Facts: facts})
-	s.Problems = append(s.Problems, text)
 }
 
 // StoreStatus is the state of a store.
@@ -68,85 +63,68 @@ type EndpointStatus struct {
 }
 
 // status answers even if the store has failed, which is when it is needed most.
-func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) {
-	g := s.Gateway
-	status := Status{
-		Now: time.Now().UTC(), Store: StoreStatus{Type: g.Place.Type(), Location: g.Place.Location()},
-		Endpoints: []EndpointStatus{}, Incidents: []incident.Incident{}, Problems: []string{},
-	}
-	queues, err := g.Store.Counts(ctx)
-	s.addStore(ctx, &status, err)
-	counts := map[string]store.Counts{}
-	for _, c := range queues {
-		sum := counts[c.Queue.Endpoint]
-		sum.Add(c)
-		counts[c.Queue.Endpoint] = sum
-	}
+func (s *Server) status(ctx context.Context, query StatusQuery) (status Status, err error) {
 	var names []string
+	if query.Endpoint != "" {
+		if query.Endpoint, err = s.findEndpoint(ctx, "endpoint", query.Endpoint); err != nil {
+			return status, err
+		}
+		names = []string{query.Endpoint}
+	}
+	g := s.Gateway
+	found := g.Inspect(ctx, query.Endpoint)
+	status = Status{Now: time.Now().UTC(), Endpoints: []EndpointStatus{}, Encryption: found.Encryption, Store: StoreStatus{
+		Type: g.Place.Type(), Location: g.Place.Location(), Unreadable: found.Queues == nil, Volatile: found.Store.Volatile, Losses: found.Store.Losses,
+	}}
+	if found.Store.Failure != nil {
+		status.Store.Error = found.Store.Failure.Error()
+	}
+	status.addIncidents(found.Incidents)
 	if query.Endpoint == "" {
-		names = s.summarize(ctx, &status, counts)
-		s.addEncryption(ctx, &status)
-	} else if name, err := s.findEndpoint(ctx, "endpoint", query.Endpoint); err != nil {
-		return status, err
-	} else {
-		names = []string{name}
+		names = s.summarize(&status, found)
 	}
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		s.addEndpoint(ctx, &status, name, counts[name], query.Reveal)
+		status.Endpoints = append(status.Endpoints, s.endpointStatus(ctx, name, found.Queues[name], status.Now, query.Reveal))
 	}
 	return status, nil
 }
 
-// addStore notes what is wrong with the store, given the error of reading its counts.
-func (s *Server) addStore(ctx context.Context, status *Status, readErr error) {
-	from, shown := s.Gateway.Store, &status.Store
-	note := func(kind incident.Type, text string) { status.note(kind, "", text, incident.Facts{}) }
-	if err := cmp.Or(from.Health(ctx), readErr); err != nil {
-		shown.Error, shown.Unreadable = err.Error(), readErr != nil
-		note(incident.StoreFailed, "the store has failed, and new deliveries get 503: "+shown.Error)
+// addIncidents lists all but the managed endpoints' older ones. The problems say how many of those there are.
+func (s *Status) addIncidents(list *incident.List) {
+	s.Incidents, s.Problems = []incident.Incident{}, []string{}
+	totals, listed := map[incident.Type]int{}, map[incident.Type]int{}
+	for group, count := range list.Counts {
+		totals[group.Type] += count
 	}
-	if shown.Volatile = from.Volatile(); shown.Volatile != "" {
-		note(incident.StoreVolatile, "the store is volatile, so queued deliveries get no 202: "+shown.Volatile)
+	for _, i := range list.Incidents {
+		if i.Directive == "" {
+			totals[i.Type]--
+		} else if listed[i.Type]++; listed[i.Type] > maxManagedRows {
+			continue
+		}
+		s.Incidents, s.Problems = append(s.Incidents, i), append(s.Problems, i.Text)
 	}
-	var err error
-	if shown.Losses, err = from.Losses(ctx); err != nil && shown.Error == "" {
-		note(incident.Unreadable, "the store's losses cannot be read: "+err.Error())
-	}
-	for _, loss := range shown.Losses {
-		note(incident.StoreLoss, "the store had a loss at "+loss.At.UTC().Format(time.RFC3339)+": "+loss.Cause)
-	}
-	if len(shown.Losses) > 0 {
-		note(incident.StoreLoss, "have the senders resend what was lost, then run `caddy hookwall acknowledge`")
+	s.UnlistedIncidents = list.Total() - len(s.Incidents)
+	for _, kind := range slices.Sorted(maps.Keys(listed)) {
+		// What makes one endpoint unavailable, such as a wrong key, seldom stops at one.
+		if totals[kind] > maxManagedRows || kind == incident.Unavailable {
+			s.Problems = append(s.Problems, fmt.Sprintf("in all, %d of the managed endpoints %s", totals[kind], kind.Several()))
+		}
 	}
 }
 
-// addEndpoint gives an endpoint its row, and notes what is wrong with it.
-func (s *Server) addEndpoint(ctx context.Context, status *Status, name string, counts store.Counts, reveal bool) {
-	catalog := s.Gateway.Catalog
-	note := func(holds bool, kind incident.Type, text string) {
-		if holds {
-			status.note(kind, name, text, incident.Facts{Pending: counts.Pending, Dead: counts.Dead, Oldest: counts.Oldest})
-		}
-	}
-	described, err := catalog.Describe(ctx, name)
-	note(err != nil, incident.Unreadable, fmt.Sprintf("%s cannot be read: %v", name, err))
-	e, live := EndpointStatus{Description: described, Queue: counts}, false
+// endpointStatus makes an endpoint's row from what can be read. What cannot is among the incidents.
+func (s *Server) endpointStatus(ctx context.Context, name string, counts store.Counts, now time.Time, reveal bool) EndpointStatus {
+	described, _ := s.Gateway.Catalog.Describe(ctx, name)
+	e := EndpointStatus{Description: described, Queue: counts}
 	for i, slot := range e.Slots {
-		e.Slots[i].Expired = !slot.Until.IsZero() && !status.Now.Before(slot.Until)
-		live = live || !e.Slots[i].Expired
+		e.Slots[i].Expired = !slot.Until.IsZero() && !now.Before(slot.Until)
 	}
 	if e.AwaitsSecret {
-		e.Offers, err = s.offers(name, reveal)
-		note(err != nil, incident.Unreadable, fmt.Sprintf("the secrets offered to %s cannot be read: %v", name, err))
+		e.Offers, _ = s.offers(name, reveal)
 	}
-	note(!e.Configured && counts.Undelivered() > 0, incident.NotConfigured, name+" has undelivered deliveries but is not in the configuration: "+catalog.HowToRestore(name))
-	note(e.Configured && counts.Dead > 0, incident.DeadLetter, name+" has dead letters: mend the application, "+
-		"then run `caddy hookwall deliveries replay --endpoint "+name+" --state dead`")
-	note(e.AwaitsSecret && !live, incident.SecretPending, name+" waits for its secret: register its URL with the sender, "+
-		"then put what `caddy hookwall status --reveal` shows "+catalog.WhereSecretGoes(name))
-	note(!e.AwaitsSecret && !live && len(e.Slots) > 0, incident.SecretExpired, "every key of "+name+" has expired, so it refuses all deliveries: give it a new one")
-	status.Endpoints = append(status.Endpoints, e)
+	return e
 }
 
 func (s *Server) offers(endpoint string, reveal bool) ([]gateway.OfferedSecret, error) {

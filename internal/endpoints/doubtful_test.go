@@ -30,7 +30,7 @@ func TestADoubtfulEndpointIsDisabledUntilItIsEnabledOrRotated(t *testing.T) {
 		if v, err := f.Manager.Get(ctx, a.ID); v.State != endpoints.Disabled || !strings.Contains(v.Problem, "a repair") {
 			t.Errorf("it is %s, with the problem %q: %v", v.State, v.Problem, err)
 		}
-		if s, err := f.Survey(ctx); s.Disabled != 2 || len(s.Troubled) != 2 {
+		if s, err := f.Survey(ctx, func(*View, bool) {}); s.Disabled != 2 || len(s.Troubled) != 2 {
 			t.Errorf("the survey is %+v, %v", s, err)
 		}
 
@@ -39,7 +39,7 @@ func TestADoubtfulEndpointIsDisabledUntilItIsEnabledOrRotated(t *testing.T) {
 		_, err = f.Rotate(ctx, b.ID, endpoints.Rotation{NewKeys: endpoints.NewKeys{Secret: new("fresh")}})
 		must(t, err)
 		f.wantSecrets(b.URL, nil, "fresh")
-		if s, err := f.Survey(ctx); s.Enabled != 2 || len(s.Troubled) != 0 {
+		if s, err := f.Survey(ctx, func(*View, bool) {}); s.Enabled != 2 || len(s.Troubled) != 0 {
 			t.Errorf("the survey is %+v, %v", s, err)
 		}
 	})

@@ -122,8 +122,14 @@ func (m *Manager) Revision(ctx context.Context) (Revision, error) {
 	return Revision{m.changes.Load(), sha256.Sum256([]byte(strings.Join(keys, " ")))}, err
 }
 
-// Survey reads every endpoint.
-func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
+// HasChanged reports whether any endpoint has changed since a revision. It does not look at the keys.
+func (m *Manager) HasChanged(since Revision) bool { return m.changes.Load() != since.changes }
+
+// IsOpen reports whether the operator means the endpoint to take requests. One that a repair has disabled is.
+func (v *View) IsOpen() bool { return v.State == Enabled || v.State == Disabled && v.Problem == doubt }
+
+// Survey reads every endpoint, and shows it to visit. Of one that is not open, the view only says what it is and whose.
+func (m *Manager) Survey(ctx context.Context, visit func(v *View, open bool)) (s Survey, err error) {
 	counts := map[State]*int{Enabled: &s.Enabled, Disabled: &s.Disabled, Deleted: &s.Deleted}
 	// One look at the storage serves all, where Open would take one for each that fails.
 	if _, err := m.Vault.load(ctx); err != nil {
@@ -136,9 +142,11 @@ func (m *Manager) Survey(ctx context.Context) (s Survey, err error) {
 			s.OlderKey++
 		}
 		if e.Disabled || e.State() == Deleted {
+			visit(&View{ID: e.ID, Handler: e.Handler, Scheme: e.Scheme, Owner: e.Owner}, false)
 			return true
 		}
 		v, _ := m.summarize(e, c, sealed)
+		visit(&v, true)
 		if v.Problem == "" {
 			if v.AwaitsSecret {
 				s.Awaiting = append(s.Awaiting[max(0, len(s.Awaiting)+1-maxTroubled):], e.ID)

@@ -19,6 +19,9 @@ import (
 // ErrNoEndpoint means that no endpoint of the configuration or the store has a name.
 var ErrNoEndpoint = endpoints.ErrNotFound
 
+// unknownDirective stands for that of a managed endpoint whose handler has left the configuration.
+const unknownDirective = "managed"
+
 // A Catalog finds any endpoint: a static one, which a hookwall directive defines,
 // or a managed one, which is a record in the store. Whoever asks it need not know which.
 type Catalog struct {
@@ -87,7 +90,7 @@ func (c *Catalog) Label(ctx context.Context, name string) string {
 	if entry, err := c.runtime.registry.ByID(ctx, name); err == nil && c.handlers[entry.Handler] != nil {
 		return c.handlers[entry.Handler][0].Name
 	}
-	return "managed"
+	return unknownDirective
 }
 
 // HowToRestore tells the operator how to get the deliveries of an endpoint that has left the configuration moving.
@@ -139,12 +142,18 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 	}
 	v, err := c.Manager().Get(ctx, name)
 	d.Schemes, d.AwaitsSecret = []string{e.entry.Scheme}, v.AwaitsSecret
+	d.Slots = managedSlots(&v)
+	return d, err
+}
+
+// managedSlots describes a managed endpoint's secrets, but for one that is pending.
+func managedSlots(v *endpoints.View) (slots []observe.Slot) {
 	for _, slot := range v.Secrets {
 		if !v.AwaitsSecret || slot.Name != endpoints.Current {
-			d.Slots = append(d.Slots, observe.Slot{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})
+			slots = append(slots, observe.Slot{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})
 		}
 	}
-	return d, err
+	return slots
 }
 
 // staticSlots describes the keys that the configuration gives an endpoint.

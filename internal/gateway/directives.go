@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
@@ -29,6 +30,8 @@ type Directive struct {
 	Checks pipeline.Config
 	// Queue is nil if deliveries are inline.
 	Queue *queue.Options
+	// Expect is how long a silence makes an incident, or zero.
+	Expect time.Duration
 
 	// options are Queue with its defaults. A directive without a queue has those alone, to work off what it queued before.
 	options queue.Options

@@ -28,8 +28,8 @@ type Config struct {
 	Vault      *endpoints.Vault
 	// Keys seal stored requests and replies.
 	Keys seal.Keys
-	// Notify is nil if incidents are posted nowhere.
-	Notify *notify.Receiver
+	// Notify is where incidents are announced.
+	Notify []*notify.Receiver
 	// Mask stands before Caddy's logs, and is told of each credential.
 	Mask   *logmask.Mask
 	Logger *zap.Logger
@@ -47,12 +47,17 @@ type Gateway struct {
 	// events and stopNotify are set by Start.
 	events     observe.Listener
 	stopNotify func()
+	// life ends with Close.
+	life        context.Context
+	endLife     func()
+	inspections inspections
 }
 
 // New returns a gateway without endpoints. It touches no store.
 func New(config Config) *Gateway {
 	g := &Gateway{config: config, Requests: observe.Sampled(config.Logger)}
 	g.Directives = newDirectives(g)
+	g.life, g.endLife = context.WithCancel(context.Background())
 	return g
 }
 
@@ -73,9 +78,7 @@ func (g *Gateway) Start(events observe.Listener) {
 	ctx, cancel := context.WithCancel(context.Background())
 	g.events, g.stopNotify = events, cancel
 	r.setStarted(r, true)
-	if g.config.Notify != nil {
-		go g.notify(ctx, r.watcher)
-	}
+	r.watchIncidents(ctx)
 	if len(g.Directives.handlers) > 0 {
 		g.warnOfLostKey()
 	}
@@ -92,6 +95,7 @@ func (g *Gateway) Stop() {
 // Close gives up the configuration's hold on the store and the metrics. It may follow a failed load, and be called again.
 func (g *Gateway) Close() {
 	g.Stop()
+	g.endLife()
 	for _, release := range g.Directives.releases {
 		release()
 	}

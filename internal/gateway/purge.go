@@ -28,6 +28,9 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 		if jobs, err = r.dropAll(ctx, id); err != nil {
 			return err
 		}
+		if err := r.Pulses.Forget(ctx, id); err != nil {
+			return err
+		}
 		return errors.Join(r.Store.SetPaused(ctx, queue, false), r.forgetLocally(id))
 	})
 	if errors.Is(err, endpoints.ErrNotFound) && jobs > 0 {
@@ -70,6 +73,7 @@ func (r *runtime) endpointChanged(id string) {
 		if found, err := r.Store.FindEndpoints(context.Background(), store.EndpointQuery{ID: id}); err != nil || len(found) > 0 {
 			return
 		}
+		_ = r.Pulses.Forget(context.Background(), id) // the purge has erased what was stored, and this only keeps it from coming back
 		if err := r.forgetLocally(id); err != nil {
 			storeLogger().Error("the secrets that were offered to a purged endpoint could not be removed", zap.String("endpoint", id), zap.Error(err))
 		}

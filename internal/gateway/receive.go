@@ -99,6 +99,9 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 	}
 	site.SetPlaceholders(r, outcome)
 	defer v.gateway.observer(running).Request(outcome)
+	if running != nil {
+		defer running.Pulses.Request(outcome)
+	}
 	err := to.route.checks.Serve(w, r, call, outcome)
 	if outcome.OfferedSecret != "" {
 		v.gateway.saveOfferedSecret(outcome)

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"os"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
@@ -62,6 +61,7 @@ func workerReports(r *runtime) queue.Reports {
 		Attempted: func(job *store.Job) {
 			current := r.current.Load()
 			current.gateway.observer(current).Attempt(current.Catalog.Label(context.Background(), job.Endpoint), job)
+			r.Pulses.Attempt(job)
 			if job.State == store.Dead {
 				r.watcher.Nudge()
 			}
@@ -76,21 +76,4 @@ func workerReports(r *runtime) queue.Reports {
 		},
 		StoreFailed: func(err error) { log().Error("the queue's workers are waiting for the store", zap.Error(err)) },
 	}
-}
-
-// notify posts incidents until ctx ends.
-func (g *Gateway) notify(ctx context.Context, watcher *notify.Watcher) {
-	host, _ := os.Hostname() // a message can do without
-	watcher.Run(ctx, notify.Watch{
-		To: g.config.Notify, Host: host, Survey: g.Survey,
-		Failed: func(kind, endpoint string, last bool, err error) {
-			Metrics.NotifyFailed()
-			fields := []zap.Field{zap.String("type", kind), zap.String("endpoint", endpoint), zap.Error(err)}
-			if last {
-				g.config.Logger.Error("gave up on a notification: check the notify URL, then run `caddy reload --force`", fields...)
-			} else {
-				g.config.Logger.Warn("a notification failed, and will be repeated", fields...)
-			}
-		},
-	})
 }

@@ -1,4 +1,4 @@
-package admin
+package gateway
 
 import (
 	"testing"
@@ -7,12 +7,12 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 )
 
-func TestOnlyALargeSurveyOutlivesAChange(t *testing.T) {
+func TestOnlyALargeRosterOutlivesAChange(t *testing.T) {
 	expires := time.Now()
 	for endpointCount, outlives := range map[int]bool{0: false, maxResurveyed: false, maxResurveyed + 1: true} {
-		c := SurveyCache{survey: endpoints.Survey{Enabled: endpointCount}, expires: expires}
-		if before := expires.Add(-time.Second); !c.serves(before, true) || c.serves(before, false) != outlives || c.serves(expires, true) {
-			t.Errorf("a survey of %d endpoints is kept for too long or too briefly", endpointCount)
+		r := roster{Survey: endpoints.Survey{Enabled: endpointCount}, taken: expires.Add(-rosterFor)}
+		if before := expires.Add(-time.Second); !r.serves(before, true) || r.serves(before, false) != outlives || r.serves(expires, true) {
+			t.Errorf("a roster of %d endpoints is kept for too long or too briefly", endpointCount)
 		}
 	}
 }

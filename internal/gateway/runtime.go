@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
@@ -40,6 +41,11 @@ type runtime struct {
 	events   *observe.Bus
 	offered  OfferedSecrets
 	watcher  *notify.Watcher
+	// Pulses and sightings are what the incidents remember. Tracking counts the goroutines that save and announce them.
+	Pulses       *incident.Tracker
+	sightings    incident.Sightings
+	tracking     sync.WaitGroup
+	stopTracking func()
 	// started are the configurations that have started and not stopped. current is the last of them, or the last there was.
 	starting sync.Mutex
 	started  []*Running
@@ -70,6 +76,7 @@ func openRuntime(place engine.Place, keys seal.Keys) (_ *runtime, err error) {
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
 	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
+	r.trackIncidents(place.Shared())
 	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
 		return r.current.Load().Admit(ctx, size)
 	}})
@@ -116,6 +123,7 @@ func (r *runtime) Destruct() error {
 	defer atExit.open.Delete(r)
 	r.closed = true
 	r.Workers.Close()
+	r.saveIncidents()
 	r.registry.Close()
 	r.events.Close()
 	return r.Store.Close()
@@ -129,6 +137,7 @@ func (r *runtime) flush() error {
 		return nil
 	}
 	r.Workers.Close()
+	r.saveIncidents()
 	return r.Store.Flush()
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -14,7 +15,7 @@ const surveyTimeout = 5 * time.Second
 // Metrics outlive configurations, each of which has a new registry.
 var Metrics = observe.NewMetrics()
 
-// Survey looks up the store, the queues and the keys, for the metrics and for notify.
+// Survey looks up the store, the queues and the keys, and the incidents, for the metrics.
 func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
 	s := &observe.Survey{Slots: map[string][]observe.Slot{}}
 	for name, e := range g.Directives.static {
@@ -30,9 +31,22 @@ func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
 		if losses, err := r.Store.Losses(ctx); err == nil {
 			s.Losses = append([]store.Loss{}, losses...)
 		}
+		s.Incidents = countIncidents(r.routineIncidents(ctx))
 	}
 	s.Now = time.Now()
 	return s
+}
+
+// countIncidents gives the store's types a series even at zero, so that the metric is never missing.
+func countIncidents(list *incident.List) map[observe.IncidentGroup]int {
+	counts := map[observe.IncidentGroup]int{}
+	for _, kind := range incident.OfStore {
+		counts[observe.IncidentGroup{Type: string(kind)}] = 0
+	}
+	for group, count := range list.Counts {
+		counts[observe.IncidentGroup{Type: string(group.Type), Label: group.Label}] = count
+	}
+	return counts
 }
 
 // queuesByLabel returns the queues that have something to show, or nil if the store cannot be read.

@@ -8,6 +8,7 @@ package incident
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
@@ -50,6 +51,13 @@ const (
 	Unreadable Type = "unreadable"
 )
 
+// OfTraffic are the types that come from a Pulse, and OfEndpoints all that an endpoint can have.
+var (
+	OfTraffic   = []Type{Refused, ApplicationFailing, Limited, Silence}
+	OfEndpoints = append([]Type{Backlog, DeadLetter, SecretExpiring, SecretExpired, SecretPending, NotConfigured, Unavailable}, OfTraffic...)
+	OfStore     = []Type{StoreFailed, StoreVolatile, StoreLoss, HistoryFailed, KeyMissing, Unreadable}
+)
+
 // Warns reports whether incidents of a type tell of trouble to come, or that may be none. The others cost deliveries now.
 func (t Type) Warns() bool {
 	return t == Silence || t == Backlog || t == SecretExpiring || t == SecretPending || t == HistoryFailed
@@ -57,7 +65,7 @@ func (t Type) Warns() bool {
 
 // Acknowledgeable reports whether `acknowledge` ends incidents of a type. The others end when their cause is mended.
 func (t Type) Acknowledgeable() bool {
-	return t == Refused || t == ApplicationFailing || t == Limited || t == Silence || t == StoreLoss
+	return slices.Contains(OfTraffic, t) || t == StoreLoss
 }
 
 // An Incident is one thing that is wrong. The JSON is the API's.
@@ -117,7 +125,7 @@ var wordings = map[Type]struct{ several, over string }{
 	StoreLoss:          {over: "the losses of %s are acknowledged"},
 	HistoryFailed:      {over: "%s keeps the history again"},
 	KeyMissing:         {over: "no delivery in %s waits for a missing encryption key any more"},
-	Unreadable:         {"cannot be read", "%s can be read again"},
+	Unreadable:         {over: "%s can be read again"},
 }
 
 // Several returns what is said of several endpoints that have this type, such as "have dead letters".

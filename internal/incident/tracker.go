@@ -21,8 +21,14 @@ const (
 	troubledPrefix = "troubled/"
 )
 
-// batchSize is how many pulses are read or written at once, which keeps each of the store's transactions short.
-const batchSize = 250
+const (
+	// batchSize is how many pulses are read or written at once, which keeps each of the store's transactions short.
+	batchSize = 250
+	// saveEvery is well within the time for which notify lets an incident settle.
+	saveEvery = 500 * time.Millisecond
+	// retryAfter is the wait after a failed save.
+	retryAfter = 5 * time.Second
+)
 
 // A Tracker keeps each endpoint's Pulse in the store, apart from the history, which may be off.
 //
@@ -39,11 +45,13 @@ type Tracker struct {
 	unsaved map[string]*news
 	// urgent names the endpoints whose news Save stores in any case.
 	urgent map[string]bool
+	// wake tells Run of those.
+	wake chan struct{}
 }
 
 // NewTracker reads nothing.
 func NewTracker(memos store.Memos, now func() time.Time) *Tracker {
-	return &Tracker{memos: memos, now: now, unsaved: map[string]*news{}, urgent: map[string]bool{}}
+	return &Tracker{memos: memos, now: now, unsaved: map[string]*news{}, urgent: map[string]bool{}, wake: make(chan struct{}, 1)}
 }
 
 // note changes an endpoint's news. Change reports whether that has made it urgent.
@@ -55,8 +63,52 @@ func (t *Tracker) note(endpoint string, change func(n *news, now time.Time) bool
 		n = new(news)
 		t.unsaved[endpoint] = n
 	}
-	if change(n, t.now()) {
+	if change(n, t.now()) && !t.urgent[endpoint] {
 		t.urgent[endpoint] = true
+		select {
+		case t.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// A Pace says how often Run saves.
+type Pace struct {
+	// Urgent is the least time between two saves, and Calm gives the time between two of all news.
+	Urgent time.Duration
+	Calm   func() time.Duration
+	// Changed hears that an incident has started or ended.
+	Changed func()
+}
+
+// Run saves until ctx ends. It reports no failure: the news is kept, and the store tells of its own.
+func (t *Tracker) Run(ctx context.Context, pace Pace) {
+	ticker := time.NewTicker(saveEvery)
+	defer ticker.Stop()
+	for savedAll := time.Now(); ; {
+		var changed bool
+		var err error
+		select {
+		case <-ctx.Done():
+			return
+		case <-t.wake:
+			changed, err = t.save(ctx, false)
+		case <-ticker.C:
+			if changed, err = t.Save(ctx); time.Since(savedAll) >= pace.Calm() {
+				savedAll, err = time.Now(), t.SaveAll(ctx)
+			}
+		}
+		if changed {
+			pace.Changed()
+		}
+		wait := pace.Urgent
+		if err != nil {
+			wait = max(wait, retryAfter)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
+		}
 	}
 }
 
@@ -104,14 +156,16 @@ func (t *Tracker) Forget(ctx context.Context, endpoint string) error {
 
 // Save stores the bad news, and the good news of each endpoint that any instance has found
 // troubled. It reports whether an incident has started or ended. Without news it touches no store.
-func (t *Tracker) Save(ctx context.Context) (changed bool, err error) {
+func (t *Tracker) Save(ctx context.Context) (changed bool, err error) { return t.save(ctx, true) }
+
+func (t *Tracker) save(ctx context.Context, goodNewsToo bool) (changed bool, err error) {
 	t.saving.Lock()
 	defer t.saving.Unlock()
 	t.mu.Lock()
 	hasGoodNews := len(t.unsaved) > len(t.urgent)
 	t.mu.Unlock()
 	var troubled []store.Memo
-	if hasGoodNews {
+	if goodNewsToo && hasGoodNews {
 		// The good news of any further ones waits for SaveAll.
 		if troubled, err = t.memos.ListMemos(ctx, troubledPrefix, "", 4*batchSize); err != nil {
 			return false, err
@@ -231,7 +285,7 @@ func decodePulse(stored ...[]byte) Pulse {
 	return Pulse{}
 }
 
-// A Reach says which pulses Pulses visits beside the named ones.
+// A Reach says which pulses Visit shows beside the named ones.
 type Reach int
 
 // The reaches.
@@ -241,9 +295,9 @@ const (
 	All
 )
 
-// Pulses visits the pulses of the named endpoints, and then of the others within reach that have one.
+// Visit shows the pulses of the named endpoints, and then of the others within reach that have one.
 // They include all that this instance has seen until now.
-func (t *Tracker) Pulses(ctx context.Context, names []string, reach Reach, visit func(endpoint string, p *Pulse)) error {
+func (t *Tracker) Visit(ctx context.Context, names []string, reach Reach, visit func(endpoint string, p *Pulse)) error {
 	// A store that takes no writes may still be read, and show adds what it lacks.
 	_, _ = t.Save(ctx)
 	t.saving.Lock()

@@ -29,6 +29,8 @@ type Message struct {
 	Facts
 	// Route names the directive that accepted it, among those of its endpoint. Format 1 has none.
 	Route string `cbor:"15,keyasint,omitempty"`
+	// Test is set if an operator asked for it. Only its job stores that.
+	Test bool `cbor:"-"`
 }
 
 // Facts are what the application is told of a message, in the Hookwall-* headers.

@@ -21,6 +21,7 @@ var (
 	storeUp       = gauge("store_up", "Whether the store can be read and takes writes.")
 	storeVolatile = gauge("store_volatile", "Whether a restart of the store may lose queued deliveries.")
 	storeLosses   = gauge("store_losses", "The store's losses that nobody has acknowledged.")
+	incidents     = gauge("incidents", "Incidents that are open.", "endpoint", "type")
 )
 
 func gauge(name, help string, labels ...string) *prometheus.Desc {
@@ -44,7 +45,7 @@ type collector struct {
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
 	c.counters.Describe(out)
 	for _, desc := range []*prometheus.Desc{
-		queuePending, queueDead, queueBytes, queueAge, queuePaused, secretUsed, secretExpiry, storeUp, storeVolatile, storeLosses,
+		queuePending, queueDead, queueBytes, queueAge, queuePaused, secretUsed, secretExpiry, storeUp, storeVolatile, storeLosses, incidents,
 	} {
 		out <- desc
 	}
@@ -61,6 +62,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	put(out, storeVolatile, oneIf(survey.Volatile != ""))
 	if survey.Losses != nil {
 		put(out, storeLosses, float64(len(survey.Losses)))
+	}
+	for group, count := range survey.Incidents {
+		put(out, incidents, float64(count), group.Label, group.Type)
 	}
 
 	queues, slots := c.metrics.gauged(survey)

@@ -7,7 +7,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// A Survey is the state of the store, the queues and the keys at one moment. The gauges and notify read it.
+// A Survey is the state of the store, the queues and the keys at one moment. The gauges read it.
 type Survey struct {
 	Now     time.Time
 	StoreUp bool
@@ -20,7 +20,12 @@ type Survey struct {
 	// Slots are the keys in the configuration, by endpoint label. A name
 	// repeats if handlers that share an endpoint give it different expiries.
 	Slots map[string][]Slot
+	// Incidents counts those that are open.
+	Incidents map[IncidentGroup]int
 }
+
+// An IncidentGroup is a type of incident under an endpoint label, which is empty for the store's.
+type IncidentGroup struct{ Type, Label string }
 
 // A Slot describes a secret or public key, and never holds it. The JSON is the API's.
 type Slot struct {

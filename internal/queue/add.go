@@ -20,7 +20,7 @@ func (w *Workers) Add(ctx context.Context, m *message.Message, claim dedupe.Clai
 	}
 	job := store.Job{
 		ID:       store.JobID{Message: ulid.MustNew(ulid.Now(), &w.entropy), Destination: store.App},
-		Endpoint: m.Endpoint, SenderID: m.SenderID, Event: m.Event, Size: int64(len(encoded)), State: store.Pending,
+		Endpoint: m.Endpoint, SenderID: m.SenderID, Event: m.Event, Size: int64(len(encoded)), State: store.Pending, Test: m.Test,
 	}
 	ticket := &Ticket{ID: job.ID.Message, workers: w, job: job.ID, wait: o.Wait.Time(), first: make(chan firstAttempt, 1)}
 	ticket.prepare()

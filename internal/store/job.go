@@ -69,6 +69,8 @@ type Job struct {
 	ResentAs ulid.ULID `cbor:"11,keyasint,omitzero"`
 	// SealedWith names the encryption key of the message, or is empty if that is in the clear. Sealed texts name their own.
 	SealedWith string `cbor:"12,keyasint,omitempty"`
+	// Test is set if an operator asked for the delivery.
+	Test bool `cbor:"30,keyasint,omitempty"`
 	// Source stands for the address that a refused request came from.
 	Source string `cbor:"20,keyasint,omitempty"`
 	// Marks are the encoded marks that a Failed job had claimed. A replay claims them again.
