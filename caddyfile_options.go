@@ -49,6 +49,7 @@ func (o *Options) caddyfileOptions(helper httpcaddyfile.Helper) block.Options {
 		"on_store_failure": block.Text("refuse|deliver", &o.OnStoreFailure),
 		"body_guard":       block.DurationOrOff(&o.BodyGuard),
 		"backend_timeout":  block.Duration(&o.BackendTimeout),
+		"keep":             {Syntax: "bodies|refused <duration, such as 7d>, once for each", Repeats: true, Parse: o.parseKeep},
 		"observe":          block.Flag(&o.Observe),
 		"verify_only":      block.Flag(&o.VerifyOnly),
 		"redact":           o.sanitizerLine("<json path or form field>...", 1),
@@ -100,6 +101,14 @@ func (o *Options) parseRejectionLimit(args []string) (ok bool) {
 	}
 	o.RejectionLimit, ok = block.ParseRate(args)
 	return ok
+}
+
+func (o *Options) parseKeep(args []string) (ok bool) {
+	if len(args) == 0 {
+		return false
+	}
+	target := map[string]*option.Duration{"bodies": &o.Keep.Bodies, "refused": &o.Keep.Refused}[option.Fold(args[0])]
+	return target != nil && *target == 0 && (block.IsOff(args[1:]) || block.Duration(target).Parse(args[1:]))
 }
 
 func (o *Options) parseIDFrom(args []string) bool {

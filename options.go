@@ -56,6 +56,8 @@ func (o *Options) check() error {
 	}
 	mistakes.If(o.Observe && o.Resign != nil, "observe lets forgeries through, and resign would sign them: remove one of the two")
 	mistakes.If(o.Observe && o.Queue != nil, "observe lets forgeries through, and queue would sign them: remove one of the two")
+	mistakes.If(o.Keep.Refused > 0 && len(o.SanitizersRaw) > 0,
+		"`keep refused` stores bodies as they came, with all that redact or sanitize would remove: remove one of the two")
 	const ignores = "verify_only checks the size and the signature alone, and would ignore %s: remove one of them"
 	mistakes.If(o.VerifyOnly && o.Queue != nil, fmt.Sprintf(ignores, "queue"))
 	mistakes.If(o.VerifyOnly && len(o.SanitizersRaw) > 0, fmt.Sprintf(ignores, "redact or sanitize"))

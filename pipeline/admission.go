@@ -69,7 +69,7 @@ func (g *rejectionGuard) checkStrict() *answer {
 // closedFor returns how long the guard stays closed to this client, or zero.
 func (g *rejectionGuard) closedFor() time.Duration {
 	limit := *g.config.RejectionLimit
-	if limit == 0 {
+	if limit == 0 || g.isRetry {
 		return 0
 	}
 	return g.call.State.refusals.Wait(g.key(), limit, g.view.Now)
@@ -89,7 +89,7 @@ func (g *rejectionGuard) count(a *answer, checkIsCounted bool) *answer {
 	case missingSignature: // some senders ask for the challenge before every delivery
 		counts = g.habits.Challenge == ""
 	}
-	if !counts || limit == 0 {
+	if !counts || limit == 0 || g.isRetry {
 		return a
 	}
 	if wait := g.call.State.refusals.Count(g.key(), limit, g.view.Now); wait > 0 {

@@ -45,7 +45,7 @@ func (b *body) read() *answer {
 	if b.r.ContentLength > limit {
 		return tooLarge(fmt.Sprintf("the body is %d bytes, and the limit is %d: raise max_body", b.r.ContentLength, limit))
 	}
-	if b.r.Body == nil {
+	if b.r.Body == nil || b.isRetry {
 		b.complete = true
 		return nil
 	}

@@ -60,7 +60,7 @@ func (c stoppedCopy) note() {
 		return
 	}
 	if first == c.plan.id ||
-		c.call.State.repeatable.Count(c.planner.verified.key("\x00copies of "+c.config.Name), notedCopiesPerMinute, c.view.Now) > 0 {
+		c.call.State.repeatable.Count(c.planner.verified.key("\x00copies of "+c.config.Name), notedCopiesPerMinute, c.config.Now()) > 0 {
 		return
 	}
 	note := dedupe.Note{Mark: c.endpoint.mark(dedupe.IDKind, c.plan.id, c.config.Dedupe.Time()), For: cmp.Or(marks.Guard.Key, marks.Seek.Guard)}

@@ -91,6 +91,9 @@ func (d *duplicateCheck) takeClaim() *answer {
 func (d *duplicateCheck) marks() dedupe.Delivery {
 	marks, window := d.plan.marks, d.endpoint.replayWindow(d.verified)
 	marks.Body, marks.Budget, marks.Endpoint = d.verified.digest, d.budget.forClaim(), d.endpoint.tag()
+	if d.isRetry { // a hang-up's receipt awaits the sender itself
+		marks.Seek.Once = dedupe.Key{}
+	}
 	marks.Nonce = d.endpoint.mark(dedupe.NonceKind, d.verified.Nonce, window)
 	marks.Token = d.endpoint.mark(dedupe.TokenKind, d.verified.Token, window)
 	return marks

@@ -59,6 +59,8 @@ type Endpoint struct {
 	idPaths              [][]string
 	// credentialHeaders are those that may hold a token or a password.
 	credentialHeaders []string
+	// tokenHeaders are those in which the scheme's sender shows the secret itself.
+	tokenHeaders []string
 
 	// digestFor is how long a delivery without an id is remembered.
 	digestFor time.Duration
@@ -87,7 +89,11 @@ func New(c Config) (*Endpoint, error) {
 	}
 	e := &Endpoint{config: c, habits: schemes.HabitsOf(c.Scheme), keyring: keyring}
 	e.applyDefaults()
-	e.credentialHeaders = append(normalized(schemes.CredentialsOf(c.Scheme).Headers, http.CanonicalHeaderKey), "Authorization")
+	credentials := schemes.CredentialsOf(c.Scheme)
+	e.credentialHeaders = append(normalized(credentials.Headers, http.CanonicalHeaderKey), "Authorization")
+	if !credentials.Signed {
+		e.tokenHeaders = normalized(credentials.Headers, http.CanonicalHeaderKey)
+	}
 	e.contentTypes, e.events = newGlobs(e.config.ContentTypes), newGlobs(e.config.Events)
 	for _, text := range e.config.AllowFrom {
 		e.allowFrom = append(e.allowFrom, parseRanges(text)...)

@@ -56,7 +56,7 @@ func (d *queuedDelivery) rehearse() *answer {
 
 // enqueue stores the message and answers its sender. It returns a refusal if the message could not be stored.
 func (d *queuedDelivery) enqueue() *answer {
-	stored, err := d.call.Enqueue(d.r.Context(), d.message(), d.claim.held)
+	stored, err := d.call.Enqueue(d.r.Context(), d.message(d.verified), d.claim.held)
 	if errors.Is(err, ErrQueueFull) {
 		return &answer{code: unavailable, cause: "the queue is full: check the application, drop dead letters, or raise max_size"}
 	} else if err != nil {
@@ -94,23 +94,23 @@ func (d *queuedDelivery) enqueue() *answer {
 }
 
 // message returns the request as it is stored: without its credentials, or the headers of its connection.
-func (d *queuedDelivery) message() *message.Message {
-	r := d.r
+func (r *request) message(v *verified) *message.Message {
+	sent := r.r
 	m := &message.Message{
-		Method: r.Method, Host: r.Host, Target: sender.Target(r, d.call.Target), Path: cmp.Or(d.call.Path, r.URL.EscapedPath()),
-		TLS: r.TLS != nil, RemoteAddr: r.RemoteAddr, Header: maps.Clone(r.Header), Body: d.view.Body, Facts: d.outcome.Facts,
+		Method: sent.Method, Host: sent.Host, Target: sender.Target(sent, r.call.Target), Path: cmp.Or(r.call.Path, sent.URL.EscapedPath()),
+		TLS: sent.TLS != nil, RemoteAddr: sent.RemoteAddr, Header: maps.Clone(r.asSent), Body: r.view.Body, Facts: r.outcome.Facts,
 	}
-	if local, known := r.Context().Value(http.LocalAddrContextKey).(net.Addr); known {
+	if local, known := sent.Context().Value(http.LocalAddrContextKey).(net.Addr); known {
 		m.LocalAddr = local.String()
 	}
 	for _, name := range [...]string{"Cookie", "Connection", "Upgrade", "Expect", "Trailer", "Content-Length"} {
 		delete(m.Header, name)
 	}
-	if name := d.verified.SecretHeader; name != "" {
+	if name := v.SecretHeader; name != "" {
 		m.Header[name] = []string{message.TokenNotStored}
 	}
-	if d.call.Credential != "" {
-		forward.ReplaceInURL(m, d.call.Credential, message.KeyNotStored)
+	if r.call.Credential != "" {
+		forward.ReplaceInURL(m, r.call.Credential, message.KeyNotStored)
 	}
 	return m
 }

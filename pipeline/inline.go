@@ -35,6 +35,9 @@ func (d *inlineDelivery) resign() *answer {
 	if d.verified.toQueue {
 		return nil
 	}
+	if d.config.Keep != (Keep{}) && (d.body.sanitized || signer.Resign != nil) {
+		d.asSent = d.asSent.Clone()
+	}
 	if d.body.sanitized {
 		signer.AsSender(d.r, &d.view, d.verified.Slot)
 	}
@@ -49,6 +52,12 @@ func (d *inlineDelivery) resign() *answer {
 
 // deliver relays the application's reply, which settles the claim, or answers in its place.
 func (d *inlineDelivery) deliver() {
+	keep := 0
+	if d.claim.held != nil && d.duplicates.onDuplicate() == "replay" {
+		keep = maxKeptReply
+	}
+	reply := forward.NewRecorder(d.w, keep)
+	defer d.startKeeping(reply)()
 	dropConnectionHeaders(d.r.Header)
 	d.body.lend()
 	forward.SetHeaders(d.r.Header, &d.outcome.Facts)
@@ -59,11 +68,6 @@ func (d *inlineDelivery) deliver() {
 	// The request is changed in place because Caddy's placeholders point at it.
 	*d.r = *d.r.WithContext(ctx)
 
-	keep := 0
-	if d.claim.held != nil && d.duplicates.onDuplicate() == "replay" {
-		keep = maxKeptReply
-	}
-	reply := forward.NewRecorder(d.w, keep)
 	reply.Bare, reply.BeforeAnswer = d.habits.BareAnswers, d.claim.hangUp.noteAnswer
 	var kept *message.Reply
 	d.outcome.Result = message.Failed // until the reply says otherwise
@@ -77,7 +81,7 @@ func (d *inlineDelivery) deliver() {
 		own := d.noAnswer(ctx, err)
 		d.record(own)
 		d.respond(own)
-	case keep > 0 && err == nil && !reply.Cut: // a part of a reply would mislead
+	case keep > 0 && err == nil && !reply.Cut && len(got.Body) <= keep: // a part of a reply would mislead
 		kept = keptReply(got.Status, got.Header.Get("Content-Type"), strings.Join(got.Header["Content-Encoding"], ", "), got.Body)
 	}
 }

@@ -19,6 +19,7 @@ import (
 const (
 	// maxBodyCeiling is far above any sender's limit. Bodies are held in memory.
 	maxBodyCeiling = 1 << 30
+	maxKeep        = 10 * 365 * 24 * time.Hour
 	defaultDedupe  = 7 * 24 * time.Hour
 )
 
@@ -101,12 +102,26 @@ type Options struct {
 	// sender has hung up. Default: 60s.
 	BackendTimeout option.Duration `json:"backend_timeout,omitempty"`
 
+	// Keep stores requests that otherwise leave only a record. Default: none.
+	Keep Keep `json:"keep,omitzero"`
+
 	// Observe refuses nothing. A request that would have been refused goes on
 	// with Hookwall-Refusal and none of the other headers.
 	Observe bool `json:"observe,omitempty"`
 
 	// VerifyOnly checks the size and the signature alone.
 	VerifyOnly bool `json:"verify_only,omitempty"`
+}
+
+// Keep says for how long requests are stored.
+type Keep struct {
+	// Bodies is for inline deliveries, which can then be read and replayed
+	// like queued ones. It is also the default of the queue's retention.
+	Bodies option.Duration `json:"bodies,omitempty"`
+
+	// Refused is for refused requests with a well-formed signature, up to
+	// 256 MiB an endpoint. `caddy hookwall refusals retry` checks them again.
+	Refused option.Duration `json:"refused,omitempty"`
 }
 
 // IDFrom says where a delivery's id is. Set exactly one field.
@@ -167,6 +182,8 @@ func (o *Options) checkValues() error {
 	m.OneOf("payload", o.Payload, "valid", "any")
 	m.If(o.MaxBody < 0 || o.MaxBody > maxBodyCeiling, "max_body must be between 1 byte and 1 GiB")
 	m.If(o.BackendTimeout < 0, "backend_timeout cannot be negative")
+	m.If(min(o.Keep.Bodies, o.Keep.Refused) < 0 || max(o.Keep.Bodies, o.Keep.Refused).Time() > maxKeep, "keep takes a time of up to ten years")
+	m.If(o.Observe && o.Keep.Refused > 0, "observe refuses nothing, so a retry under `keep refused` would deliver twice: remove one of the two")
 	return m.First
 }
 
@@ -229,7 +246,7 @@ func (o *Options) ignoredByVerifyOnly() string {
 		{"events", o.Events != nil}, {"id_from", o.IDFrom != nil}, {"idempotency_header", o.IdempotencyHeader != nil},
 		{"dedupe", o.Dedupe != nil}, {"on_duplicate", o.OnDuplicate != ""}, {"on_changed_body", o.OnChangedBody != ""},
 		{"on_store_failure", o.OnStoreFailure != ""}, {"body_guard", o.BodyGuard != nil},
-		{"payload", o.Payload != ""}, {"duplicates_by", o.DuplicatesBy != ""},
+		{"payload", o.Payload != ""}, {"duplicates_by", o.DuplicatesBy != ""}, {"keep", o.Keep != Keep{}},
 	} {
 		if given.set {
 			return given.name

@@ -246,10 +246,11 @@ func (e *Endpoint) mark(kind dedupe.Kind, value string, keep time.Duration) dedu
 }
 
 // replayWindow is how long a captured request could pass the signature check.
+// One that is refused and kept can do so in a retry, for as long as it is kept.
 func (e *Endpoint) replayWindow(v *verified) time.Duration {
 	if tolerance := e.keyring.Tolerance(); tolerance > 0 && v.Signed.Has(schemes.Timestamp) {
 		// The age is compared in whole seconds, which adds one at each end.
-		return 2 * (tolerance + time.Second)
+		return 2*(tolerance+time.Second) + e.config.Keep.Refused.Time()
 	}
-	return cmp.Or(e.config.Dedupe.Time(), defaultDedupe)
+	return cmp.Or(e.config.Dedupe.Time(), defaultDedupe) + e.config.Keep.Refused.Time()
 }

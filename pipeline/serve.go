@@ -48,6 +48,8 @@ type Call struct {
 	Rehearse func(http.ResponseWriter, *http.Request) error
 	// Enqueue stores the message of a Queued endpoint. Unless it fails, it settles the claim, which may be nil.
 	Enqueue func(ctx context.Context, m *message.Message, claim dedupe.Claim) (Stored, error)
+	// Keeper serves the option keep. Without one nothing is kept.
+	Keeper Keeper
 }
 
 // State is what endpoints remember between requests. It goes by their names,
@@ -86,11 +88,7 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call Call, outc
 	}
 
 	// Neither the application nor the queue has the request, and Hookwall's own answer says why.
-	x.claim.release()
-	x.record(own)
-	if !outcome.Verified && outcome.Result == message.Refused {
-		x.verification.noteClaims()
-	}
+	x.conclude(own)
 	if e.config.Observe && own.result != message.Handshake {
 		return x.inline.passObserved()
 	}
@@ -98,6 +96,22 @@ func (e *Endpoint) Serve(w http.ResponseWriter, r *http.Request, call Call, outc
 	x.body.abandon()
 	x.respond(own)
 	return nil
+}
+
+// conclude records Hookwall's own answer with what the request claims, and keeps the request if it is to be.
+func (x *exchange) conclude(own *answer) {
+	x.claim.release()
+	x.record(own)
+	keeps := !x.isRetry && x.refused.isWanted(own)
+	if keeps {
+		x.refused.readBody()
+	}
+	if !x.outcome.Verified && x.outcome.Result == message.Refused {
+		x.verification.noteClaims()
+	}
+	if keeps {
+		x.refused.keep()
+	}
 }
 
 // A check is one step on a request's way. It returns nil to let the request go on.
@@ -130,6 +144,7 @@ func (x *exchange) runChecks() *answer {
 		{run: x.checkEvent, bindsToken: true},
 		{run: x.duplicates.identify, bindsToken: true},
 		{run: x.queued.rehearse, bindsToken: true},
+		{run: x.retry.claimOnce, essential: true, bindsToken: true},
 		{run: x.duplicates.takeClaim, essential: true},
 		{run: x.body.sanitize},
 		{run: x.inline.resign, essential: true},
@@ -188,6 +203,8 @@ type exchange struct {
 	duplicates   duplicateCheck
 	inline       inlineDelivery
 	queued       queuedDelivery
+	refused      refusedRequest
+	retry        retry
 }
 
 func newExchange(r *request) *exchange {
@@ -201,6 +218,8 @@ func newExchange(r *request) *exchange {
 	x.duplicates = duplicateCheck{request: r, verified: &x.verified, budget: &x.budget, claim: &x.claim}
 	x.inline = inlineDelivery{request: r, verified: &x.verified, body: &x.body, budget: &x.budget, duplicates: &x.duplicates, claim: &x.claim}
 	x.queued = queuedDelivery{request: r, verified: &x.verified, body: &x.body, claim: &x.claim}
+	x.refused = refusedRequest{request: r, body: &x.body, verified: &x.verified}
+	x.retry = retry{request: r, verified: &x.verified}
 	return x
 }
 
@@ -214,10 +233,14 @@ type request struct {
 	r       *http.Request
 	call    Call
 	outcome *message.Outcome
+	// asSent is the header without the signatures that resign adds. It is that of r, unless one of those must not be kept.
+	asSent http.Header
 	// view is r as schemes see it. It has the body from when that is read until it is lent or freed.
 	view schemes.Request
 	// detached outlasts the sender. One that has hung up may never retry, so its delivery still goes on.
 	detached context.Context
+	// isRetry marks a kept request. Its view has the time when it arrived, and no limit counts it.
+	isRetry bool
 }
 
 // newRequest also starts the outcome, with what is known before any check.
@@ -228,7 +251,7 @@ func (e *Endpoint) newRequest(w http.ResponseWriter, r *http.Request, call Call,
 	o.Size = max(0, r.ContentLength) // until the body is read
 	return &request{
 		endpoint: e, config: c, habits: &e.habits,
-		w: w, r: r, call: call, outcome: o, view: view, detached: context.WithoutCancel(r.Context()),
+		w: w, r: r, call: call, outcome: o, asSent: r.Header, view: view, detached: context.WithoutCancel(r.Context()),
 	}
 }
 

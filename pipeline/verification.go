@@ -82,7 +82,7 @@ func (v *verification) accept(verdict schemes.Verdict) {
 		content = []byte(v.call.Target)
 	}
 	readsReply := v.endpoint.senderReadsReply(&v.view)
-	*v.result = verified{Verdict: verdict, digest: sha256.Sum256(content), readsReply: readsReply, toQueue: v.config.Queued && !readsReply}
+	*v.result = verified{Verdict: verdict, digest: sha256.Sum256(content), readsReply: readsReply, toQueue: v.config.Queued && !readsReply || v.isRetry}
 
 	o := v.outcome
 	o.ID, o.Event, o.Slot = sender.HeaderSafe(verdict.ID), sender.HeaderSafe(verdict.Event), sender.HeaderSafe(verdict.Slot)
@@ -106,7 +106,7 @@ func (v *verification) refuse(refusal *schemes.Error) *answer {
 	if owner := v.keyOwner(); owner != "" {
 		a.code, a.cause = code(schemes.KeyNotBound), "the signature is valid, but its key is endpoint "+owner+
 			"'s: add the key here too, or have the sender use the right one"
-	} else if len(v.view.Body) <= maxDiagnosedBody && v.call.State.diagnoses.Count(v.endpoint.key(), diagnosesPerMinute, v.view.Now) == 0 {
+	} else if len(v.view.Body) <= maxDiagnosedBody && v.call.State.diagnoses.Count(v.endpoint.key(), diagnosesPerMinute, v.config.Now()) == 0 {
 		failure := diagnose.Failure{Scheme: v.config.Scheme, Keys: v.config.Keys, Request: &v.view}
 		a.cause = cmp.Or(failure.Explain(), a.cause)
 	}

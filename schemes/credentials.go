@@ -14,6 +14,8 @@ import (
 type Credentials struct {
 	// Headers hold a credential, in a request or in the reply to it.
 	Headers []string
+	// Signed says that those of a request are signatures, as a JWT is, and not the secret itself.
+	Signed bool
 	// Parameters end the names of the query parameters that hold one.
 	Parameters []string
 	// Secrets are the values of those of the scheme's settings that are secret.
@@ -49,6 +51,7 @@ func (c *configuredPreset) Credentials() (found Credentials) {
 	switch c.preset {
 	case presets["jwt"], presets["google_pubsub"]:
 		found.Headers = list{strings.TrimSuffix(cmp.Or(setting(c.values, "header"), authorization), ":")}
+		found.Signed = true
 	case presets["asana"]:
 		found.Headers = list{"X-Hook-Secret"}
 	case presets["meta"]:

@@ -129,6 +129,7 @@ func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool
 	if p.filter, err = s.queueFilter(ctx, selection.Filter); err != nil {
 		return p, err
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
 	if selection.IDs != nil {
 		return p, p.take(selection.IDs)
 	} else if p.filter == (store.Filter{}) && !selection.All {
@@ -198,10 +199,19 @@ func (s *Server) keepReplayable(ctx context.Context, p *picked, to queue.Redirec
 	if err != nil {
 		return err
 	}
+	resent, err := s.Gateway.Workers.Resent(ctx, p.listed)
+	if err != nil {
+		return err
+	}
 	configured, left := map[string]bool{}, map[store.JobID]bool{}
 	for _, job := range jobs {
 		if p.listed != nil && !job.ResentAs.IsZero() {
 			left[job.ID] = true
+			continue
+		}
+		if resent[job.ID] {
+			left[job.ID] = true
+			p.Resent++
 			continue
 		}
 		if s.isDamaged(ctx, &job) {

@@ -111,6 +111,10 @@ func (s *Server) listDeliveries(ctx context.Context, query DeliveriesQuery) (Del
 			return page, badCursor()
 		}
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
+	if query.Contains != "" {
+		return s.searchBodies(ctx, filter, query.Contains, limit)
+	}
 	found, err := s.Gateway.Store.List(ctx, filter, limit+1)
 	if len(found) > limit {
 		found, page.Next = found[:limit], found[limit-1].ID.Message.String()
@@ -128,6 +132,7 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 	if err != nil {
 		return DeliveryDetail{}, err
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
 	d, stored, err := s.Gateway.Workers.Get(ctx, id)
 	if errors.Is(err, store.ErrNoJob) {
 		return DeliveryDetail{}, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id.Message)

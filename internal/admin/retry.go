@@ -1,11 +1,26 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
+	"github.com/caddyhookwall/caddy-hookwall/internal/keep"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+)
+
+// A batch of a retry ends after retriedAtOnce requests, or once it has taken retryTime.
+const (
+	retriedAtOnce = 200
+	retryTime     = 5 * time.Second
 )
 
 // RetryRefusals checks one batch of kept refused requests again, oldest first, and queues those that pass.
@@ -56,6 +71,137 @@ func (r *Retried) Add(later Retried) {
 	}
 }
 
-func (s *Server) retryRefusals(context.Context, RetryRequest) (Retried, error) {
-	return Retried{}, errors.ErrUnsupported
+func (s *Server) retryRefusals(ctx context.Context, request RetryRequest) (Retried, error) {
+	result := Retried{Refused: []StillRefused{}}
+	s.Gateway.Keeper.Flush(ctx)
+	run, err := s.startRetry(ctx, request)
+	if err != nil {
+		return result, err
+	}
+	jobs, err := s.keptRequests(ctx, run, request.ID)
+	if err != nil {
+		return result, err
+	}
+	var passed []store.JobID
+	failed := map[[2]string]history.Record{}
+	began := time.Now()
+	for i := 0; i < len(jobs) && err == nil && result.Next == ""; i++ {
+		job := &jobs[i]
+		if i == retriedAtOnce-1 || i < len(jobs)-1 && time.Since(began) > retryTime {
+			result.Next = job.ID.Message.String() + "-" + run.id.String()
+		}
+		if run.directive != "" && !strings.EqualFold(s.Gateway.Catalog.Label(ctx, job.Endpoint), run.directive) {
+			continue
+		}
+		var o *message.Outcome
+		if o, err = s.Gateway.RetryRefused(ctx, job, run.id.String()); errors.Is(err, store.ErrNoJob) {
+			err = nil
+		}
+		if o == nil {
+			continue
+		}
+		result.count(o, request.ID != "")
+		if o.Result != message.Refused {
+			passed = append(passed, job.ID)
+		}
+		// Failures are only counted, or each retry would list a flood of forgeries once more.
+		if alike := [2]string{o.Endpoint, o.Code}; o.Result == message.Refused && request.ID == "" {
+			whole := retryRecord(o)
+			failed[alike] = history.Record{
+				Kind: history.Action, Endpoint: o.Endpoint, Directive: whole.Directive, Owner: o.Owner,
+				Outcome: o.Result, Code: o.Code, Cause: o.Cause, Unlisted: failed[alike].Unlisted + 1,
+			}
+		} else {
+			s.Gateway.History.Add(retryRecord(o))
+		}
+	}
+	for _, record := range failed {
+		s.Gateway.History.Add(record)
+	}
+	return result, errors.Join(err, keep.Drop(context.WithoutCancel(ctx), s.Gateway.Store, passed))
+}
+
+// count adds how one request's retry has ended.
+func (r *Retried) count(o *message.Outcome, alone bool) {
+	one := Retried{Next: r.Next}
+	switch o.Result {
+	case message.Queued:
+		one.Queued = 1
+	case message.Duplicate:
+		one.Duplicates = 1
+	case message.Refused:
+		one.Refused = []StillRefused{{Endpoint: o.Endpoint, Code: o.Code, Count: 1, Cause: o.Cause}}
+	default:
+		one.Ignored = 1
+	}
+	if alone {
+		one.Delivery = o.Delivery
+	}
+	r.Add(one)
+}
+
+// retryRecord returns the record of a retry. That is an operator's action, and no new request.
+func retryRecord(o *message.Outcome) history.Record {
+	record := history.Record{
+		Kind: history.Action, Endpoint: o.Endpoint, Owner: o.Owner, Outcome: o.Result, Code: o.Code, Cause: o.Cause,
+		ID: cmp.Or(o.SenderID, o.ID, o.ClaimedID), Event: cmp.Or(o.Event, o.ClaimedEvent), Unverified: !o.Verified,
+		Delivery: o.Delivery, Kept: o.Kept, Slot: o.Slot, Size: o.Size,
+	}
+	if o.Directive != o.Endpoint {
+		record.Directive = o.Directive
+	}
+	return record
+}
+
+// A retryRun is what the batches of one retry share.
+type retryRun struct {
+	// id has the time when it began. It takes no request that arrives later, or a flood would never let it end.
+	id     ulid.ULID
+	filter store.Filter
+	// directive, if set, is the one whose managed endpoints it is for.
+	directive string
+}
+
+func (s *Server) startRetry(ctx context.Context, request RetryRequest) (run retryRun, err error) {
+	run = retryRun{id: ulid.Make(), filter: store.Filter{Scope: store.OnlyRefused, Since: request.Since}}
+	if request.After != "" {
+		after, id, _ := strings.Cut(strings.TrimSpace(request.After), "-")
+		run.filter.After.Destination = store.Refused
+		if run.filter.After.Message, err = ulid.ParseStrict(after); err == nil {
+			run.id, err = ulid.ParseStrict(id)
+		}
+		if err != nil {
+			return run, badCursor()
+		}
+	}
+	run.filter.Until = run.id.Timestamp().Add(time.Second) // the instances' clocks differ a little
+	if name := request.Endpoint.trimmed(); s.isManagedDirective(name) {
+		run.directive = name
+	} else if name != "" {
+		run.filter.Endpoint, err = s.findEndpoint(ctx, "endpoint", name)
+	}
+	return run, err
+}
+
+// keptRequests returns a run's next batch, or the one request with an id.
+func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]store.Job, error) {
+	if id == "" {
+		return s.Gateway.Store.List(ctx, run.filter, retriedAtOnce)
+	}
+	wanted, err := ulid.ParseStrict(id.trimmed())
+	if err != nil {
+		return nil, invalid("id", "%.40q is not the ULID of a kept request: `caddy hookwall history --json` gives it as kept", id.trimmed())
+	}
+	var found []store.Job
+	// Get would read the message too.
+	_, err = s.Gateway.Store.Update(ctx, []store.JobID{{Message: wanted, Destination: store.Refused}}, func(job *store.Job) bool {
+		if run.filter.Matches(job) {
+			found = []store.Job{*job}
+		}
+		return false
+	})
+	if err == nil && found == nil {
+		err = notFound("id", "no refused request is kept as %s: it may have been retried, have expired, or have made way", wanted)
+	}
+	return found, err
 }

@@ -49,9 +49,12 @@ func bulk[In any](cmd *cobra.Command, verb string, op admin.Operation[In, admin.
 				return err
 			}
 			total.Changed, total.Stranded, total.Unmatched = total.Changed+batch.Changed, total.Stranded+batch.Stranded, batch.Unmatched
-			total.Damaged += batch.Damaged
+			total.Damaged, total.Resent = total.Damaged+batch.Damaged, total.Resent+batch.Resent
 			if selection.After = batch.Next; batch.Next == "" {
 				text := verb + " " + plural(total.Changed, "delivery", "deliveries") + ".\n"
+				if total.Resent > 0 {
+					text += "Left " + plural(total.Resent, "failed copy", "failed copies") + " of what is delivered or queued already.\n"
+				}
 				skipsDelivered := verb == "Replayed" && selection.State == "" && selection.SenderID == ""
 				return errors.Join(show(cmd, total, text), shortfall(total, skipsDelivered))
 			}
@@ -70,6 +73,7 @@ func shortfall(r admin.Batch, skipsDelivered bool) error {
 		return refusal(fmt.Sprintf("left %d whose stored request is damaged: have the sender resend them, or drop them", r.Damaged))
 	case len(r.Unmatched) > 0:
 		return refusal("not found, or left out by the filter: " + oneLine(strings.Join(r.Unmatched, " ")))
+	case r.Resent > 0:
 	case r.Changed == 0 && skipsDelivered:
 		return refusal("nothing matched; for deliveries that the application has taken already, add --state delivered")
 	case r.Changed == 0:

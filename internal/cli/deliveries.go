@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -23,7 +24,7 @@ const (
 )
 
 func deliveriesCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "deliveries", Short: "Lists, shows, replays and drops queued deliveries"}
+	cmd := &cobra.Command{Use: "deliveries", Short: "Lists, shows, replays and drops queued and kept deliveries"}
 	cmd.AddCommand(listDeliveriesCommand(), showDeliveryCommand(), replayCommand(), dropCommand())
 	return cmd
 }
@@ -32,12 +33,33 @@ func listDeliveriesCommand() *cobra.Command {
 	var query admin.DeliveriesQuery
 	cmd := &cobra.Command{Use: "list", Short: "Lists deliveries, newest first", Args: cobra.NoArgs}
 	addFilterFlags(cmd, &query.Filter)
+	cmd.Flags().Var(termFlag((*admin.Term)(&query.Contains)), "contains", "Only those whose body holds this text, byte for byte")
 	cmd.Flags().BoolVar(&query.OldestFirst, "oldest-first", false, "Reverse the order")
 	cmd.Flags().IntVar(&query.Limit, "limit", 100, "How many on a page, up to 1000")
 	cmd.Flags().StringVar(&query.After, "after", "", "The last id of the page before")
 	return remote(cmd, func(client *admin.Client, _ []string) error {
-		return callAndShow(cmd, client, admin.ListDeliveries, query, deliveriesText)
+		page, err := fillPage(cmd.Context(), client, query)
+		if err != nil {
+			return err
+		}
+		if page.Unsearched > 0 {
+			cmd.PrintErrf("Could not search %s: damaged, or sealed with a missing key.\n", plural(page.Unsearched, "body", "bodies"))
+		}
+		return show(cmd, page, deliveriesText(page))
 	})
+}
+
+// fillPage asks until it has a whole page or the last, since the server breaks off a search through bodies after a while.
+func fillPage(ctx context.Context, client *admin.Client, query admin.DeliveriesQuery) (admin.Deliveries, error) {
+	page := admin.Deliveries{Deliveries: []admin.Delivery{}}
+	for {
+		part, err := admin.ListDeliveries.Call(ctx, client, query)
+		page.Deliveries, page.Next, page.Unsearched = append(page.Deliveries, part.Deliveries...), part.Next, page.Unsearched+part.Unsearched
+		query.After, query.Limit = part.Next, query.Limit-len(part.Deliveries)
+		if err != nil || part.Next == "" || query.Limit <= 0 {
+			return page, err
+		}
+	}
 }
 
 func deliveriesText(t admin.Deliveries) string {

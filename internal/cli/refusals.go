@@ -15,6 +15,7 @@ func refusalsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&query.Endpoint, "endpoint", "", "Only this endpoint's")
 	cmd.Flags().StringVar(&query.Code, "code", "", "Only those with this code, such as invalid_signature")
 	cmd.Flags().IntVar(&query.Limit, "limit", 1000, "How many at most")
+	cmd.AddCommand(retryRefusalsCommand())
 	return remote(cmd, func(client *admin.Client, _ []string) error {
 		return callAndShow(cmd, client, admin.ListRefusals, query, refusalsText)
 	})

@@ -44,6 +44,7 @@ type Vault struct {
 
 	mu        sync.Mutex
 	generated []cipher.AEAD // as last loaded
+	hashKeys  [][]byte      // one for each of those
 }
 
 // NewVault touches no storage.
@@ -107,7 +108,11 @@ func (v *Vault) load(ctx context.Context) ([]string, error) {
 	ciphers, err := deriveCiphers(secrets)
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.generated = ciphers
+	v.generated, v.hashKeys = ciphers, [][]byte{}
+	for _, secret := range secrets {
+		sum := sha256.Sum256([]byte("hookwall token hashes " + secret))
+		v.hashKeys = append(v.hashKeys, sum[:])
+	}
 	return secrets, err
 }
 
@@ -128,6 +133,23 @@ func (v *Vault) generate(ctx context.Context, another bool) (err error) {
 	}
 	_, err = v.load(ctx)
 	return err
+}
+
+// HashKeys returns a key for hashes for each generated key, newest first. With generate, it sees to it that there is one.
+func (v *Vault) HashKeys(ctx context.Context, generate bool) (keys [][]byte, err error) {
+	loaded := func() [][]byte {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		return slices.Clip(v.hashKeys)
+	}
+	v.first.Lock()
+	defer v.first.Unlock()
+	if generate && len(loaded()) == 0 {
+		err = v.generate(ctx, false)
+	} else if loaded() == nil {
+		_, err = v.load(ctx)
+	}
+	return loaded(), err
 }
 
 func (v *Vault) ensureKey(ctx context.Context) error {

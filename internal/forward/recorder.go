@@ -35,6 +35,9 @@ func NewRecorder(sender http.ResponseWriter, keep int) *Recorder {
 	return &Recorder{Reply: message.Reply{Header: sender.Header()}, sender: sender, keep: keep}
 }
 
+// KeepAtLeast has so many bytes of the body kept, if that is more. It must come before the reply.
+func (r *Recorder) KeepAtLeast(keep int) { r.keep = max(r.keep, keep) }
+
 // Succeeded reports whether the status is a 2xx.
 func (r *Recorder) Succeeded() bool { return r.Reply.Status/100 == 2 }
 

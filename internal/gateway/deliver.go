@@ -26,7 +26,7 @@ func (r *Running) destination(ctx context.Context, q store.Queue) (*queue.Destin
 	case !e.Configured() || q.Destination != store.App:
 		return nil, nil
 	}
-	return &queue.Destination{Options: e.routes[0].options, Share: e.share, Courier: application{e}}, nil
+	return &queue.Destination{Options: e.routes[0].attemptOptions(), Share: e.share, Courier: application{e}}, nil
 }
 
 // application is the courier that takes an endpoint's jobs to the application behind it.
@@ -78,15 +78,10 @@ func (a application) aim(m *message.Message, replayURL string) (*route, error) {
 		}
 		m.Route = ""
 	}
-	directives := make([]*site.Directive, len(a.routes))
-	for i, r := range a.routes {
-		directives[i] = &r.Directive.Directive
-	}
-	chosen, err := site.Choose(directives, m)
+	via, err := a.routeOf(m)
 	if err != nil {
 		return nil, err
 	}
-	via := a.routes[chosen]
 	if via.problem != nil {
 		return nil, queue.NotNow{Cause: via.problem}
 	}
@@ -97,6 +92,16 @@ func (a application) aim(m *message.Message, replayURL string) (*route, error) {
 		forward.Move(m, via.path)
 	}
 	return via, nil
+}
+
+// routeOf returns the route that a message came by. See site.Choose.
+func (e *Endpoint) routeOf(m *message.Message) (*route, error) {
+	directives := make([]*site.Directive, len(e.routes))
+	for i, r := range e.routes {
+		directives[i] = &r.Directive.Directive
+	}
+	chosen, err := site.Choose(directives, m)
+	return e.routes[chosen], err
 }
 
 // LeadsTo reports whether a replay's URL, a whole one or a path, leads to an endpoint. An attempt is

@@ -20,6 +20,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 		return 0, ErrNoEndpoint
 	}
 	err = r.registry.Purge(ctx, id, func() error {
+		r.Keeper.Flush(ctx)
 		queue := store.Queue{Endpoint: id}
 		// The pause keeps the workers from delivering what is about to go.
 		if err := r.Store.SetPaused(ctx, queue, true); err != nil {

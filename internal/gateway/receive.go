@@ -95,6 +95,9 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 	}
 	if running != nil {
 		call.State, call.Enqueue = running.state, to.enqueue(running.Workers)
+		if to.route.Checks.Keep != (pipeline.Keep{}) {
+			call.Keeper = requestKeeper{running, to.route, outcome}
+		}
 		running.requests.allow(to.route.checks.BackendTimeout())
 	}
 	site.SetPlaceholders(r, outcome)

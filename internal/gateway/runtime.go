@@ -12,6 +12,7 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
+	"github.com/caddyhookwall/caddy-hookwall/internal/keep"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
@@ -30,6 +31,7 @@ var runtimes = caddy.NewUsagePool()
 type runtime struct {
 	Store    *sealed.Store
 	Workers  *queue.Workers
+	Keeper   *keep.Keeper
 	Activity observe.Activity
 	History  *history.Log
 
@@ -70,9 +72,10 @@ func openRuntime(place engine.Place, keys seal.Keys) (_ *runtime, err error) {
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
 	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
-	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
+	r.Workers = queue.New(queue.Config{Store: r.Store, Receipts: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
 		return r.current.Load().Admit(ctx, size)
 	}})
+	r.Keeper = newKeeper(r)
 	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.endpointChanged})
 	if len(keys) > 0 {
 		r.Workers.Unpark()
@@ -115,6 +118,7 @@ func (r *runtime) Destruct() error {
 	defer r.closing.Unlock()
 	defer atExit.open.Delete(r)
 	r.closed = true
+	r.flushKept()
 	r.Workers.Close()
 	r.registry.Close()
 	r.events.Close()
@@ -128,6 +132,7 @@ func (r *runtime) flush() error {
 	if r.closed {
 		return nil
 	}
+	r.flushKept()
 	r.Workers.Close()
 	return r.Store.Flush()
 }

@@ -29,6 +29,18 @@ type Message struct {
 	Facts
 	// Route names the directive that accepted it, among those of its endpoint. Format 1 has none.
 	Route string `cbor:"15,keyasint,omitempty"`
+	// Refusal is set for a request that was not accepted, but is kept to be checked again.
+	Refusal *Refusal `cbor:"20,keyasint,omitempty"`
+}
+
+// A Refusal is what the checks need of a kept request beside its Message.
+type Refusal struct {
+	// Client is the bytes of the address, and Below the part of the path below the guarded one.
+	Client []byte `cbor:"1,keyasint,omitempty"`
+	Below  string `cbor:"2,keyasint,omitempty"`
+	// Tokens has the keyed hash of each header that held a token. Salt is a part of the key.
+	Tokens map[string][]byte `cbor:"3,keyasint,omitempty"`
+	Salt   string            `cbor:"4,keyasint,omitempty"`
 }
 
 // Facts are what the application is told of a message, in the Hookwall-* headers.

@@ -14,7 +14,7 @@ import (
 // the claim into a receipt unless it fails. The options have their defaults.
 // The caller may then free the body, and must call the ticket's Wait.
 func (w *Workers) Add(ctx context.Context, m *message.Message, claim dedupe.Claim, o Options) (*Ticket, error) {
-	encoded, err := encode(m)
+	encoded, err := Encode(m)
 	if err != nil {
 		return nil, err
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// encode returns a message as it is stored. It makes one copy of the body, where Marshal would make two,
+// Encode returns a message as it is stored. It makes one copy of the body, where Marshal would make two,
 // and usually leaves room to seal that in place.
-func encode(m *message.Message) ([]byte, error) {
+func Encode(m *message.Message) ([]byte, error) {
 	const usualHeaders = 2 << 10
 	encoded := bytes.NewBuffer(make([]byte, 0, len(m.Body)+len(m.Body)/16+usualHeaders))
 	if err := codec.Encoding.MarshalToBuffer(m, encoded); err != nil {

@@ -11,7 +11,7 @@ import (
 func TestABodyIsDecodedWithoutACopy(t *testing.T) {
 	for _, size := range []int{1, 23, 24, 255, 256, 65535, 65536} {
 		sent, got := &message.Message{Method: "POST", Body: bytes.Repeat([]byte("x"), size), Facts: message.Facts{Slot: "next"}}, new(message.Message)
-		encoded, err := encode(sent)
+		encoded, err := Encode(sent)
 		if err != nil {
 			t.Fatal(err)
 		}

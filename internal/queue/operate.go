@@ -33,7 +33,7 @@ type Redirect struct{ Endpoint, URL string }
 // Replay makes those of the jobs that still match the filter pending and due
 // at once, with a whole RetryFor before them, and returns them.
 func (w *Workers) Replay(ctx context.Context, ids []store.JobID, still store.Filter, to Redirect) ([]store.Job, error) {
-	changed, err := w.config.Store.Update(ctx, ids, func(job *store.Job) bool {
+	changed, err := w.updateOrRevive(ctx, ids, func(job *store.Job) bool {
 		if !still.Matches(job) {
 			return false
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -28,6 +29,8 @@ const (
 // Config is what Workers need.
 type Config struct {
 	Store store.Queues
+	// Receipts are those of Store. Only the replay of a failed inline delivery needs them.
+	Receipts dedupe.Store
 	// Admit, which may be nil, waits until an attempt may read a message of this size into memory.
 	Admit func(ctx context.Context, size int64) (*spool.Body, error)
 	// CanOpen, which may be nil, returns seal.ErrNoKey for a job whose encryption key is missing.

@@ -1,0 +1,79 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
+	"github.com/caddyhookwall/caddy-hookwall/internal/store"
+	"github.com/caddyhookwall/caddy-hookwall/pipeline"
+)
+
+// unreadable is the code of a kept request that is damaged, or whose encryption key is missing.
+const unreadable = "unreadable"
+
+// RetryRefused runs an endpoint's checks on a kept refused request, and queues it if it passes. Unless the outcome
+// is Refused, the caller is to drop the request. Run is that of pipeline.Retry. The error is the store's, such as store.ErrNoJob.
+func (r *Running) RetryRefused(ctx context.Context, job *store.Job, run string) (*message.Outcome, error) {
+	o := &message.Outcome{Facts: message.Facts{Endpoint: job.Endpoint}, Kept: job.ID.Message.String()}
+	refuse := func(code, cause string) (*message.Outcome, error) {
+		o.Result, o.Code, o.Cause = message.Refused, code, cause
+		return o, nil
+	}
+	e, err := r.Catalog.Find(ctx, job.Endpoint)
+	switch {
+	case errors.Is(err, ErrNoEndpoint) || err == nil && !e.Configured():
+		return refuse(notFound, "the endpoint, or its handler or scheme, is not in the configuration")
+	case err != nil:
+		return nil, err
+	}
+	o.Owner, o.Directive = e.owner, e.routes[0].Name
+	if e.entry != nil && (e.entry.State() == endpoints.Disabled || e.entry.State() == endpoints.Deleted) {
+		return refuse(endpointDisabled, "the endpoint is disabled or deleted: enable or restore it first")
+	}
+	memory, err := r.Admit(ctx, job.Size)
+	if err != nil {
+		return nil, err
+	}
+	defer memory.Close()
+	_, m, err := r.Workers.Get(ctx, job.ID)
+	if errors.Is(err, store.ErrDamaged) || errors.Is(err, seal.ErrNoKey) {
+		return refuse(unreadable, err.Error())
+	} else if err != nil {
+		return nil, err
+	}
+	via, err := e.routeOf(m)
+	if err != nil {
+		return refuse(notFound, "the directive that refused it has changed, and its URL now fits several of this name in part")
+	} else if via.problem != nil {
+		return refuse(unavailable, via.problem.Error())
+	}
+	if via.urlKey != "" {
+		forward.ReplaceInURL(m, message.KeyNotStored, via.urlKey)
+	}
+	call := pipeline.Call{
+		State: r.state, Credential: via.urlKey, Keeper: requestKeeper{r, via, o}, Enqueue: unawaited(found{route: via}.enqueue(r.Workers)),
+	}
+	if err := via.checks.Retry(ctx, pipeline.Retry{Message: m, Kept: o.Kept, Arrived: job.Accepted(), Run: run}, call, o); err != nil {
+		return refuse(unavailable, err.Error())
+	}
+	return o, nil
+}
+
+type enqueueFunc = func(context.Context, *message.Message, dedupe.Claim) (pipeline.Stored, error)
+
+// unawaited queues messages whose sender has long gone, so that nobody waits for their first attempt.
+func unawaited(enqueue enqueueFunc) enqueueFunc {
+	return func(ctx context.Context, m *message.Message, claim dedupe.Claim) (pipeline.Stored, error) {
+		stored, err := enqueue(ctx, m, claim)
+		if err != nil {
+			return stored, err
+		}
+		go func() { _, _ = stored.Wait(ctx) }() // which ends the ticket
+		return pipeline.Stored{ID: stored.ID, Wait: func(context.Context) (*message.Reply, error) { return nil, nil }}, nil
+	}
+}

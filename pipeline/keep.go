@@ -1,0 +1,126 @@
+package pipeline
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+)
+
+// maxNotedReply is how much of the application's reply is kept with an inline delivery.
+const maxNotedReply = 300
+
+// A Keeper stores what the option keep asks for. Its methods copy the message, and fail no request.
+type Keeper interface {
+	// Body takes an inline delivery before the application does. Unless ended is nil, it must be called once the outcome is
+	// known, with the start of the reply and the marks that were claimed. It returns the delivery's ULID, if that is kept.
+	Body(m *message.Message) (ended func(reply string, marks dedupe.Delivery) (id string))
+	// Refused takes a refused request with the time that it was checked as of. It returns its ULID, if it is kept.
+	Refused(m *message.Message, at time.Time) (id string)
+	// TokenKeys returns the keys that a token may have been hashed with. The first is for new ones.
+	TokenKeys() ([][]byte, error)
+}
+
+// startKeeping hands the request to the keeper, and has reply hide its credentials. It returns what must follow the reply.
+func (d *inlineDelivery) startKeeping(reply *forward.Recorder) (finish func()) {
+	if d.config.Keep.Bodies == 0 || d.call.Keeper == nil {
+		return func() {}
+	}
+	reply.KeepAtLeast(maxNotedReply)
+	reply.Hide(d.call.Credential)
+	for _, name := range append(slices.Clip(d.endpoint.credentialHeaders), d.verified.SecretHeader) {
+		reply.HideHeader(name, d.r.Header.Get(name))
+	}
+	if d.endpoint.Signer().ResignsWithToken() {
+		reply.HideAdded(d.asSent, d.r.Header, d.outcome.SenderID, d.outcome.Event)
+	}
+	ended := d.call.Keeper.Body(d.message(d.verified))
+	return func() {
+		if ended != nil {
+			d.outcome.Delivery = ended(reply.Excerpt(maxNotedReply, forward.Stars), d.duplicates.marks())
+		}
+	}
+}
+
+// refusedRequest keeps a request that was refused, for Endpoint.Retry.
+type refusedRequest struct {
+	*request
+	body     *body
+	verified *verified
+}
+
+// isWanted reports whether a refusal is one that a retry could mend. A copy that was stopped as such is
+// not, or a retry would let it in once its receipt had expired. The site's own refusals cannot be checked again.
+func (k *refusedRequest) isWanted(a *answer) bool {
+	if k.config.Keep.Refused == 0 || k.call.Keeper == nil || k.call.Test || k.outcome.Result != message.Refused {
+		return false
+	}
+	if a.hides != nil {
+		a = a.hides
+	}
+	return !slices.Contains([]code{notFound, handshakeRefused, handlerRefused, replayed, duplicate, keyReused, inProgress}, a.code)
+}
+
+// readBody reads a body that the checks did not get to.
+func (k *refusedRequest) readBody() {
+	if !k.body.complete && k.body.spooled == nil {
+		k.body.read() // a failure leaves it incomplete
+	}
+}
+
+// keep has the keeper store the request, if it is whole and had a well-formed signature.
+func (k *refusedRequest) keep() {
+	o := k.outcome
+	if !k.body.complete || !o.Verified && !o.RealLooking {
+		return
+	}
+	m := k.message(k.verified)
+	m.Facts = message.Facts{Endpoint: o.Endpoint, Scheme: o.Scheme}
+	m.Refusal = &message.Refusal{Client: k.call.Client.AsSlice(), Below: k.call.Below}
+	if err := k.hashTokens(m); err != nil {
+		o.StoreError = fmt.Errorf("keeping the refused request: %w", err)
+		return
+	}
+	o.Kept = k.call.Keeper.Refused(m, k.view.Now)
+}
+
+// hashTokens takes the tokens out of a message's headers, and leaves their keyed hashes.
+func (k *refusedRequest) hashTokens(m *message.Message) error {
+	for _, name := range append(slices.Clip(k.endpoint.tokenHeaders), k.verified.SecretHeader) {
+		if k.asSent[name] == nil {
+			continue
+		}
+		keys, err := k.call.Keeper.TokenKeys()
+		if err != nil {
+			return err
+		}
+		if m.Refusal.Tokens == nil {
+			m.Refusal.Salt, m.Refusal.Tokens = rand.Text(), map[string][]byte{}
+		}
+		m.Header[name], m.Refusal.Tokens[name] = []string{message.TokenNotStored}, hashToken(keys[0], m.Refusal.Salt, k.asSent, name)
+	}
+	return nil
+}
+
+// hashToken returns the keyed hash of the token in a header. The spellings that a scheme takes for one token have one hash.
+func hashToken(key []byte, salt string, header http.Header, name string) []byte {
+	token := strings.TrimSpace(header.Get(name))
+	if kind, rest, hasKind := strings.Cut(token, " "); hasKind && name == "Authorization" {
+		kind, rest = strings.ToLower(kind), strings.TrimSpace(rest)
+		if kind == "basic" {
+			rest = strings.TrimRight(rest, "=")
+		}
+		token = kind + " " + rest
+	}
+	mac := hmac.New(sha256.New, slices.Concat(key, []byte(salt)))
+	mac.Write([]byte(token))
+	return mac.Sum(nil)
+}
