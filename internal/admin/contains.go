@@ -23,8 +23,8 @@ func (s *Server) searchBodies(ctx context.Context, filter store.Filter, text str
 		return page, invalid("contains", "must be at most %d bytes", maxContains)
 	}
 	for began := time.Now(); ; {
-		jobs, err := s.Gateway.Store.List(ctx, filter, batchSize)
-		if err != nil || len(jobs) == 0 {
+		jobs, err := s.listJobs(ctx, filter, batchSize)
+		if err != nil {
 			return page, err
 		}
 		for i := range jobs {
@@ -45,6 +45,9 @@ func (s *Server) searchBodies(ctx context.Context, filter store.Filter, text str
 				page.Next = filter.After.Message.String()
 				return page, nil
 			}
+		}
+		if len(jobs) < batchSize {
+			return page, nil
 		}
 	}
 }

@@ -48,7 +48,12 @@ func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err 
 			ids[i] = jobs[i].ID
 		}
 		dropped, err := r.Workers.Drop(ctx, ids, filter)
-		if count += len(dropped); err != nil {
+		for _, job := range dropped {
+			if store.OnlyDeliveries.Holds(job.ID) {
+				count++
+			}
+		}
+		if err != nil {
 			return count, err
 		}
 		filter.After = ids[len(ids)-1]

@@ -1,4 +1,4 @@
--- Removes a batch of delivered jobs from a full server, or fewer if they free the bytes asked for. With the id of a
+-- Removes history and then a batch of delivered jobs from a full server, until the bytes asked for are free. With the id of a
 -- Cluster's node, it does nothing on any other. Returns about how many bytes it has freed, and this node's id.
 local wanted, batch, fullNode = number(), number(), text()
 local node = redis.pcall('CLUSTER', 'MYID')
@@ -14,7 +14,7 @@ table.sort(queues, function(a, b) return a.bytes > b.bytes end)
 -- Refused requests go before all of them.
 for _, name in ipairs(call('SRANDMEMBER', base .. 'refused_queues', 32)) do table.insert(queues, 1, {name = name}) end
 
-local freed = 0
+local freed = shedHistory(wanted)
 for _, queue in ipairs(queues) do
   while freed < wanted and batch > 0 do
     local size = makeWay(queue.name)
