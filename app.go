@@ -15,6 +15,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
@@ -39,6 +40,9 @@ type App struct {
 	// attempts may take, with their copies. A body that does not fit waits for its
 	// turn, in an encrypted temporary file in the store's directory. Default: 256 MiB.
 	BodyMemory int64 `json:"body_memory,omitempty"`
+
+	// History says for how long the records of requests and attempts are kept. Default: 30 days, within 1 GiB, or 64 MiB in Valkey.
+	History *history.Config `json:"history,omitempty"`
 
 	// EncryptionKeys protect queued requests, replies and managed endpoints' secrets at rest. The
 	// first encrypts and needs 32 characters, and any decrypts. Default: requests and replies are
@@ -105,7 +109,10 @@ func (a *App) gatewayConfig(ctx caddy.Context) (c gateway.Config, err error) {
 	if c.Notify, err = a.Notify.receiver(); err != nil {
 		return c, fmt.Errorf("notify: %w", err)
 	}
-	c.Place, err = a.storePlace()
+	if c.Place, err = a.storePlace(); err != nil {
+		return c, err
+	}
+	c.History, err = a.History.Limits(c.Place.HistorySize())
 	return c, err
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/block"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/engine"
 )
@@ -18,6 +19,7 @@ import (
 //	hookwall {
 //		store embedded [<directory>] | valkey <url>
 //		body_memory <size>
+//		history [<duration>] [<size>] | off
 //		encryption_key <secret> [<older secret>...]
 //		notify <url> [<secret>]
 //	}
@@ -33,6 +35,7 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 	err := block.Block{Options: block.Options{
 		"store":       app.storeOption(),
 		"body_memory": block.Size(&app.BodyMemory),
+		"history":     app.historyOption(),
 		"encryption_key": {Syntax: "<secret> [<older secret>...]", Parse: func(args []string) bool {
 			app.EncryptionKeys = args
 			return len(args) > 0
@@ -40,6 +43,25 @@ func parseGlobalOption(d *caddyfile.Dispenser, earlier any) (any, error) {
 		"notify": app.notifyOption(),
 	}}.Parse(d)
 	return httpcaddyfile.App{Name: moduleName, Value: caddyconfig.JSON(app, nil)}, err
+}
+
+// historyOption takes the duration and the size in either order, and the size in one word or two. A lone m is for minutes.
+func (a *App) historyOption() block.Option {
+	return block.Option{Syntax: "[<duration, such as 30d>] [<size, such as 1GiB>] | off", Parse: func(args []string) bool {
+		h := &history.Config{Off: block.IsOff(args)}
+		for a.History = h; len(args) > 0 && !h.Off; args = args[1:] {
+			value := args[:1]
+			if len(args) > 1 && strings.Trim(args[0], "0123456789.") == "" {
+				value, args = args[:2], args[1:]
+			}
+			if age, isAge := block.ParseDuration(value); isAge && h.MaxAge == 0 && age > 0 {
+				h.MaxAge = age
+			} else if isAge || h.MaxSize != 0 || !block.Size(&h.MaxSize).Parse(value) {
+				return false
+			}
+		}
+		return *h != history.Config{}
+	}}
 }
 
 // storeOption reads:

@@ -60,8 +60,14 @@ func storeOf(config []byte) (c cli.StoreConfig, err error) {
 	if err := json.Unmarshal(config, &whole); err != nil {
 		return c, errors.New("it is not Caddy's JSON: for a Caddyfile with another name, add --adapter caddyfile")
 	}
-	if c.Place, err = whole.Apps.Hookwall.storePlace(); err == nil {
-		c.EncryptionKeys, err = whole.Apps.Hookwall.encryptionKeys()
+	app := &whole.Apps.Hookwall
+	if c.Place, err = app.storePlace(); err != nil {
+		return c, err
+	}
+	limits, err := app.History.Limits(c.HistorySize())
+	if err == nil {
+		c.HistoryLimit = limits.Size
+		c.EncryptionKeys, err = app.encryptionKeys()
 	}
 	return c, err
 }

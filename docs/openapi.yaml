@@ -34,11 +34,41 @@ paths:
           description: "The status, even if the store has failed."
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/history:
+    get:
+      operationId: listHistory
+      tags: [server]
+      summary: Search or follow the records of requests, attempts and actions
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/After"
+        - {name: endpoint, in: query, schema: {type: string}, description: "An endpoint, or a directive that manages some."}
+        - {name: owner, in: query, schema: {type: string}}
+        - {name: id, in: query, schema: {type: string}, description: "The sender's id, or the ULID of a delivery or of a kept request."}
+        - {name: event, in: query, schema: {type: string}}
+        - name: outcome
+          in: query
+          schema: {type: string}
+          description: One or several with commas between them. `accepted` is delivered or queued.
+        - {name: code, in: query, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+        - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+        - name: follow
+          in: query
+          schema: {type: boolean}
+          description: |
+            Asks for what has been stored since `after`, or else since `since`, or else from now on. The answer comes
+            at once and always has a `next`. Ask again with that, and each record of any instance comes once.
+      responses:
+        "200":
+          description: "One page, newest first. With `follow`, oldest first."
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/refusals:
     get:
       operationId: listRefusals
       tags: [server]
-      summary: List recent refusals with their causes
+      summary: List the history's refusals with their causes
       parameters:
         - $ref: "#/components/parameters/Limit"
         - {name: endpoint, in: query, schema: {type: string}}
@@ -52,13 +82,13 @@ paths:
     get:
       operationId: listActivity
       tags: [server]
-      summary: List recent requests
+      summary: List the history's requests
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: endpoint, in: query, schema: {type: string}}
         - {name: outcome, in: query, schema: {type: string, enum: [accepted, delivered, queued, duplicate, ignored, failed, refused, handshake]}, description: "`accepted` is delivered or queued."}
-        - {name: search, in: query, schema: {type: string}, description: "A part of an id, the event, the outcome, the code or the client's address."}
+        - {name: search, in: query, schema: {type: string}, description: "A part of an id, the event, the outcome, the code or the client's address. Parts are found in the latest 200,000 records."}
       responses:
         "200":
           description: "One page, newest first."
@@ -71,7 +101,7 @@ paths:
       summary: Count the requests of the last hour and day
       responses:
         "200":
-          description: This instance's counts.
+          description: The history's counts.
           content: {application/json: {schema: {$ref: "#/components/schemas/Traffic"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/test:
@@ -530,10 +560,56 @@ components:
         troubled: {type: array, items: {$ref: "#/components/schemas/Endpoint"}, description: The first 100 of those.}
         queue: {$ref: "#/components/schemas/QueueStatus", description: The sum of their queues.}
         unlisted: {type: integer, description: Those that are behind or paused and have no row in the status.}
+    History:
+      type: object
+      required: [records]
+      properties:
+        records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+        next: {type: string}
+        "off": {type: boolean, description: "The history is off, so these are only what this instance remembers."}
+        incomplete: {type: string, description: Why records may be missing.}
+    Record:
+      type: object
+      required: [at, kind, endpoint, outcome]
+      properties:
+        at: {type: string, format: date-time, description: When it ended.}
+        kind: {type: string, enum: [request, attempt, action]}
+        endpoint: {type: string}
+        directive: {type: string, description: Set for a managed endpoint.}
+        owner: {type: string}
+        outcome: {type: string, enum: [delivered, queued, duplicate, ignored, failed, refused, handshake, dead, replayed, dropped, forgotten]}
+        code: {type: string}
+        cause: {type: string}
+        id: {type: string, description: "The sender's, or what stands in for it."}
+        event: {type: string}
+        unverified: {type: boolean, description: "The signature was not found good, so `id` and `event` are only claims."}
+        real_looking: {type: boolean, description: "It is unverified, but had a well-formed signature."}
+        delivery: {type: string, description: The ULID of a stored delivery.}
+        kept: {type: string, description: The ULID of a refused request that is kept.}
+        attempt: {type: integer}
+        client_ip: {type: string}
+        status: {type: integer, description: What the sender was told.}
+        app_status: {type: integer}
+        app_seconds: {type: number}
+        slot: {type: string}
+        size: {type: integer, description: The body's bytes.}
+        instance: {type: string, description: The host and the process id.}
+        observed: {type: boolean}
+        test: {type: boolean}
+        unlisted: {type: integer, description: Makes this a count of so many requests of a flood.}
+    RefusalTotal:
+      type: object
+      required: [endpoint, code, count, latest]
+      properties:
+        endpoint: {type: string}
+        code: {type: string}
+        count: {type: integer}
+        latest: {type: string, format: date-time, description: The minute of the last.}
     Refusals:
       type: object
-      required: [refusals]
+      required: [refusals, totals]
       properties:
+        totals: {type: array, items: {$ref: "#/components/schemas/RefusalTotal"}, description: "Those of the last 24 hours, whatever the limit."}
         refusals: {type: array, items: {$ref: "#/components/schemas/Refusal"}}
     Refusal:
       type: object
@@ -548,6 +624,9 @@ components:
         sender_id: {type: string}
         event: {type: string}
         observed: {type: boolean, description: Observe mode let the request through.}
+        kept: {type: string, description: The ULID under which the request is kept.}
+        unverified: {type: boolean, description: "`sender_id` and `event` are only claims."}
+        unlisted: {type: integer, description: Makes this a count of so many requests of a flood.}
     Activity:
       type: object
       required: [requests]
@@ -570,6 +649,8 @@ components:
         delivery: {type: string, description: The ULID of one that was queued.}
         observed: {type: boolean}
         test: {type: boolean, description: Set for a test delivery.}
+        unverified: {type: boolean, description: "`sender_id` and `event` are only claims."}
+        unlisted: {type: integer, description: Makes this a count of so many requests of a flood.}
     Traffic:
       type: object
       required: [endpoints]

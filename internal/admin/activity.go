@@ -1,27 +1,21 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"net/http"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
-	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
-// The operations that read this instance's memory of recent requests.
+// The operations that read the history's requests.
 var (
 	ListActivity = Operation[ActivityQuery, Activity]{http.MethodGet, Prefix + "activity", http.StatusOK}
 	GetTraffic   = Operation[struct{}, Traffic]{http.MethodGet, Prefix + "traffic", http.StatusOK}
 )
-
-// accepted is the outcome that stands for delivered and queued.
-const accepted = "accepted"
 
 // Outcomes are the values of ActivityQuery.Outcome.
 var Outcomes = []string{
@@ -42,8 +36,26 @@ type ActivityQuery struct {
 
 // Activity is one page. Unless it is the last, Next is the After of the next.
 type Activity struct {
-	Requests []*observe.Record `json:"requests"`
-	Next     string            `json:"next,omitempty"`
+	Requests []RecentRequest `json:"requests"`
+	Next     string          `json:"next,omitempty"`
+}
+
+// A RecentRequest is a part of a request's history.Record.
+type RecentRequest struct {
+	At         time.Time      `json:"at"`
+	Endpoint   string         `json:"endpoint"`
+	Result     message.Result `json:"outcome"`
+	Client     string         `json:"client_ip,omitempty"`
+	Status     int            `json:"status"`
+	Code       string         `json:"code,omitempty"`
+	Cause      string         `json:"cause,omitempty"`
+	SenderID   string         `json:"sender_id,omitempty"`
+	Event      string         `json:"event,omitempty"`
+	Delivery   string         `json:"delivery,omitempty"`
+	Observed   bool           `json:"observed,omitempty"`
+	Test       bool           `json:"test,omitempty"`
+	Unverified bool           `json:"unverified,omitempty"`
+	Unlisted   int64          `json:"unlisted,omitempty"`
 }
 
 // Traffic counts the requests of the last hour and day.
@@ -51,119 +63,29 @@ type Traffic struct {
 	Endpoints []observe.Traffic `json:"endpoints"`
 }
 
-func (s *Server) traffic(context.Context, struct{}) (Traffic, error) {
-	return Traffic{append([]observe.Traffic{}, s.Gateway.Activity.Traffic(time.Now())...)}, nil
+func (s *Server) traffic(ctx context.Context, _ struct{}) (Traffic, error) {
+	tallies, err := s.Gateway.History.Tallies(ctx)
+	if err != nil {
+		return Traffic{}, err
+	}
+	return Traffic{observe.TrafficOf(tallies, time.Now())}, nil
 }
 
-func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (Activity, error) {
-	page := Activity{Requests: []*observe.Record{}}
-	limit, err := pageSize(query.Limit)
-	if err != nil {
+func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (page Activity, err error) {
+	filter := history.Filter{Kind: history.Request, Endpoint: query.Endpoint, Part: pastedID(query.Search)}
+	if strings.EqualFold(filter.Part, accepted) && query.Outcome == "" {
+		filter.Part, query.Outcome = "", accepted
+	}
+	if filter.Outcomes, err = outcomesOf(query.Outcome, Outcomes); err != nil {
 		return page, err
 	}
-	outcome := strings.ToLower(strings.TrimSpace(query.Outcome))
-	if outcome != "" && !slices.Contains(Outcomes, outcome) {
-		return page, invalid("outcome", "must be one of %s", strings.Join(Outcomes, ", "))
-	}
-	var before uint64
-	if query.After != "" {
-		if before, err = strconv.ParseUint(strings.TrimSpace(query.After), 10, 64); err != nil {
-			return page, badCursor()
-		}
-	}
-	search := strings.Trim(strings.TrimSpace(query.Search), `"`)
-	// An id that a header cannot carry is known by its digest.
-	part, digest := strings.ToLower(search), sender.HeaderSafe(search)
-	records, err := s.recent(ctx, query.Endpoint, before, limit+1, func(r *observe.Record) bool {
-		return (outcome == "" || hasOutcome(r, outcome)) && (search == "" || r.SenderID == digest || mentions(r, part))
-	})
-	if len(records) > limit {
-		records, page.Next = records[:limit], strconv.FormatUint(records[limit-1].Number, 10)
-	}
-	page.Requests = append(page.Requests, records...)
-	return page, err
-}
-
-// recent returns the wanted records of an endpoint, or of all if none is named.
-func (s *Server) recent(ctx context.Context, endpoint string, before uint64, limit int, wanted func(*observe.Record) bool) (_ []*observe.Record, err error) {
-	endpoint = strings.TrimSpace(endpoint)
-	records := s.Gateway.Activity.Recent(before, limit, func(r *observe.Record) bool {
-		return (endpoint == "" || strings.EqualFold(r.Endpoint, endpoint) || strings.EqualFold(r.Directive, endpoint)) && wanted(r)
-	})
-	// A misspelt name must not pass for an endpoint without requests.
-	if len(records) == 0 && endpoint != "" && !s.isManagedDirective(endpoint) {
-		_, err = s.findEndpoint(ctx, "endpoint", endpoint)
-	}
-	return records, err
-}
-
-func hasOutcome(r *observe.Record, outcome string) bool {
-	return outcome == string(r.Result) || outcome == accepted && (r.Result == message.Delivered || r.Result == message.Queued)
-}
-
-// mentions reports whether a record matches a search, which is in lower case.
-func mentions(r *observe.Record, part string) bool {
-	return hasOutcome(r, part) || slices.ContainsFunc([]string{r.SenderID, r.Event, r.Code, r.Delivery, r.Client}, func(text string) bool {
-		return strings.Contains(strings.ToLower(text), part)
-	})
-}
-
-const (
-	defaultPage = 100
-	maxPage     = 1000
-)
-
-// ListRefusals returns recent refusals with their private causes, newest first.
-var ListRefusals = Operation[RefusalQuery, Refusals]{http.MethodGet, Prefix + "refusals", http.StatusOK}
-
-// A RefusalQuery picks refusals. A zero field picks all.
-type RefusalQuery struct {
-	Endpoint string `json:"endpoint,omitempty"`
-	Code     string `json:"code,omitempty"`
-	Limit    int    `json:"limit,omitempty"`
-}
-
-// Refusals are what a RefusalQuery picked.
-type Refusals struct {
-	Refusals []Refusal `json:"refusals"`
-}
-
-// A Refusal is a request that was answered with a problem document.
-type Refusal struct {
-	At       time.Time `json:"at"`
-	Endpoint string    `json:"endpoint"`
-	Client   string    `json:"client_ip,omitempty"`
-	Status   int       `json:"status"`
-	Code     string    `json:"code"`
-	Cause    string    `json:"cause"`
-	SenderID string    `json:"sender_id,omitempty"`
-	Event    string    `json:"event,omitempty"`
-	// Observed is set if observe mode let the request through.
-	Observed bool `json:"observed,omitempty"`
-}
-
-func pageSize(limit int) (int, error) {
-	if limit < 0 || limit > maxPage {
-		return 0, invalid("limit", "must be from 1 to %d", maxPage)
-	}
-	return cmp.Or(limit, defaultPage), nil
-}
-
-func (s *Server) refusals(ctx context.Context, query RefusalQuery) (Refusals, error) {
-	limit, err := pageSize(query.Limit)
-	if err != nil {
-		return Refusals{}, err
-	}
-	code := strings.ReplaceAll(strings.TrimSpace(query.Code), "-", "_")
-	records, err := s.recent(ctx, query.Endpoint, 0, limit, func(r *observe.Record) bool {
-		return r.Code != "" && (r.Result == message.Refused || r.Result == message.Failed) && (code == "" || strings.EqualFold(r.Code, code))
-	})
-	found := Refusals{[]Refusal{}}
+	records, next, err := s.readHistory(ctx, s.Gateway.History.Search, filter, query.After, query.Limit)
+	page = Activity{Requests: []RecentRequest{}, Next: next}
 	for _, r := range records {
-		found.Refusals = append(found.Refusals, Refusal{
-			At: r.At, Endpoint: r.Endpoint, Client: r.Client, Status: r.Status, Code: r.Code, Cause: r.Cause,
-			SenderID: r.SenderID, Event: r.Event, Observed: r.Observed,
+		page.Requests = append(page.Requests, RecentRequest{
+			At: r.At, Endpoint: r.Endpoint, Result: r.Outcome, Client: r.Address, Status: r.Status, Code: r.Code, Cause: r.Cause, SenderID: r.ID,
+			Event: r.Event, Delivery: r.Delivery, Observed: r.Observed, Test: r.Test, Unverified: r.Unverified, Unlisted: r.Unlisted,
 		})
 	}
-	return found, err
+	return page, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 )
 
@@ -39,6 +40,11 @@ func (s *Server) forget(ctx context.Context, request ForgetRequest) (Forgotten, 
 	for _, spelling := range slices.Compact([]string{request.ID, trimmed, strings.Trim(trimmed, `"`)}) {
 		id := sender.HeaderSafe(spelling)
 		receipts, err := s.Gateway.Store.Forget(ctx, dedupe.NewKey(dedupe.IDKind, endpoint, id))
+		if receipts > 0 {
+			record := s.Gateway.Catalog.Subject(ctx, endpoint).Record(history.Action, history.Forgotten)
+			record.ID = id
+			s.Gateway.History.Add(record)
+		}
 		if err != nil || receipts > 0 {
 			return Forgotten{endpoint, id, receipts}, err
 		}

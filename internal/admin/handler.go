@@ -20,6 +20,7 @@ const Prefix = "/hookwall/"
 var routes = []route{
 	GetStatus.servedBy((*Server).status),
 	ListRefusals.servedBy((*Server).refusals),
+	ListHistory.servedBy((*Server).listHistory),
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
 	SendTest.servedBy((*Server).sendTest),

@@ -49,6 +49,7 @@ func backupCommand() *cobra.Command {
 			return fmt.Errorf("no backup was saved: %w", err)
 		}
 		saved := savedBackup{path, contents}
+		cmd.PrintErrln("The history is not part of a backup. To keep it, copy the directory `history` beside the store's file.")
 		if err := show(cmd, saved, saved.text()); err != nil || saved.Damage == "" {
 			return err
 		}

@@ -48,7 +48,7 @@ func Command(host Host) caddycmd.Command {
 			root.AddCommand(
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
 				checkCommand(), statusCommand(), acknowledgeCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
-				pauseCommand(), resumeCommand(), backupCommand(), host.repairCommand(), host.migrateCommand(),
+				historyCommand(), pauseCommand(), resumeCommand(), backupCommand(), host.repairCommand(), host.migrateCommand(),
 				endpointsCommand(), rekeyCommand(), consoleCommand(),
 			)
 			setExitCodes(root)

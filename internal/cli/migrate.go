@@ -9,6 +9,7 @@ import (
 	"time"
 
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
@@ -20,6 +21,8 @@ import (
 type StoreConfig struct {
 	engine.Place
 	EncryptionKeys []string
+	// HistoryLimit is in bytes, and 0 if the history is off.
+	HistoryLimit int64
 }
 
 type migrated struct {
@@ -28,6 +31,9 @@ type migrated struct {
 	Receipts   int `json:"receipts"`
 	// Damaged deliveries are left out.
 	Damaged int `json:"damaged,omitempty"`
+	// HistoryBytes are copied, and HistoryLeftBytes are not.
+	HistoryBytes     int64 `json:"history_bytes,omitempty"`
+	HistoryLeftBytes int64 `json:"history_left_bytes,omitempty"`
 }
 
 func (host Host) migrateCommand() *cobra.Command {
@@ -45,7 +51,7 @@ func (host Host) migrateCommand() *cobra.Command {
 		if err = errors.Join(fromErr, err); err != nil {
 			return err
 		}
-		m.From, m.To = from.Place, to.Place
+		m.From, m.To, m.HistorySize = from.Place, to.Place, to.HistoryLimit
 		if m.From.Same(m.To) {
 			return errors.New("both configurations name the same store")
 		}
@@ -69,6 +75,13 @@ func (host Host) migrateCommand() *cobra.Command {
 		text := "Copied " + copied.counts()
 		if copied.Damaged > 0 {
 			text += ", and left out " + plural(copied.Damaged, "damaged delivery", "damaged deliveries")
+		}
+		copied.HistoryBytes, copied.HistoryLeftBytes = m.HistoryCopied, m.HistoryLeft
+		if m.HistoryLeft > 0 {
+			text += fmt.Sprintf(". Of the history, %s is copied, and the oldest %s stays behind, since the new store has no room for it",
+				humanize.IBytes(uint64(m.HistoryCopied)), humanize.IBytes(uint64(m.HistoryLeft)))
+		} else if m.HistoryCopied > 0 {
+			text += ". The history is copied too"
 		}
 		return show(cmd, copied, text+". Start Caddy with the new configuration.\n")
 	}
@@ -105,7 +118,7 @@ func runWithProgress(cmd *cobra.Command, m *engine.Migration) error {
 }
 
 func progressOf(m *engine.Migration) migrated {
-	return migrated{int(m.Endpoints.Load()), int(m.Jobs.Load()), int(m.Receipts.Load()), int(m.Damaged.Load())}
+	return migrated{Endpoints: int(m.Endpoints.Load()), Deliveries: int(m.Jobs.Load()), Receipts: int(m.Receipts.Load()), Damaged: int(m.Damaged.Load())}
 }
 
 func (m migrated) counts() string {

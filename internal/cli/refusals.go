@@ -2,7 +2,6 @@ package cli
 
 import (
 	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,7 +10,7 @@ import (
 
 func refusalsCommand() *cobra.Command {
 	var query admin.RefusalQuery
-	cmd := &cobra.Command{Use: "refusals", Short: "Shows recent refusals, with their causes", Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: "refusals", Short: "Shows the latest refusals, with their causes", Args: cobra.NoArgs}
 	cmd.Flags().StringVar(&query.Endpoint, "endpoint", "", "Only this endpoint's")
 	cmd.Flags().StringVar(&query.Code, "code", "", "Only those with this code, such as invalid_signature")
 	cmd.Flags().IntVar(&query.Limit, "limit", 1000, "How many at most")
@@ -21,17 +20,18 @@ func refusalsCommand() *cobra.Command {
 }
 
 // refusalsText gives refusals that differ only in time, address and id one row, that of the latest.
+// If the day had more than those, its totals follow.
 func refusalsText(t admin.Refusals) string {
 	if len(t.Refusals) == 0 {
 		return "No recent refusals.\n"
 	}
 	alike := func(r admin.Refusal) admin.Refusal {
-		r.At, r.Client, r.SenderID, r.Event = time.Time{}, "", "", ""
-		return r
+		return admin.Refusal{Endpoint: r.Endpoint, Status: r.Status, Code: r.Code, Cause: r.Cause, Observed: r.Observed}
 	}
-	times := map[admin.Refusal]int{}
+	times, shown := map[admin.Refusal]int64{}, int64(0)
 	for _, r := range t.Refusals {
-		times[alike(r)]++
+		times[alike(r)] += max(1, r.Unlisted)
+		shown += max(1, r.Unlisted)
 	}
 	rows := [][]string{{"LATEST", "TIMES", "ENDPOINT", "FROM", "SENDER'S ID", "ANSWER", "CAUSE"}}
 	for _, r := range t.Refusals {
@@ -39,10 +39,20 @@ func refusalsText(t admin.Refusals) string {
 		if r.Observed {
 			answer += " (observed)"
 		}
+		if r.Unverified && r.SenderID != "" {
+			r.SenderID += " (unverified)"
+		}
 		if n := times[alike(r)]; n > 0 {
-			rows = append(rows, []string{moment(r.At), strconv.Itoa(n), r.Endpoint, r.Client, r.SenderID, answer, r.Cause})
+			rows = append(rows, []string{moment(r.At), strconv.FormatInt(n, 10), r.Endpoint, r.Client, r.SenderID, answer, r.Cause})
 			delete(times, alike(r))
 		}
 	}
-	return table(rows)
+	totals, all := [][]string{{"LATEST", "TIMES", "ENDPOINT", "CODE"}}, int64(0)
+	for _, total := range t.Totals {
+		totals, all = append(totals, []string{moment(total.Latest), strconv.FormatInt(total.Count, 10), total.Endpoint, total.Code}), all+total.Count
+	}
+	if all <= shown {
+		return table(rows)
+	}
+	return table(rows) + "\nThose are only the latest. --endpoint and --code show the others. In the last 24 hours:\n" + table(totals)
 }

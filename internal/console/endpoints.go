@@ -7,7 +7,6 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
-	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -48,7 +47,7 @@ type endpointPage struct {
 	Record   *endpoints.View
 	Store    admin.StoreStatus
 	Problems []string
-	Requests []*observe.Record
+	Requests []admin.RecentRequest
 }
 
 func (c *console) endpoint(r *http.Request) (p endpointPage, err error) {

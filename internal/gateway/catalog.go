@@ -134,7 +134,7 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 		for _, r := range e.routes {
 			d.Schemes, d.AwaitsSecret = appendNew(d.Schemes, r.Scheme), d.AwaitsSecret || r.Checks.Pending
 		}
-		d.Slots = e.staticSlots()
+		d.Slots = e.staticSlots(c.runtime)
 		return d, nil
 	}
 	v, err := c.Manager().Get(ctx, name)
@@ -145,16 +145,6 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 		}
 	}
 	return d, err
-}
-
-// staticSlots describes the keys that the configuration gives an endpoint.
-func (e *Endpoint) staticSlots() (slots []observe.Slot) {
-	for _, r := range e.routes {
-		for _, key := range r.Checks.Keys {
-			slots = appendNew(slots, observe.Slot{Name: key.Slot, Until: key.Until.UTC(), LastUsed: Metrics.LastUse(e.Name, key.Slot)})
-		}
-	}
-	return slots
 }
 
 // slotNow returns today's name for the slot that matched at some time. A rotation renames a managed endpoint's.

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
@@ -22,7 +23,8 @@ import (
 
 // Config is what all endpoints of a configuration share.
 type Config struct {
-	Place engine.Place
+	Place   engine.Place
+	History history.Limits
 	// BodyMemory bounds the memory of bodies, in bytes.
 	BodyMemory int64
 	Vault      *endpoints.Vault
@@ -156,7 +158,7 @@ func (r *Running) Admit(ctx context.Context, size int64) (*spool.Body, error) {
 func (g *Gateway) observer(r *Running) observe.Observer {
 	o := observe.Observer{Log: g.Requests, Metrics: Metrics}
 	if r != nil {
-		o.Activity, o.Events = &r.Activity, r.events
+		o.History, o.Events, o.Sealed = r.History, r.events, len(r.Store.Keys()) > 0
 	}
 	return o
 }

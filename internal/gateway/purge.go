@@ -28,7 +28,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 		if jobs, err = r.dropAll(ctx, id); err != nil {
 			return err
 		}
-		return errors.Join(r.Store.SetPaused(ctx, queue, false), r.forgetLocally(id))
+		return errors.Join(r.Store.SetPaused(ctx, queue, false), r.forgetLocally(ctx, id))
 	})
 	if errors.Is(err, endpoints.ErrNotFound) && jobs > 0 {
 		return jobs, nil
@@ -54,10 +54,9 @@ func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err 
 	}
 }
 
-// forgetLocally erases what this instance keeps of an endpoint outside the store.
-func (r *runtime) forgetLocally(id string) error {
-	r.Activity.Forget(id)
-	return r.offered.forget(id)
+// forgetLocally erases what this instance keeps of an endpoint outside the store, and the history, to which it may just have added.
+func (r *runtime) forgetLocally(ctx context.Context, id string) error {
+	return errors.Join(r.History.Erase(ctx, id), r.offered.forget(id))
 }
 
 // endpointChanged serves store.Watcher. If another instance has purged the endpoint, this one erases its own part.
@@ -70,8 +69,8 @@ func (r *runtime) endpointChanged(id string) {
 		if found, err := r.Store.FindEndpoints(context.Background(), store.EndpointQuery{ID: id}); err != nil || len(found) > 0 {
 			return
 		}
-		if err := r.forgetLocally(id); err != nil {
-			storeLogger().Error("the secrets that were offered to a purged endpoint could not be removed", zap.String("endpoint", id), zap.Error(err))
+		if err := r.forgetLocally(context.Background(), id); err != nil {
+			storeLogger().Error("a purged endpoint's offered secrets or last records could not be removed: purge it again", zap.String("endpoint", id), zap.Error(err))
 		}
 	}()
 }

@@ -103,6 +103,9 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 	if outcome.OfferedSecret != "" {
 		v.gateway.saveOfferedSecret(outcome)
 	}
+	if running != nil && outcome.Slot != "" && !outcome.Test {
+		running.noteUse(to.route, outcome)
+	}
 	if to.verified != nil && !outcome.Test && (outcome.Signed != "" || outcome.Slot != "") {
 		to.verified(outcome.Slot)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -61,11 +62,13 @@ func workerReports(r *runtime) queue.Reports {
 	return queue.Reports{
 		Attempted: func(job *store.Job) {
 			current := r.current.Load()
-			current.gateway.observer(current).Attempt(current.Catalog.Label(context.Background(), job.Endpoint), job)
+			current.gateway.observer(current).Attempt(current.Catalog.Subject(context.Background(), job.Endpoint), job)
 			if job.State == store.Dead {
 				r.watcher.Nudge()
 			}
 		},
+		Replayed: func(ctx context.Context, jobs []store.Job) { r.recordActions(ctx, history.Replayed, jobs) },
+		Dropped:  func(ctx context.Context, jobs []store.Job) { r.recordActions(ctx, history.Dropped, jobs) },
 		Stranded: func(c store.Counts) {
 			log().Warn("an endpoint that is not in the configuration has undelivered deliveries, which are kept: "+
 				r.current.Load().Catalog.HowToRestore(c.Queue.Endpoint),

@@ -28,10 +28,9 @@ var runtimes = caddy.NewUsagePool()
 
 // A runtime is an open store, with all that outlives a configuration.
 type runtime struct {
-	Store    *sealed.Store
-	Workers  *queue.Workers
-	Activity observe.Activity
-	History  *history.Log
+	Store   *sealed.Store
+	Workers *queue.Workers
+	History *history.Log
 
 	key      string
 	state    *pipeline.State
@@ -67,6 +66,7 @@ func openRuntime(place engine.Place, keys seal.Keys) (_ *runtime, err error) {
 		return nil, err
 	}
 	r.Store = sealed.New(opened, keys)
+	r.History = openHistory(opened)
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
 	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
@@ -97,6 +97,7 @@ func (r *runtime) setStarted(config *Running, started bool) {
 		if r.Store.UseKeys(latest.gateway.config.Keys) {
 			r.Workers.Unpark()
 		}
+		r.History.Use(latest.gateway.config.History)
 		r.Workers.Use(latest.destination)
 		r.events.Use(latest.gateway.events)
 	}
@@ -118,6 +119,7 @@ func (r *runtime) Destruct() error {
 	r.Workers.Close()
 	r.registry.Close()
 	r.events.Close()
+	logLostHistory(r.History.Close())
 	return r.Store.Close()
 }
 
@@ -129,6 +131,7 @@ func (r *runtime) flush() error {
 		return nil
 	}
 	r.Workers.Close()
+	defer func() { logLostHistory(r.History.Flush()) }()
 	return r.Store.Flush()
 }
 

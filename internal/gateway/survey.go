@@ -16,11 +16,10 @@ var Metrics = observe.NewMetrics()
 
 // Survey looks up the store, the queues and the keys, for the metrics and for notify.
 func (g *Gateway) Survey(ctx context.Context) *observe.Survey {
-	s := &observe.Survey{Slots: map[string][]observe.Slot{}}
-	for name, e := range g.Directives.static {
-		s.Slots[name] = e.staticSlots()
-	}
-	if r, err := g.Hold(); err == nil {
+	s := new(observe.Survey)
+	r, err := g.Hold()
+	s.Slots = g.slotsByLabel(r)
+	if err == nil {
 		defer r.Release()
 		ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 		defer cancel()

@@ -64,11 +64,16 @@ func (f *floods) shelfFor(r *Record) store.Shelf {
 	return store.FloodShelf
 }
 
-// counts are the requests that are not listed, by what they must have in common.
+// listedCount is the kind of a count of records on the floods' shelf. No search shows it. It is
+// tallied in their place, so that totals stay exact when a long flood has pushed them out.
+const listedCount Kind = "listed"
+
+// counts are the requests of floods, by what they must have in common.
 type counts map[countKey]*Record
 
 type countKey struct {
 	stream
+	kind     Kind
 	outcome  message.Result
 	code     string
 	status   int
@@ -76,12 +81,12 @@ type countKey struct {
 }
 
 // add counts a request. A count has the time of its last request, and the address and the cause only if all have the same.
-func (c counts) add(r *Record) {
-	key := countKey{stream{r.Endpoint, r.RealLooking}, r.Outcome, r.Code, r.Status, r.Observed}
+func (c counts) add(kind Kind, r *Record) {
+	key := countKey{stream{r.Endpoint, r.RealLooking}, kind, r.Outcome, r.Code, r.Status, r.Observed}
 	count := c[key]
 	if count == nil {
 		count = &Record{
-			Kind: r.Kind, Endpoint: r.Endpoint, Directive: r.Directive, Owner: r.Owner, Outcome: r.Outcome, Code: r.Code, Cause: r.Cause,
+			Kind: kind, Endpoint: r.Endpoint, Directive: r.Directive, Owner: r.Owner, Outcome: r.Outcome, Code: r.Code, Cause: r.Cause,
 			Unverified: true, RealLooking: r.RealLooking, Address: r.Address, Status: r.Status, Instance: r.Instance, Observed: r.Observed,
 		}
 		c[key] = count

@@ -26,17 +26,6 @@ const (
 	lossShown = time.Hour
 )
 
-// Limits say how much history is kept.
-type Limits struct {
-	Age  time.Duration
-	Size int64
-	// Off keeps no record in the store, and removes those that are there.
-	Off bool
-}
-
-// whileOff are the limits of what is kept in memory instead, for the incidents and the charts.
-var whileOff = Limits{Age: 24 * time.Hour, Size: 8 << 20}
-
 // Options are a Log's surroundings.
 type Options struct {
 	// Instance names this process in its records.
@@ -98,7 +87,7 @@ func newLog(s store.History, options Options) *Log {
 		options.Now = time.Now
 	}
 	l := &Log{options: options, due: make(chan struct{}, 1), counts: counts{}, floods: floods{ahead: map[stream]time.Time{}}}
-	l.uses.latest, l.uses.unsaved = map[use]time.Time{}, map[use]time.Time{}
+	l.uses.latest, l.uses.unsaved = map[string]map[string]time.Time{}, map[use]time.Time{}
 	damaged := func(id store.BlockID) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -109,8 +98,14 @@ func newLog(s store.History, options Options) *Log {
 	return l
 }
 
-// Use puts limits in force.
-func (l *Log) Use(limits Limits) { l.limits.Store(&limits) }
+// Use puts limits in force. The zero Limits are none.
+func (l *Log) Use(limits Limits) {
+	if limits == (Limits{}) {
+		l.limits.Store(nil)
+	} else {
+		l.limits.Store(&limits)
+	}
+}
 
 // Off reports whether records are only kept in this instance's memory, for a day at most.
 func (l *Log) Off() bool {
@@ -156,10 +151,13 @@ func (l *Log) Add(r Record) {
 	}
 	switch full := len(l.waiting[shelf]) >= room; {
 	case shelf == store.CountShelf || full && r.Unverified:
-		l.counts.add(&r)
+		l.counts.add(r.Kind, &r)
 	case full:
 		l.lose(errOverflow)
 	default:
+		if shelf == store.FloodShelf {
+			l.counts.add(listedCount, &r)
+		}
 		l.waiting[shelf] = append(l.waiting[shelf], r)
 		if len(l.waiting[shelf]) == maxRecords {
 			select {
@@ -193,21 +191,22 @@ func (l *Log) Health() error {
 	return cmp.Or(l.failure, l.untidy, l.loss)
 }
 
-// unstored yields the records that are not known to be in the store, as they are at the call.
-func (l *Log) unstored() iter.Seq[*Record] {
+// unstored yields the records that are not known to be in the store, as they are at the call, each with its shelf.
+func (l *Log) unstored() iter.Seq2[store.Shelf, *Record] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	waiting := l.waiting
-	waiting[store.CountShelf] = l.counts.records()
-	lists := waiting[:]
+	all := []shelves{l.waiting}
+	all[0][store.CountShelf] = l.counts.records()
 	if l.sending != nil {
-		lists = append(lists, l.sending.records[:]...)
+		all = append(all, l.sending.records)
 	}
-	return func(yield func(*Record) bool) {
-		for _, list := range lists {
-			for i := range list {
-				if !yield(&list[i]) {
-					return
+	return func(yield func(store.Shelf, *Record) bool) {
+		for _, lists := range all {
+			for shelf, list := range lists {
+				for i := range list {
+					if !yield(store.Shelf(shelf), &list[i]) {
+						return
+					}
 				}
 			}
 		}

@@ -44,10 +44,14 @@ func newQuery(f Filter, horizon time.Time) *query {
 	q.oneOf([]string{f.Code}, codeColumn)
 	q.oneOf(outcomes, outcomeColumn)
 	q.oneOf([]string{sender.HeaderSafe(f.Event)}, eventColumn)
-	q.oneOf([]string{string(f.Kind)}, kindColumn)
 	q.oneOf([]string{f.Endpoint}, endpointColumn, directiveColumn)
 	q.oneOf([]string{f.Owner}, ownerColumn)
 	q.oneOf([]string{sender.HeaderSafe(f.ID)}, idColumn, deliveryColumn, keptColumn)
+	if f.Kind != "" {
+		q.oneOf([]string{string(f.Kind)}, kindColumn)
+	} else {
+		q.oneOf([]string{string(Request), string(Attempt), string(Action)}, kindColumn)
+	}
 	if f.WithCode {
 		q.conditions = append(q.conditions, condition{
 			columns: []int{codeColumn}, matches: func(code string) bool { return code != "" }, terms: []uint64{hashOf(anyCode)},

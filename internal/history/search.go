@@ -24,7 +24,7 @@ func (l *Log) Search(ctx context.Context, filter Filter, after string, limit int
 	}
 	// These are taken first, so that one that is stored meanwhile is seen twice rather than never.
 	var unstored []Record
-	for r := range l.unstored() {
+	for _, r := range l.unstored() {
 		if q.matches(r) {
 			unstored = append(unstored, *r)
 		}

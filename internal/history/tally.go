@@ -34,7 +34,7 @@ type TallyKey struct {
 type tallier map[TallyKey]int64
 
 func (t tallier) add(r *Record) {
-	if r.Kind != Request {
+	if r.Kind != Request && r.Kind != listedCount {
 		return
 	}
 	key := TallyKey{Minute: r.At.Unix() / 60, Directive: cmp.Or(r.Directive, r.Endpoint), Outcome: r.Outcome, Code: r.Code}
@@ -66,7 +66,7 @@ func (l *Log) Tallies(ctx context.Context) (iter.Seq[Tally], error) {
 	collect := func(blocks []*block) error {
 		lists = nil
 		for _, b := range slices.Backward(blocks) {
-			if b.Shelf != store.UseShelf && b.Newest >= nanos(since) {
+			if b.Shelf != store.UseShelf && b.Shelf != store.FloodShelf && b.Newest >= nanos(since) {
 				tallies, err := talliesOf(ctx, x, b)
 				if err != nil {
 					return err
@@ -84,8 +84,10 @@ func (l *Log) Tallies(ctx context.Context) (iter.Seq[Tally], error) {
 	unstored, err := l.unstored(), x.with(ctx, collect)
 	l.writing.Unlock()
 	latest := tallier{}
-	for r := range unstored {
-		latest.add(r)
+	for shelf, r := range unstored {
+		if shelf != store.FloodShelf {
+			latest.add(r)
+		}
 	}
 	return func(yield func(Tally) bool) {
 		for _, list := range append(lists, latest.tallies()) {

@@ -14,22 +14,24 @@ import (
 
 // NoteUse notes that an endpoint's secret has matched. The name of the secret is the caller's choice.
 func (l *Log) NoteUse(endpoint, secret string, at time.Time) {
-	l.uses.note(use{endpoint, secret}, at, true)
+	l.uses.note(use{endpoint, secret}, at.UTC(), true)
 }
 
-// LastUse returns when any instance has last noted a use, or zero. It waits for no store, and may be a few seconds behind the others.
-func (l *Log) LastUse(endpoint, secret string) time.Time {
+// LastUses returns when any instance has last noted each of an endpoint's secrets.
+// It waits for no store, and may be a few seconds behind the others.
+func (l *Log) LastUses(endpoint string) map[string]time.Time {
 	l.uses.mu.Lock()
 	defer l.uses.mu.Unlock()
-	return l.uses.latest[use{endpoint, secret}].UTC()
+	return maps.Clone(l.uses.latest[endpoint])
 }
 
 type use struct{ endpoint, secret string }
 
 // uses are the secrets' last uses. They are stored as records on a shelf of their own, whatever the limits.
 type uses struct {
-	mu              sync.Mutex
-	latest, unsaved map[use]time.Time
+	mu      sync.Mutex
+	latest  map[string]map[string]time.Time // by endpoint and secret
+	unsaved map[use]time.Time
 	// loaded are the blocks that latest has taken in. It belongs to the upkeep.
 	loaded map[store.BlockID]bool
 }
@@ -37,10 +39,12 @@ type uses struct {
 func (u *uses) note(key use, at time.Time, isNew bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if !at.After(u.latest[key]) {
+	if !at.After(u.latest[key.endpoint][key.secret]) {
 		return
+	} else if u.latest[key.endpoint] == nil {
+		u.latest[key.endpoint] = map[string]time.Time{}
 	}
-	u.latest[key] = at
+	u.latest[key.endpoint][key.secret] = at
 	if isNew {
 		u.unsaved[key] = at
 	}
@@ -49,9 +53,8 @@ func (u *uses) note(key use, at time.Time, isNew bool) {
 func (u *uses) forget(endpoint string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	for _, times := range []map[use]time.Time{u.latest, u.unsaved} {
-		maps.DeleteFunc(times, func(key use, _ time.Time) bool { return key.endpoint == endpoint })
-	}
+	delete(u.latest, endpoint)
+	maps.DeleteFunc(u.unsaved, func(key use, _ time.Time) bool { return key.endpoint == endpoint })
 }
 
 func useRecords(times map[use]time.Time) (records []Record) {
@@ -74,7 +77,9 @@ func (u *uses) save(ctx context.Context, to store.History) error {
 		u.mu.Lock()
 		defer u.mu.Unlock()
 		for key := range saving {
-			u.unsaved[key] = u.latest[key]
+			if at, kept := u.latest[key.endpoint][key.secret]; kept {
+				u.unsaved[key] = at
+			}
 		}
 	}
 	return err

@@ -23,7 +23,7 @@ const (
 )
 
 // An Outcome is the one record of a request, which the log, the metrics, the events
-// and the recent activity all read. It holds no body, and no secret but OfferedSecret.
+// and the history all read. It holds no body, and no secret but OfferedSecret.
 type Outcome struct {
 	// Until a request is verified, its facts are only Endpoint, Scheme, Owner and Handler.
 	Facts

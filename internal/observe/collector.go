@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -16,7 +15,7 @@ var (
 	queueBytes    = gauge("queue_bytes", "The size of the pending deliveries and dead letters.", "endpoint")
 	queueAge      = gauge("queue_oldest_age_seconds", "How long the oldest pending delivery has waited.", "endpoint")
 	queuePaused   = gauge("queue_paused", "Paused queues.", "endpoint")
-	secretUsed    = gauge("secret_last_used_timestamp_seconds", "When a key last matched, or 0 if not since the start.", "endpoint", "slot")
+	secretUsed    = gauge("secret_last_used_timestamp_seconds", "When a key last matched, or 0 if it never has.", "endpoint", "slot")
 	secretExpiry  = gauge("secret_expiry_timestamp_seconds", "When a key stops being accepted.", "endpoint", "slot")
 	storeUp       = gauge("store_up", "Whether the store can be read and takes writes.")
 	storeVolatile = gauge("store_volatile", "Whether a restart of the store may lose queued deliveries.")
@@ -63,8 +62,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		put(out, storeLosses, float64(len(survey.Losses)))
 	}
 
-	queues, slots := c.metrics.gauged(survey)
-	for label, counts := range queues {
+	for label, counts := range c.metrics.gauged(survey) {
 		sum, paused := Sum(counts)
 		put(out, queuePending, float64(sum.Pending), label)
 		put(out, queueDead, float64(sum.Dead), label)
@@ -72,7 +70,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		put(out, queuePaused, float64(paused), label)
 		put(out, queueAge, survey.Age(sum).Seconds(), label)
 	}
-	for label, all := range slots {
+	for label, all := range survey.Slots {
 		for _, slot := range FirstToExpire(all) {
 			put(out, secretUsed, float64(max(0, slot.LastUsed.Unix())), label, slot.Name)
 			if !slot.Until.IsZero() {
@@ -82,10 +80,9 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-// gauged returns the queues and the slots that get gauges, by label. An empty queue gets them only under
-// a label that is held with a queue. A label whose keys are not in the configuration gets the slots that were used.
-func (m *Metrics) gauged(survey *Survey) (queues map[string][]store.Counts, slots map[string][]Slot) {
-	queues, slots = map[string][]store.Counts{}, map[string][]Slot{}
+// gauged returns the queues that get gauges, by label. An empty queue gets them only under a label that is held with a queue.
+func (m *Metrics) gauged(survey *Survey) map[string][]store.Counts {
+	queues := map[string][]store.Counts{}
 	for label, counts := range survey.Queues {
 		if slices.ContainsFunc(counts, func(c store.Counts) bool { return c.Undelivered() > 0 || c.Paused }) {
 			queues[label] = counts
@@ -97,12 +94,8 @@ func (m *Metrics) gauged(survey *Survey) (queues map[string][]store.Counts, slot
 		if held.queued && survey.Queues != nil {
 			queues[label] = survey.Queues[label]
 		}
-		for name, at := range held.lastUse {
-			slots[label] = append(slots[label], Slot{Name: name, LastUsed: at})
-		}
 	}
-	maps.Copy(slots, survey.Slots)
-	return queues, slots
+	return queues
 }
 
 func oneIf(holds bool) float64 {

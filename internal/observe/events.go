@@ -1,11 +1,14 @@
 package observe
 
 import (
+	"cmp"
 	"maps"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -44,10 +47,12 @@ func eventsOf(o *message.Outcome) []string {
 func (b *Bus) emitRequest(o *message.Outcome) {
 	for _, name := range eventsOf(o) {
 		if b.wants(name) && (o.Code != "rate_limited" || b.windows.isFirstRefusal(o)) {
-			r := newRecord(o)
+			r := requestRecord(o)
+			// The texts are copied, since they may be parts of a large body. What a request only claims is left out.
 			b.post(name, map[string]any{
-				"endpoint": r.Endpoint, "owner": o.Owner, "handler": o.Handler, "scheme": o.Scheme, "id": r.SenderID, "event": r.Event,
-				"delivery": r.Delivery, "code": r.Code, "status": r.Status, "observed": r.Observed, "client_ip": r.Client,
+				"endpoint": o.Endpoint, "owner": o.Owner, "handler": o.Handler, "scheme": o.Scheme,
+				"id": strings.Clone(sender.HeaderSafe(cmp.Or(o.SenderID, o.ID))), "event": strings.Clone(sender.HeaderSafe(o.Event)),
+				"delivery": o.Delivery, "code": o.Code, "status": o.Status, "observed": o.Observed, "client_ip": r.Address,
 			})
 		}
 	}

@@ -3,7 +3,6 @@ package observe
 import (
 	"cmp"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -39,8 +38,6 @@ type Metrics struct {
 type heldLabel struct {
 	holds  int
 	queued bool
-	// lastUse is when each slot's key last matched.
-	lastUse map[string]time.Time
 }
 
 // NewMetrics returns metrics in which no label is held.
@@ -70,7 +67,7 @@ func (m *Metrics) Hold(label string, queued bool) (release func()) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.labels[label] == nil {
-		m.labels[label] = &heldLabel{lastUse: map[string]time.Time{}}
+		m.labels[label] = new(heldLabel)
 		for result, codes := range startAtZero {
 			for _, code := range codes {
 				m.requests.WithLabelValues(label, string(result), code)
@@ -112,8 +109,7 @@ func (m *Metrics) addQueueSeries(label string) {
 func (m *Metrics) countRequest(o *message.Outcome) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	held := m.labels[o.Directive]
-	if held == nil {
+	if m.labels[o.Directive] == nil {
 		return
 	}
 	// A request has no result if a check panicked.
@@ -127,9 +123,6 @@ func (m *Metrics) countRequest(o *message.Outcome) {
 	}
 	if o.Verifying > 0 {
 		m.verifying.WithLabelValues(o.Directive).Observe(o.Verifying.Seconds())
-	}
-	if o.Slot != "" && !o.Test && o.Arrived.After(held.lastUse[o.Slot]) {
-		held.lastUse[o.Slot] = o.Arrived
 	}
 }
 
@@ -154,13 +147,3 @@ func (m *Metrics) countAttempt(label string, state store.State) {
 
 // NotifyFailed counts a failed post to the notify URL.
 func (m *Metrics) NotifyFailed() { m.notifyFailures.Inc() }
-
-// LastUse returns when a slot's key last matched, to the second, or zero.
-func (m *Metrics) LastUse(label, slot string) time.Time {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if held := m.labels[label]; held != nil {
-		return held.lastUse[slot].Truncate(time.Second).UTC()
-	}
-	return time.Time{}
-}

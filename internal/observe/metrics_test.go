@@ -134,20 +134,8 @@ func TestTheQueuesOfALabelAreSummed(t *testing.T) {
 
 func TestASlotShowsItsLastUseAndItsFirstExpiry(t *testing.T) {
 	m := holding("managed", false)
-	use := func(at time.Duration, test bool) {
-		m.countRequest(&message.Outcome{
-			Facts: message.Facts{Slot: "current"}, Directive: "managed", Result: message.Queued, Arrived: start.Add(at), Test: test,
-		})
-	}
-	use(time.Millisecond, false)
-	use(-time.Minute, false)
-	use(time.Hour, true)
-	if !m.LastUse("managed", "current").Equal(start) || !m.LastUse("managed", "next").IsZero() || !m.LastUse("other", "current").IsZero() {
-		t.Errorf("the last use is %s", m.LastUse("managed", "current"))
-	}
 	slots := []Slot{{Name: "old"}, {Name: "old", Until: start.Add(time.Hour)}, {Name: "old", Until: start}, {Name: "old"}}
-	wantNonZero(t, gather(t, m, &Survey{Slots: map[string][]Slot{"a": slots}}), map[string]float64{
-		"requests_total//managed/queued":                     3,
+	wantNonZero(t, gather(t, m, &Survey{Slots: map[string][]Slot{"a": slots, "managed": {{Name: "current", LastUsed: start}}}}), map[string]float64{
 		"secret_last_used_timestamp_seconds/managed/current": float64(start.Unix()),
 		"secret_expiry_timestamp_seconds/a/old":              float64(start.Unix()),
 	})

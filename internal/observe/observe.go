@@ -1,12 +1,11 @@
 // Package observe tells the operator how requests and attempts ended. An Observer takes each
-// message.Outcome to the log, the metrics, Caddy's events and the recent activity. It knows nothing of Caddy.
+// message.Outcome to the log, the metrics, Caddy's events and the history. It knows nothing of Caddy.
 package observe
 
 import (
-	"time"
-
 	"go.uber.org/zap"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -15,28 +14,33 @@ import (
 type Observer struct {
 	Log     *zap.Logger
 	Metrics *Metrics
-	// Activity and Events are nil while the store is not open.
-	Activity *Activity
-	Events   *Bus
+	// History and Events are nil while the store is not open.
+	History *history.Log
+	Events  *Bus
+	// Sealed says that the store encrypts attempts' errors, which the history must then leave out.
+	Sealed bool
 }
 
 // Request reports how a request ended. The metrics count it under its Directive.
 func (o Observer) Request(outcome *message.Outcome) {
 	logRequest(o.Log, outcome)
 	o.Metrics.countRequest(outcome)
-	if o.Activity != nil {
-		o.Activity.add(time.Now(), outcome)
+	if o.History != nil {
+		o.History.Add(requestRecord(outcome))
 	}
 	if o.Events != nil {
 		o.Events.emitRequest(outcome)
 	}
 }
 
-// Attempt reports the last attempt of a job's history. The metrics count it under label, if that is held.
-func (o Observer) Attempt(label string, job *store.Job) {
+// Attempt reports the last attempt of a job's history. The metrics count it under the Directive, if that is held.
+func (o Observer) Attempt(of Subject, job *store.Job) {
 	attempt := &job.History[len(job.History)-1]
 	logAttempt(o.Log, job, attempt)
-	o.Metrics.countAttempt(label, job.State)
+	o.Metrics.countAttempt(of.Directive, job.State)
+	if o.History != nil {
+		o.History.Add(attemptRecord(of, job, attempt, o.Sealed))
+	}
 	if o.Events != nil {
 		o.Events.emitAttempt(job, attempt)
 	}

@@ -17,8 +17,8 @@ type Survey struct {
 	Losses []store.Loss
 	// Queues are by endpoint label, and nil if the store cannot be read.
 	Queues map[string][]store.Counts
-	// Slots are the keys in the configuration, by endpoint label. A name
-	// repeats if handlers that share an endpoint give it different expiries.
+	// Slots are the keys in the configuration, or those that managed endpoints have used, by endpoint label.
+	// A name repeats if handlers that share an endpoint give it different expiries.
 	Slots map[string][]Slot
 }
 
@@ -27,7 +27,7 @@ type Slot struct {
 	Name    string    `json:"name"`
 	Until   time.Time `json:"until,omitzero"`
 	Expired bool      `json:"expired,omitempty"`
-	// LastUsed is when it last matched, unless that was before Caddy started.
+	// LastUsed is when it last matched, on any instance.
 	LastUsed time.Time `json:"last_used,omitzero"`
 }
 

@@ -2,10 +2,11 @@ package observe
 
 import (
 	"cmp"
-	"maps"
+	"iter"
 	"slices"
 	"time"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 )
 
@@ -40,70 +41,45 @@ type Step struct {
 	Refused int64 `json:"refused,omitempty"`
 }
 
-// A chart counts one directive's requests, in two ring buffers.
-type chart struct {
-	last uint64 // the number of the last record counted
-	hour [60]bucket
-	day  [48]bucket
+func newSeries(steps int, stepSeconds int64, now time.Time) Series {
+	first := now.Unix()/stepSeconds - int64(steps) + 1
+	return Series{Start: time.Unix(first*stepSeconds, 0).UTC(), StepSeconds: stepSeconds, Steps: make([]Step, steps)}
 }
 
-// A bucket is a step with its number since 1970, which tells whether it is left from an earlier turn of the ring.
-type bucket struct {
-	number int64
-	Step
-}
-
-func (c *chart) count(r *Record) {
-	c.last = r.Number
-	seconds := max(0, r.At.Unix())
-	countIn(c.hour[:], seconds/minute, r.Result)
-	countIn(c.day[:], seconds/halfHour, r.Result)
-}
-
-func countIn(ring []bucket, number int64, result message.Result) {
-	b := &ring[number%int64(len(ring))]
-	if b.number != number {
-		*b = bucket{number: number}
+// count adds a tally to its step. One from an instance whose clock is ahead goes to the last.
+func (s Series) count(t history.Tally) {
+	since := t.Minute*minute - s.Start.Unix()
+	if since < 0 {
+		return
 	}
-	switch result {
+	switch step := &s.Steps[min(int(since/s.StepSeconds), len(s.Steps)-1)]; t.Outcome {
 	case message.Delivered, message.Queued:
-		b.Accepted++
+		step.Accepted += t.Count
 	case message.Duplicate:
-		b.Duplicate++
+		step.Duplicate += t.Count
 	case message.Ignored:
-		b.Ignored++
+		step.Ignored += t.Count
 	case message.Failed:
-		b.Failed++
+		step.Failed += t.Count
 	case message.Refused:
-		b.Refused++
+		step.Refused += t.Count
 	}
 }
 
-func seriesOf(ring []bucket, stepSeconds int64, now time.Time) Series {
-	first := now.Unix()/stepSeconds - int64(len(ring)) + 1
-	series := Series{Start: time.Unix(first*stepSeconds, 0).UTC(), StepSeconds: stepSeconds, Steps: make([]Step, len(ring))}
-	for _, b := range ring {
-		if i := b.number - first; i >= 0 && i < int64(len(ring)) {
-			series.Steps[i] = b.Step
+// TrafficOf returns the last hour and day of each directive that had a request in them, by name. It is never nil.
+func TrafficOf(tallies iter.Seq[history.Tally], now time.Time) []Traffic {
+	all, places := []Traffic{}, map[string]int{}
+	for t := range tallies {
+		i, known := places[t.Directive]
+		if !known {
+			i, places[t.Directive] = len(all), len(all)
+			all = append(all, Traffic{t.Directive, newSeries(60, minute, now), newSeries(48, halfHour, now)})
 		}
-	}
-	return series
-}
-
-// Traffic returns the last hour and day of each directive that had a request in them, by name.
-func (a *Activity) Traffic(now time.Time) (all []Traffic) {
-	a.mu.Lock()
-	charts := maps.Clone(a.charts)
-	a.mu.Unlock()
-	for name, c := range charts {
-		// The lock is taken for one chart at a time, since requests wait for it.
-		a.mu.Lock()
-		traffic := Traffic{name, seriesOf(c.hour[:], minute, now), seriesOf(c.day[:], halfHour, now)}
-		a.mu.Unlock()
-		if slices.ContainsFunc(traffic.Day.Steps, func(s Step) bool { return s != Step{} }) {
-			all = append(all, traffic)
-		}
+		all[i].Hour.count(t)
+		all[i].Day.count(t)
 	}
 	slices.SortFunc(all, func(x, y Traffic) int { return cmp.Compare(x.Endpoint, y.Endpoint) })
-	return all
+	return slices.DeleteFunc(all, func(t Traffic) bool {
+		return !slices.ContainsFunc(t.Day.Steps, func(s Step) bool { return s != Step{} })
+	})
 }

@@ -44,6 +44,9 @@ func (w *Workers) Replay(ctx context.Context, ids []store.JobID, still store.Fil
 		}
 		return true
 	})
+	if report := w.config.Reports.Replayed; report != nil {
+		report(ctx, changed)
+	}
 	for _, job := range changed {
 		w.notify(job.Queue(), jobAdded)
 	}
@@ -57,13 +60,17 @@ func (w *Workers) Replay(ctx context.Context, ids []store.JobID, still store.Fil
 // them. An attempt that is under way runs to its end.
 func (w *Workers) Drop(ctx context.Context, ids []store.JobID, still store.Filter) ([]store.Job, error) {
 	defer w.notifyAll()
-	return w.config.Store.Update(ctx, ids, func(job *store.Job) bool {
+	dropped, err := w.config.Store.Update(ctx, ids, func(job *store.Job) bool {
 		if !still.Matches(job) {
 			return false
 		}
 		job.State = store.Dropped
 		return true
 	})
+	if report := w.config.Reports.Dropped; report != nil {
+		report(ctx, dropped)
+	}
+	return dropped, err
 }
 
 // SetPaused stops or resumes a queue's attempts. It goes on accepting jobs.

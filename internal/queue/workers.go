@@ -39,6 +39,8 @@ type Config struct {
 type Reports struct {
 	// Attempted gets a job as an attempt left it. That attempt is the last of its History.
 	Attempted func(*store.Job)
+	// Replayed and Dropped get the jobs that an operator has changed. They may be nil.
+	Replayed, Dropped func(context.Context, []store.Job)
 	// Stranded gets each queue that has undelivered jobs and no destination, when the destinations change.
 	Stranded func(store.Counts)
 	// Postponed gets the cause each time that a queue starts to wait because of a NotNow, or parks jobs.

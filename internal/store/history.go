@@ -10,8 +10,12 @@ import (
 	"time"
 )
 
-// ErrNoBlock means that a block has been replaced or removed.
-var ErrNoBlock = errors.New("the block of history is gone")
+var (
+	// ErrNoBlock means that a block has been replaced or removed.
+	ErrNoBlock = errors.New("the block of history is gone")
+	// ErrHistoryFull is Valkey's refusal of a block.
+	ErrHistoryFull = errors.New("the server has used three quarters of its maxmemory, and the rest is kept for deliveries: raise maxmemory, or drain the queues")
+)
 
 // A History keeps the blocks that package history writes, and never looks inside one.
 // It shares no write with deliveries. It is safe for concurrent use.

@@ -149,7 +149,7 @@ func (h *blockFiles) Blocks(context.Context) ([]store.Block, error) {
 func (h *blockFiles) Read(_ context.Context, id store.BlockID, length int64) ([]byte, error) {
 	f, err := os.Open(h.path(id.String()))
 	if errors.Is(err, fs.ErrNotExist) {
-		h.unlist(id) // someone may have deleted it to make room
+		h.unlistMissing(id)
 		return nil, store.ErrNoBlock
 	} else if err != nil {
 		return nil, err
@@ -163,10 +163,18 @@ func (h *blockFiles) Read(_ context.Context, id store.BlockID, length int64) ([]
 	return data[:n], nil
 }
 
-func (h *blockFiles) unlist(id store.BlockID) {
+// unlistMissing takes a block whose file is missing. If that is still listed, someone
+// has deleted it to make room, and probably others with it.
+func (h *blockFiles) unlistMissing(id store.BlockID) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.sizes, id)
+	if h.sizes[id] == 0 {
+		return
+	}
+	maps.DeleteFunc(h.sizes, func(id store.BlockID, _ int64) bool {
+		_, err := os.Stat(h.path(id.String()))
+		return errors.Is(err, fs.ErrNotExist)
+	})
 }
 
 // Replace implements store.History.

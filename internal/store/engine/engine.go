@@ -63,6 +63,14 @@ func (p Place) Retention() time.Duration {
 	return time.Hour
 }
 
+// HistorySize returns how many bytes of history are kept by default. They are few on Valkey, where they take memory.
+func (p Place) HistorySize() int64 {
+	if p.valkey == nil {
+		return 1 << 30
+	}
+	return 64 << 20
+}
+
 // Advice tells the operator what to do when the store has failed.
 func (p Place) Advice() string {
 	if p.valkey == nil {

@@ -43,6 +43,8 @@ type Migration struct {
 	From, To Place
 	// Merge allows a target that is not empty. What that has already stays as it is.
 	Merge bool
+	// HistorySize is how many bytes of history the target keeps.
+	HistorySize int64
 	// Check, if set, sees every endpoint before anything is written.
 	Check func(store.EndpointRecord) error
 
@@ -53,6 +55,8 @@ type Migration struct {
 	Endpoints, Jobs, Receipts atomic.Int64
 	// Damaged counts the jobs that are left out for a damaged message.
 	Damaged atomic.Int64
+	// These are the bytes of history that are copied, and that do not fit or cannot be read. They are for after Run.
+	HistoryCopied, HistoryLeft int64
 
 	source, target exporter
 }
@@ -75,7 +79,7 @@ func (m *Migration) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.target.Close()) }()
-	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyJobs, m.copyReceipts} {
+	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyJobs, m.copyReceipts, m.copyHistory} {
 		if err := step(ctx); err != nil {
 			return err
 		}

@@ -2,12 +2,9 @@ package valkey
 
 import (
 	"context"
-	"errors"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
-
-var errNoRoomForHistory = errors.New("the server has used three quarters of its maxmemory, and the rest is kept for deliveries")
 
 // History implements store.Store.
 func (s *Store) History() store.History { return history{s} }
@@ -39,7 +36,7 @@ func (h history) change(ctx context.Context, k call) error {
 	if err != nil {
 		return err
 	}
-	return map[string]error{"gone": store.ErrNoBlock, "full": errNoRoomForHistory}[r.text()]
+	return map[string]error{"gone": store.ErrNoBlock, "full": store.ErrHistoryFull}[r.text()]
 }
 
 // Blocks implements store.History.
