@@ -39,7 +39,8 @@ func (s Scope) Holds(id JobID) bool {
 
 // Matches applies all but the order and After.
 func (f *Filter) Matches(j *Job) bool {
-	return f.Scope.Holds(j.ID) && (f.Endpoint == "" || f.Endpoint == j.Endpoint) && (f.SenderID == "" || f.SenderID == j.SenderID || f.isULIDOf(j)) &&
+	return f.Scope.Holds(j.ID) && (f.Endpoint == "" || f.Endpoint == j.Endpoint) &&
+		(f.SenderID == "" || f.SenderID == j.SenderID || f.isULIDOf(j)) &&
 		(f.Event == "" || f.Event == j.Event) && (f.State == "" || f.State == j.State) && (!f.Undelivered || j.State != Delivered) &&
 		!j.Accepted().Before(f.Since) && (f.Until.IsZero() || j.Accepted().Before(f.Until))
 }
