@@ -21,6 +21,7 @@ var routes = []route{
 	GetStatus.servedBy((*Server).status),
 	ListRefusals.servedBy((*Server).refusals),
 	RetryRefusals.servedBy((*Server).retryRefusals),
+	ListHistory.servedBy((*Server).listHistory),
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
 	SendTest.servedBy((*Server).sendTest),

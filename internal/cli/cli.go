@@ -49,7 +49,7 @@ func Command(host Host) caddycmd.Command {
 			root.AddCommand(
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
 				checkCommand(), statusCommand(), acknowledgeCommand(), notifyCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
-				pauseCommand(), resumeCommand(), backupCommand(), host.repairCommand(), host.migrateCommand(),
+				historyCommand(), pauseCommand(), resumeCommand(), backupCommand(), host.repairCommand(), host.migrateCommand(),
 				endpointsCommand(), rekeyCommand(), consoleCommand(),
 			)
 			setExitCodes(root)

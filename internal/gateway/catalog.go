@@ -137,7 +137,7 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 		for _, r := range e.routes {
 			d.Schemes, d.AwaitsSecret = appendNew(d.Schemes, r.Scheme), d.AwaitsSecret || r.Checks.Pending
 		}
-		d.Slots = e.staticSlots()
+		d.Slots = e.staticSlots(c.runtime)
 		return d, nil
 	}
 	v, err := c.Manager().Get(ctx, name)
@@ -151,16 +151,6 @@ func managedSlots(v *endpoints.View) (slots []observe.Slot) {
 	for _, slot := range v.Secrets {
 		if !v.AwaitsSecret || slot.Name != endpoints.Current {
 			slots = append(slots, observe.Slot{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})
-		}
-	}
-	return slots
-}
-
-// staticSlots describes the keys that the configuration gives an endpoint.
-func (e *Endpoint) staticSlots() (slots []observe.Slot) {
-	for _, r := range e.routes {
-		for _, key := range r.Checks.Keys {
-			slots = appendNew(slots, observe.Slot{Name: key.Slot, Until: key.Until.UTC(), LastUsed: Metrics.LastUse(e.Name, key.Slot)})
 		}
 	}
 	return slots

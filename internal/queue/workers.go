@@ -14,6 +14,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -28,6 +29,8 @@ const (
 // Config is what Workers need.
 type Config struct {
 	Store store.Queues
+	// Receipts are those of Store. Only the replay of a failed inline delivery needs them.
+	Receipts dedupe.Store
 	// Admit, which may be nil, waits until an attempt may read a message of this size into memory.
 	Admit func(ctx context.Context, size int64) (*spool.Body, error)
 	// CanOpen, which may be nil, returns seal.ErrNoKey for a job whose encryption key is missing.
@@ -39,6 +42,8 @@ type Config struct {
 type Reports struct {
 	// Attempted gets a job as an attempt left it. That attempt is the last of its History.
 	Attempted func(*store.Job)
+	// Replayed and Dropped get the jobs that an operator has changed. They may be nil.
+	Replayed, Dropped func(context.Context, []store.Job)
 	// Stranded gets each queue that has undelivered jobs and no destination, when the destinations change.
 	Stranded func(store.Counts)
 	// Postponed gets the cause each time that a queue starts to wait because of a NotNow, or parks jobs.
