@@ -27,7 +27,7 @@ func (adminAPI) Provision(ctx caddy.Context) error { return registerMetrics(ctx)
 
 // Routes implements caddy.AdminRouter.
 func (adminAPI) Routes() []caddy.AdminRoute {
-	api := admin.NewHandler(activeServer)
+	api := admin.NewHandler(activeServer, admin.Grant{})
 	return []caddy.AdminRoute{{Pattern: admin.Prefix, Handler: caddy.AdminHandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
 		api.ServeHTTP(w, r)
 		return nil

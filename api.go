@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/caddyserver/caddy/v2"
+	"github.com/caddyserver/caddy/v2/caddyconfig/caddyfile"
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 	"go.uber.org/zap"
@@ -16,6 +18,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/block"
 	"github.com/caddyhookwall/caddy-hookwall/internal/mistyped"
+	"github.com/caddyhookwall/caddy-hookwall/internal/option"
 	"github.com/caddyhookwall/caddy-hookwall/internal/secret"
 	"github.com/caddyhookwall/caddy-hookwall/internal/site"
 )
@@ -42,9 +45,37 @@ type API struct {
 	// its variable can stay in the configuration between rotations.
 	Tokens []string `json:"tokens,omitempty"`
 
+	// Restriction applies to all tokens of this handler.
+	Restriction
+
+	// Restricted are further tokens, each group with a restriction of its own.
+	Restricted []RestrictedTokens `json:"restricted,omitempty"`
+
 	app     *App
-	digests [][sha256.Size]byte
-	routes  http.Handler
+	holders []tokenHolder
+}
+
+// A Restriction narrows what a token may do. Without one it may do everything.
+type Restriction struct {
+	// ReadOnly tokens change nothing, and are shown no secret, no URL key and no backup.
+	ReadOnly bool `json:"read_only,omitempty"`
+
+	// Owner binds a token to the managed endpoints of one owner, with their deliveries and history.
+	Owner *string `json:"owner,omitempty"`
+}
+
+// RestrictedTokens share a restriction.
+type RestrictedTokens struct {
+	// Tokens are as those of the handler.
+	Tokens []string `json:"tokens,omitempty"`
+	Restriction
+}
+
+// A tokenHolder is whoever has one token, with the API as that shows it.
+type tokenHolder struct {
+	digest [sha256.Size]byte
+	grant  admin.Grant
+	routes http.Handler
 }
 
 // CaddyModule implements caddy.Module.
@@ -54,28 +85,13 @@ func (*API) CaddyModule() caddy.ModuleInfo {
 
 // Provision implements caddy.Provisioner.
 func (a *API) Provision(ctx caddy.Context) (err error) {
-	if len(a.Tokens) == 0 {
+	if len(a.Tokens)+len(a.Restricted) == 0 {
 		return errNoToken
 	}
 	if a.app, err = loadApp(ctx); err != nil {
 		return err
 	}
 	a.app.mask.HideHeader("Authorization")
-	for i, given := range a.Tokens {
-		token, err := secret.ExpandCredential(given)
-		token = strings.TrimSpace(token)
-		switch {
-		case errors.Is(err, secret.ErrEmpty) && i > 0:
-			continue
-		case err != nil:
-			return fmt.Errorf("token %d %w", i+1, err)
-		case len(token) < minTokenLength || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-			return fmt.Errorf("token %d must be at least %d ASCII characters without a space: `caddy hookwall keygen` makes one",
-				i+1, minTokenLength)
-		}
-		a.app.mask.HideValue(token)
-		a.digests = append(a.digests, sha256.Sum256([]byte(token)))
-	}
 	if err := mistyped.QuotedName(a.Prefix); err != nil {
 		return fmt.Errorf("the API's path %w", err)
 	}
@@ -83,7 +99,66 @@ func (a *API) Provision(ctx caddy.Context) (err error) {
 	if a.Prefix != "" && (a.Prefix[0] != '/' || strings.ContainsAny(a.Prefix, "*{%")) {
 		return errors.New("the API's path must be like /ops, without a wildcard, a placeholder or an escape before /hookwall/")
 	}
-	a.routes = http.StripPrefix(a.Prefix, admin.NewHandler(a.app.adminServer))
+	shared, err := a.narrow(admin.Grant{})
+	if err == nil {
+		err = a.addTokens(a.Tokens, shared)
+	}
+	if err != nil {
+		return err
+	}
+	for i, group := range a.Restricted {
+		if len(group.Tokens) == 0 || group.Restriction == (Restriction{}) {
+			return fmt.Errorf("restricted token group %d needs tokens, and read_only or an owner", i+1)
+		}
+		grant, err := group.narrow(shared)
+		if err == nil {
+			err = a.addTokens(group.Tokens, grant)
+		}
+		if err != nil {
+			return fmt.Errorf("restricted token group %d: %w", i+1, err)
+		}
+	}
+	return nil
+}
+
+// narrow adds the restriction to a grant. An owner that resolves empty is an error, since the token would be bound to nobody.
+func (r Restriction) narrow(grant admin.Grant) (admin.Grant, error) {
+	grant.ReadOnly = grant.ReadOnly || r.ReadOnly
+	if r.Owner == nil {
+		return grant, nil
+	}
+	owner, err := secret.Expand(*r.Owner)
+	if owner = strings.TrimSpace(owner); err != nil {
+		return grant, fmt.Errorf("the owner %w", err)
+	} else if grant.Owner != "" && grant.Owner != owner {
+		return grant, errors.New("a token has one owner, and all of this " + apiDirective + " have another: keep one")
+	}
+	grant.Owner = owner
+	return grant, nil
+}
+
+func (a *API) addTokens(tokens []string, grant admin.Grant) error {
+	routes := http.StripPrefix(a.Prefix, admin.NewHandler(a.app.adminServer, grant))
+	for i, given := range tokens {
+		token, err := secret.ExpandCredential(given)
+		token = strings.TrimSpace(token)
+		holder := tokenHolder{sha256.Sum256([]byte(token)), grant, routes}
+		switch {
+		case errors.Is(err, secret.ErrEmpty) && i > 0:
+			continue
+		case err != nil:
+			return fmt.Errorf("token %d %w", i+1, err)
+		case option.Fold(token) == "read_only" || option.Fold(token) == "owner":
+			return fmt.Errorf("%s goes in a block: write `token <token> {`, and it on the next line", option.Fold(token))
+		case len(token) < minTokenLength || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+			return fmt.Errorf("token %d must be at least %d ASCII characters without a space: `caddy hookwall keygen` makes one",
+				i+1, minTokenLength)
+		case slices.ContainsFunc(a.holders, func(h tokenHolder) bool { return h.digest == holder.digest && h.grant != grant }):
+			return fmt.Errorf("token %d is also given with other rights: make one for each with `caddy hookwall keygen`", i+1)
+		}
+		a.app.mask.HideValue(token)
+		a.holders = append(a.holders, holder)
+	}
 	return nil
 }
 
@@ -92,8 +167,8 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 	if !strings.HasPrefix(r.URL.Path, a.Prefix+admin.Prefix) {
 		return next.ServeHTTP(w, r)
 	}
-	if a.admits(r) {
-		a.routes.ServeHTTP(w, r)
+	if routes := a.routesFor(r); routes != nil {
+		routes.ServeHTTP(w, r)
 		return nil
 	}
 	a.app.gateway.Requests.Warn("a request to the API has no valid token", zap.Stringer("client_ip", site.ClientAddress(r)))
@@ -104,21 +179,37 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request, next caddyhttp.H
 	return nil
 }
 
-// admits compares digests, so that the time tells nothing of a token's length either.
-func (a *API) admits(r *http.Request) bool {
+// routesFor returns the API as a request's token shows it, or nil. It
+// compares digests, so that the time tells nothing of a token's length either.
+func (a *API) routesFor(r *http.Request) (routes http.Handler) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, matches := sha256.Sum256([]byte(strings.TrimSpace(token))), 0
-	for _, digest := range a.digests {
-		matches |= subtle.ConstantTimeCompare(given[:], digest[:])
+	given := sha256.Sum256([]byte(strings.TrimSpace(token)))
+	for _, holder := range a.holders {
+		if subtle.ConstantTimeCompare(given[:], holder.digest[:]) == 1 && strings.EqualFold(scheme, "Bearer") {
+			routes = holder.routes
+		}
 	}
-	return matches == 1 && strings.EqualFold(scheme, "Bearer")
+	return routes
+}
+
+// options are a restriction's lines.
+func (r *Restriction) options() block.Options {
+	return block.Options{"read_only": block.Flag(&r.ReadOnly), "owner": {Syntax: "<owner>", Parse: func(args []string) bool {
+		r.Owner = new(strings.Join(args, ""))
+		return len(args) == 1 && strings.TrimSpace(args[0]) != ""
+	}}}
 }
 
 // parseAPIDirective reads the directive below. A plain path such as /ops comes
 // before /hookwall/, and one such as /ops/hookwall/endpoints narrows the routes.
 //
 //	hookwall_api [<matcher>] [<token>...] {
-//		token <token>...
+//		token <token>... {
+//			read_only
+//			owner <owner>
+//		}
+//		read_only
+//		owner <owner>
 //	}
 func parseAPIDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, error) {
 	h.Next()
@@ -139,11 +230,22 @@ func parseAPIDirective(h httpcaddyfile.Helper) ([]httpcaddyfile.ConfigValue, err
 		return nil, h.WrapErr(err)
 	}
 	api.Tokens = h.RemainingArgs()
-	err = block.Block{Options: block.Options{"token": {Syntax: "<token>...", Repeats: true, Parse: func(args []string) bool {
-		api.Tokens = append(api.Tokens, args...)
+	var group RestrictedTokens
+	options := api.options()
+	options["token"] = block.Option{Syntax: "<token>...", Repeats: true, Parse: func(args []string) bool {
+		group = RestrictedTokens{Tokens: args}
 		return len(args) > 0
-	}}}}.Parse(h.Dispenser)
-	if err == nil && len(api.Tokens) == 0 {
+	}, Nested: func(d *caddyfile.Dispenser) error {
+		err := block.Block{Options: group.options()}.Parse(d)
+		if group.Restriction == (Restriction{}) {
+			api.Tokens = append(api.Tokens, group.Tokens...)
+		} else {
+			api.Restricted = append(api.Restricted, group)
+		}
+		return err
+	}}
+	err = block.Block{Options: options}.Parse(h.Dispenser)
+	if err == nil && len(api.Tokens)+len(api.Restricted) == 0 {
 		err = block.AtFirstLine(h.Dispenser).WrapErr(errNoToken)
 	}
 	return h.NewRoute(matcher, api), err

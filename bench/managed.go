@@ -39,9 +39,9 @@ func fillEndpoints(stored, active int) step {
 		defer transport.CloseIdleConnections()
 		api.Transport = transport
 		create := func(ctx context.Context, i uint64) error {
-			_, err := admin.CreateEndpoint.Call(ctx, api, endpoints.Change{
+			_, err := admin.CreateEndpoint.Call(ctx, api, endpoints.Creation{Change: endpoints.Change{
 				Handler: new("app"), Scheme: new("github"), Key: new(urlKey(i)), NewKeys: endpoints.NewKeys{Secret: new(secret)},
-			})
+			}})
 			return err
 		}
 		return inParallel(t.ctx, "endpoints", t.scaled(stored), creators, create)

@@ -5,7 +5,7 @@ info:
   license: {name: Apache 2.0, identifier: Apache-2.0}
   description: |
     The API behind `caddy hookwall`. Caddy's admin endpoint serves it without a token, and a `hookwall_api`
-    route with one.
+    route with one. A token that is read-only, or bound to an owner, gets 403 `forbidden` for what it may not do.
 
     A field that a route does not know is refused. Answers may gain fields. While an answer has `next`,
     repeat the request with that as `after`. Times are in UTC. Where a field takes an endpoint, give a

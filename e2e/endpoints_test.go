@@ -362,7 +362,7 @@ func TestStatusStaysShortWithManyEndpoints(t *testing.T) {
 	client := &admin.Client{Base: "http://" + s.admin}
 	var first string
 	for range behind {
-		e, err := admin.CreateEndpoint.Call(t.Context(), client, endpoints.Change{Handler: new("billing")})
+		e, err := admin.CreateEndpoint.Call(t.Context(), client, endpoints.Creation{Change: endpoints.Change{Handler: new("billing")}})
 		must(t, err)
 		_, err = admin.Pause.Call(t.Context(), client, admin.PauseRequest{Endpoint: e.ID})
 		must(t, err)

@@ -41,7 +41,7 @@ func TestEveryPresetMakesAManagedEndpointOrNamesWhatItLacks(t *testing.T) {
 	s := startCaddy(t, config{site: billingSite(startBackend(t), "")})
 	client, made := &admin.Client{Base: "http://" + s.admin}, 0
 	for _, name := range schemes.Names() {
-		e, err := admin.CreateEndpoint.Call(t.Context(), client, endpoints.Change{Handler: new("billing"), Scheme: &name})
+		e, err := admin.CreateEndpoint.Call(t.Context(), client, endpoints.Creation{Change: endpoints.Change{Handler: new("billing"), Scheme: &name}})
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "secret: is required") && !strings.HasPrefix(err.Error(), "settings: ") {
 				t.Errorf("%s: %v", name, err)

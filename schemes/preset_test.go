@@ -24,6 +24,19 @@ func TestPresetsSizeLimits(t *testing.T) {
 	}
 }
 
+func TestWhichSendersTakeAGeneratedSecret(t *testing.T) {
+	for _, name := range takesAnySecret {
+		if p := presets[name]; p == nil || p.habits.SecretToPaste != "" || p.habits.OffersSecret {
+			t.Errorf("%s is no preset whose user chooses the secret", name)
+		}
+	}
+	for _, name := range words("stripe shopify slack svix gitlab asana notion discord basic_auth") {
+		if presets[name].habits.SecretToPaste == "" {
+			t.Errorf("%s would get a generated secret", name)
+		}
+	}
+}
+
 func TestASenderThatNeverRetriesHasNoBudget(t *testing.T) {
 	for name, p := range presets {
 		if p.habits.RetriesFor < 0 && !p.habits.NoBudget {

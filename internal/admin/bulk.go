@@ -150,6 +150,9 @@ func (s *Server) countPaused(ctx context.Context, b *Batch, replayed []store.Job
 }
 
 func (s *Server) redirect(ctx context.Context, request ReplayRequest) (to queue.Redirect, err error) {
+	if s.grant.Owner != "" && request.To+request.URL != "" {
+		return to, forbidden("", "this token is bound to one owner, and cannot send a delivery elsewhere: leave out to and url")
+	}
 	to.URL = request.URL.trimmed()
 	if to.URL != "" && !isReplayURL(to.URL) {
 		return to, invalid("url", "must be like /hooks/new or https://example.com/hooks/new, without a user or a fragment")
@@ -182,7 +185,10 @@ func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool
 		return p, err
 	}
 	if selection.IDs != nil {
-		return p, p.take(selection.IDs)
+		if err := p.take(selection.IDs); err != nil {
+			return p, err
+		}
+		return p, s.keepReached(ctx, &p)
 	} else if p.filter == (store.Filter{}) && !selection.All {
 		return p, invalid("all", "is needed to act on every delivery: or give a filter, or the deliveries' ids")
 	}
@@ -221,6 +227,23 @@ func (p *picked) take(ids []string) error {
 	slices.SortFunc(p.ids, store.JobID.Compare)
 	p.ids = slices.Compact(p.ids)
 	return nil
+}
+
+// keepReached takes the ids that the grant does not reach out of a batch. They are unmatched, like those that do not exist.
+func (s *Server) keepReached(ctx context.Context, p *picked) error {
+	if s.grant.Owner == "" {
+		return nil
+	}
+	own, ownErr := s.manager().IDs(ctx)
+	jobs, err := s.jobsOf(ctx, p)
+	p.ids = slices.DeleteFunc(p.ids, func(id store.JobID) bool {
+		reached := slices.ContainsFunc(jobs, func(job store.Job) bool { return job.ID == id && slices.Contains(own, job.Endpoint) })
+		if !reached {
+			p.Unmatched = append(p.Unmatched, id.Message.String())
+		}
+		return !reached
+	})
+	return cmp.Or(ownErr, err)
 }
 
 // readCursor returns a run's progress and its end. That is the newest delivery

@@ -117,7 +117,7 @@ func (s *Server) listDeliveries(ctx context.Context, query DeliveriesQuery) (Del
 		found, page.Next = found[:limit], found[limit-1].ID.Message.String()
 	}
 	for i := range found {
-		page.Deliveries = append(page.Deliveries, describe(&found[i]))
+		page.Deliveries = append(page.Deliveries, s.describe(&found[i]))
 	}
 	return page, err
 }
@@ -126,18 +126,19 @@ func badCursor() error { return invalid("after", "must be the `next` of an earli
 
 func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (DeliveryDetail, error) {
 	id, err := parseID("id", query.ID)
-	if err != nil {
+	if err = cmp.Or(err, s.mayReveal(query.Reveal)); err != nil {
 		return DeliveryDetail{}, err
 	}
 	d, stored, err := s.Gateway.Workers.Get(ctx, id)
-	if errors.Is(err, store.ErrNoJob) {
-		return DeliveryDetail{}, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id.Message)
-	} else if err != nil && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, seal.ErrNoKey) {
+	if err != nil && !errors.Is(err, store.ErrNoJob) && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, seal.ErrNoKey) {
 		return DeliveryDetail{}, err
 	}
-	detail := DeliveryDetail{Delivery: describe(&d), History: []Attempt{}}
+	if own, unknown := s.reaches(ctx, d.Endpoint); !own || errors.Is(err, store.ErrNoJob) {
+		return DeliveryDetail{}, cmp.Or[error](unknown, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id.Message))
+	}
+	detail := DeliveryDetail{Delivery: s.describe(&d), History: []Attempt{}}
 	for _, a := range d.History {
-		detail.History = append(detail.History, describeAttempt(a))
+		detail.History = append(detail.History, s.describeAttempt(&d, a))
 	}
 	if err != nil {
 		detail.Unreadable = plain.Error(err)
@@ -167,7 +168,7 @@ func describeRequest(stored *message.Message, replayURL string, reveal bool) Req
 	return r
 }
 
-func describe(d *store.Job) Delivery {
+func (s *Server) describe(d *store.Job) Delivery {
 	shown := Delivery{
 		ID: d.ID.Message.String(), Endpoint: d.Endpoint, State: string(d.State), SenderID: d.SenderID, Event: d.Event,
 		Accepted: d.Accepted().UTC(), Size: d.Size, Attempts: d.Attempts,
@@ -181,11 +182,12 @@ func describe(d *store.Job) Delivery {
 		shown.ResentAs = d.ResentAs.String()
 	}
 	if len(d.History) > 0 {
-		shown.LastAttempt = new(describeAttempt(d.History[len(d.History)-1]))
+		shown.LastAttempt = new(s.describeAttempt(d, d.History[len(d.History)-1]))
 	}
 	return shown
 }
 
-func describeAttempt(a store.Attempt) Attempt {
-	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: plain.Text(a.Error)}
+func (s *Server) describeAttempt(d *store.Job, a store.Attempt) Attempt {
+	cause := s.withoutOthers(plain.Text(a.Error), d.Endpoint)
+	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: cause}
 }

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -103,16 +104,20 @@ type Purged struct {
 
 func (s *Server) purge(ctx context.Context, e EndpointID) (Purged, error) {
 	id := endpoints.ParseID(e.ID)
+	if own, err := s.reaches(ctx, id); !own {
+		return Purged{}, managedProblem(cmp.Or(err, endpoints.ErrNotFound))
+	}
 	deliveries, err := s.Gateway.Purge(ctx, id)
 	return Purged{id, deliveries}, managedProblem(err)
 }
-
-func (s *Server) manager() *endpoints.Manager { return s.Gateway.Catalog.Manager() }
 
 // viewed is managed for a route that answers with one endpoint.
 func viewed[In any](serve func(*endpoints.Manager, context.Context, In) (endpoints.View, error)) func(*Server, context.Context, In) (endpoints.View, error) {
 	return func(s *Server, ctx context.Context, in In) (endpoints.View, error) {
 		v, err := managed(serve)(s, ctx, in)
+		if s.grant.ReadOnly {
+			v.URL = "" // it is a credential
+		}
 		views := []endpoints.View{v}
 		if err == nil {
 			_ = s.markPaused(ctx, views) // a change that is made must not look failed, or lose its secret
@@ -152,6 +157,8 @@ func managedProblem(err error) error {
 		return &Problem{Status: http.StatusConflict, Code: "endpoint_deleted", Field: "id", Detail: err.Error()}
 	case errors.Is(err, endpoints.ErrNotDeleted):
 		return &Problem{Status: http.StatusConflict, Code: "endpoint_not_deleted", Field: "id", Detail: err.Error()}
+	case errors.Is(err, endpoints.ErrOtherOwner):
+		return forbidden("owner", err.Error())
 	case errors.Is(err, endpoints.ErrKeyReused):
 		return &Problem{Status: http.StatusUnprocessableEntity, Code: "idempotency_key_reused", Field: idempotencyField, Detail: err.Error()}
 	case errors.Is(err, endpoints.ErrAlreadyDone):

@@ -71,13 +71,37 @@ func (s *Server) listJobs(ctx context.Context, filter store.Filter, limit int) (
 	if id, err := ulid.ParseStrict(filter.SenderID); err == nil {
 		own := filter
 		own.SenderID, own.Since, own.Until = "", id.Timestamp(), id.Timestamp().Add(time.Millisecond)
-		jobs, err := s.Gateway.Store.List(ctx, own, maxPerMillisecond)
+		jobs, err := s.listReached(ctx, own, maxPerMillisecond)
 		jobs = slices.DeleteFunc(jobs, func(job store.Job) bool { return job.ID.Message != id || !filter.Matches(&job) })
 		if err != nil || len(jobs) > 0 {
 			return jobs, err
 		}
 	}
-	return s.Gateway.Store.List(ctx, filter, limit)
+	return s.listReached(ctx, filter, limit)
+}
+
+// listReached is the store's List, of the endpoints that the grant reaches. The filter's has passed findEndpoint.
+func (s *Server) listReached(ctx context.Context, filter store.Filter, limit int) (jobs []store.Job, err error) {
+	if s.grant.Owner == "" || filter.Endpoint != "" {
+		return s.Gateway.Store.List(ctx, filter, limit)
+	}
+	ids, err := s.manager().IDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, filter.Endpoint = range ids {
+		more, err := s.Gateway.Store.List(ctx, filter, limit)
+		if err != nil {
+			return nil, err
+		}
+		jobs = append(jobs, more...)
+		slices.SortFunc(jobs, func(a, b store.Job) int { return a.ID.Compare(b.ID) })
+		if filter.NewestFirst {
+			slices.Reverse(jobs)
+		}
+		jobs = jobs[:min(len(jobs), limit)]
+	}
+	return jobs, nil
 }
 
 func parseID(field, text string) (id store.JobID, err error) {

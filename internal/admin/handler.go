@@ -1,8 +1,8 @@
 // Package admin is Hookwall's HTTP API and its client. It
-// checks no credential: whatever mounts it does.
+// checks no credential: whatever mounts it does, and says what that grants.
 //
 // To add a route, declare its Operation beside its types, list it in routes,
-// and describe it in docs/openapi.yaml.
+// say in access.go which tokens it admits, and describe it in docs/openapi.yaml.
 package admin
 
 import (
@@ -54,20 +54,27 @@ var routes = []route{
 type Server struct {
 	Gateway *gateway.Running
 	Surveys *SurveyCache
+
+	grant Grant
 }
 
-// A Source finds the server for one request, with a hold on its gateway that the handler releases.
+// A Source makes the server for one request, with a hold on its gateway that the handler releases.
 type Source func() (*Server, error)
 
-// NewHandler returns the API.
-func NewHandler(source Source) http.Handler {
+// NewHandler returns the API, as far as a grant opens it.
+func NewHandler(source Source, grant Grant) http.Handler {
 	mux, allowed := http.NewServeMux(), map[string][]string{}
 	for _, route := range routes {
 		allowed[route.path] = append(allowed[route.path], route.method)
 		mux.HandleFunc(route.method+" "+route.path, func(w http.ResponseWriter, r *http.Request) {
+			if err := grant.check(access[route.String()]); err != nil {
+				WriteProblem(w, err)
+				return
+			}
 			s, err := source()
 			if err == nil {
 				defer s.Gateway.Release()
+				s.grant = grant
 				err = route.serve(s, w, r)
 			}
 			if err != nil {

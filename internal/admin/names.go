@@ -12,12 +12,18 @@ import (
 )
 
 // findEndpoint returns the exact name of an endpoint that is configured or
-// managed, or that has left deliveries or a pause behind.
+// managed, or that has left deliveries or a pause behind. For an owner's token only that owner's exist.
 func (s *Server) findEndpoint(ctx context.Context, field, given string) (string, error) {
 	if given = strings.TrimSpace(given); given == "" {
 		return "", invalid(field, "must name an endpoint")
 	}
 	catalog, id := s.Gateway.Catalog, endpoints.ParseID(given)
+	if s.grant.Owner != "" {
+		if own, err := s.reaches(ctx, id); own || err != nil {
+			return id, err
+		}
+		return "", notFound(field, "no managed endpoint has this id: `caddy hookwall endpoints list` shows the ids, which start with ep_")
+	}
 	for _, name := range [...]string{given, id} {
 		if _, err := catalog.Find(ctx, name); !errors.Is(err, gateway.ErrNoEndpoint) {
 			return name, err

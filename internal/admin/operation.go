@@ -28,6 +28,9 @@ type route struct {
 	serve        func(*Server, http.ResponseWriter, *http.Request) error
 }
 
+func (op Operation[In, Out]) String() string { return op.method + " " + op.path }
+func (r route) String() string               { return r.method + " " + r.path }
+
 func (op Operation[In, Out]) servedBy(serve func(*Server, context.Context, In) (Out, error)) route {
 	return route{
 		method: op.method, path: op.path, status: op.status, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out](),

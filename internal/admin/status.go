@@ -59,6 +59,9 @@ type EndpointStatus struct {
 
 // status answers even if the store has failed, which is when it is needed most.
 func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) {
+	if err := s.mayReveal(query.Reveal); err != nil {
+		return Status{}, err
+	}
 	g := s.Gateway
 	status := Status{
 		Now: time.Now().UTC(), Store: StoreStatus{Type: g.Place.Type(), Location: g.Place.Location()},

@@ -40,6 +40,23 @@ var ErrOtherOwner = errors.New("this token is bound to one owner, and cannot nam
 
 func (m *Manager) reaches(e *Endpoint) bool { return m.Owner == "" || e.Owner == m.Owner }
 
+// Has reports whether the manager reaches an endpoint, in any state.
+func (m *Manager) Has(ctx context.Context, id string) (bool, error) {
+	e, err := read(ctx, m.store, store.EndpointQuery{ID: id})
+	if errors.Is(err, ErrNotFound) {
+		return false, nil
+	}
+	return err == nil && m.reaches(e), err
+}
+
+// mayChoose refuses a confined manager a URL key of its choice, since ErrKeyTaken would tell of another's.
+func (m *Manager) mayChoose(key *string) error {
+	if key != nil && m.Owner != "" {
+		return &FieldError{"key", "cannot be chosen with a token that is bound to an owner: leave it out to have one generated"}
+	}
+	return nil
+}
+
 // change is Registry.update for the endpoints that the manager reaches.
 func (m *Manager) change(ctx context.Context, id string, change func(*Endpoint) error) (*Endpoint, error) {
 	return m.update(ctx, ParseID(id), func(e *Endpoint) error {
@@ -60,7 +77,7 @@ func (m *Manager) Create(ctx context.Context, creation Creation) (View, error) {
 	e, c := &Endpoint{ID: newID(), Owner: m.Owner, Created: now, Updated: now}, new(Credentials)
 	keys, keysErr := creation.keys()
 	asked, askedErr := newRequest(creation.IdempotencyKey, creation)
-	if err := cmp.Or(creation.applyTo(e, c), keysErr, askedErr, setURLKey(e, c, creation.Key, now, nil)); err != nil {
+	if err := cmp.Or(creation.applyTo(e, c), keysErr, askedErr, m.mayChoose(creation.Key), setURLKey(e, c, creation.Key, now, nil)); err != nil {
 		return View{}, err
 	} else if !m.reaches(e) {
 		return View{}, ErrOtherOwner
@@ -122,7 +139,7 @@ func (m *Manager) Get(ctx context.Context, id string) (View, error) {
 // Update changes an endpoint. A secret or URL key that it gives has no overlap.
 func (m *Manager) Update(ctx context.Context, id string, change Change) (View, error) {
 	keys, err := change.keys()
-	if err != nil {
+	if err = cmp.Or(err, m.mayChoose(change.Key)); err != nil {
 		return View{}, err
 	}
 	return m.reseal(ctx, id, new(string), func(e *Endpoint, c *Credentials) error {

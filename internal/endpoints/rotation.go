@@ -47,7 +47,7 @@ func (m *mistakes) which(what string) string {
 // in use must go: the current one if the sender has never used it, and else the previous one.
 func (m *Manager) Rotate(ctx context.Context, id string, r Rotation) (View, error) {
 	keys, err := r.keys()
-	mistakes, seconds := mistakes{err}, int(defaultOverlap/time.Second)
+	mistakes, seconds := mistakes{cmp.Or(err, m.mayChoose(r.Key))}, int(defaultOverlap/time.Second)
 	within(&mistakes, "overlap", r.Overlap, &seconds, 0, maxOverlap, "seconds")
 	what := mistakes.which(r.What)
 	ofURL := what == "key" || what == "" && r.Key != nil

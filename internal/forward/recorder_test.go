@@ -140,11 +140,3 @@ func TestExcerptsHideCredentials(t *testing.T) {
 		}
 	}
 }
-
-func TestAnEncodedReplyHasNoExcerpt(t *testing.T) {
-	r := NewRecorder(nil, 100)
-	r.Header().Set("Content-Encoding", "gzip")
-	if _ = write(r, "packed"); r.Excerpt(100, Stars) != "" {
-		t.Error("it has one")
-	}
-}

@@ -65,7 +65,7 @@ func (a application) send(ctx context.Context, d *queue.Delivery, attempt *site.
 		r.Body, m.Body = nil, nil
 		r.Body = d.Memory.LendInstead(body)
 	}
-	attempt.Timeout = via.checks.BackendTimeout()
+	attempt.Timeout, attempt.URLKey = via.checks.BackendTimeout(), via.urlKey
 	return attempt.Send(r, &via.Directive.Directive, via.own)
 }
 

@@ -57,7 +57,7 @@ func (m *Managed) find(running *Running, r *http.Request, arrival routing.Arriva
 	if attempt := site.AttemptOf(r); attempt != nil {
 		return found{}, &rejection{code: notFound, cause: "this is a queued delivery of " + attempt.Message.Endpoint + ", whose URL now leads here"}
 	} else if running == nil {
-		return found{}, &rejection{code: unavailable, cause: "the store is not open: see the error logged before this one"}
+		return found{urlKey: m.urlKey(arrival)}, &rejection{code: unavailable, cause: "the store is not open: see the error logged before this one"}
 	}
 	ctx, key := context.WithoutCancel(r.Context()), m.urlKey(arrival)
 	entry, keySlot, err := running.registry.ByURLKey(ctx, key)
@@ -67,7 +67,7 @@ func (m *Managed) find(running *Running, r *http.Request, arrival routing.Arriva
 	case errors.Is(err, ErrNoEndpoint):
 		return found{}, &rejection{code: notFound, cause: "no endpoint has this key, or it is past its overlap"}
 	case err != nil:
-		return found{}, &rejection{code: unavailable, cause: "the endpoint cannot be read from the store: " + plain.Error(err)}
+		return found{urlKey: key}, &rejection{code: unavailable, cause: "the endpoint cannot be read from the store: " + plain.Error(err)}
 	}
 	e, route, rejected := m.routeTo(ctx, running.Catalog, entry)
 	return found{endpoint: e, route: route, urlKey: key, verified: func(slot string) { running.registry.NoteUse(entry, keySlot, slot) }}, rejected

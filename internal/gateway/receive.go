@@ -61,6 +61,7 @@ func (v receiver) receive(w http.ResponseWriter, r *http.Request, next caddyhttp
 	running := v.gateway.holdForRequest(attempt)
 	defer running.endRequest()
 	to, rejected := v.find(running, r, arrival)
+	site.HideFromTrace(r, to.urlKey)
 	if rejected != nil {
 		v.reject(w, r, running, rejected)
 		return nil
@@ -98,6 +99,7 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 		running.requests.allow(to.route.checks.BackendTimeout())
 	}
 	site.SetPlaceholders(r, outcome)
+	defer site.TraceOutcome(r, outcome)
 	defer v.gateway.observer(running).Request(outcome)
 	err := to.route.checks.Serve(w, r, call, outcome)
 	if outcome.OfferedSecret != "" {
@@ -112,7 +114,7 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 // enqueue returns the pipeline's way to queue a message, which notes the route that has accepted it.
 func (f found) enqueue(workers *queue.Workers) func(context.Context, *message.Message, dedupe.Claim) (pipeline.Stored, error) {
 	return func(ctx context.Context, m *message.Message, claim dedupe.Claim) (pipeline.Stored, error) {
-		m.Route = f.route.ID()
+		m.Route, m.Span = f.route.ID(), site.SpanOf(ctx)
 		ticket, err := workers.Add(ctx, m, claim, f.route.options)
 		if _, full := errors.AsType[store.FullError](err); full {
 			return pipeline.Stored{}, pipeline.ErrQueueFull
@@ -138,6 +140,7 @@ func (v receiver) reject(w http.ResponseWriter, r *http.Request, running *Runnin
 		outcome.Test, test.outcome = true, outcome
 	}
 	site.SetPlaceholders(r, outcome)
+	site.TraceOutcome(r, outcome)
 	v.gateway.observer(running).Request(outcome)
 }
 

@@ -29,6 +29,8 @@ type Message struct {
 	Facts
 	// Route names the directive that accepted it, among those of its endpoint. Format 1 has none.
 	Route string `cbor:"15,keyasint,omitempty"`
+	// Span is the trace's and the span's id of the request, if Caddy's tracing has recorded it.
+	Span []byte `cbor:"23,keyasint,omitempty"`
 }
 
 // Facts are what the application is told of a message, in the Hookwall-* headers.

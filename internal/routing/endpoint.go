@@ -29,7 +29,9 @@ type Directive struct {
 
 	// Endpoints are the places where it stands and can take a request. [Guard] fills them in.
 	Endpoints []*Endpoint
-	gate      *Gate
+	// Tracing is the tracing handler that its requests pass before it, or nil. [Guard] finds it.
+	Tracing caddyhttp.MiddlewareHandler
+	gate    *Gate
 }
 
 // An Arrival is how a request came to its endpoint.

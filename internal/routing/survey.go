@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/caddyserver/caddy/v2"
 	"github.com/caddyserver/caddy/v2/modules/caddyhttp"
 )
 
@@ -145,6 +146,9 @@ func (s *survey) follow(entry string) (taken, delivered, isOpen bool) {
 	s.run(entry, s.step, func(at *step, t *trip) {
 		if at.kind == rewrites && !slices.Contains(s.rewrites, at) {
 			s.rewrites = append(s.rewrites, at)
+		}
+		if s.Tracing == nil && t.holder() == nil && at.order < s.step.order && caddy.GetModuleID(at.handler) == "http.handlers.tracing" {
+			s.Tracing = at.handler
 		}
 		switch holder := t.holder(); {
 		case holder == nil && t.skipped && at == s.step:

@@ -30,6 +30,8 @@ type Attempt struct {
 	// Reply gets the application's answer, which must come within Timeout.
 	Reply   *forward.Recorder
 	Timeout time.Duration
+	// URLKey is the part of the path that is a secret, if any is.
+	URLKey string
 	// Arrived is set once the endpoint has taken the request.
 	Arrived bool
 
@@ -62,8 +64,16 @@ func (a *Attempt) Send(r *http.Request, d *Directive, own *caddyhttp.Subroute) e
 	if err != nil {
 		guarded = r.URL
 	}
-	a.Arrive(ignored, r, a.Message.Endpoint, OwnRoutes(own, r, guarded))
-	return a.err
+	arrive := caddyhttp.HandlerFunc(func(w http.ResponseWriter, r *http.Request) error {
+		HideFromTrace(r, a.URLKey)
+		a.Arrive(w, r, a.Message.Endpoint, OwnRoutes(own, r, guarded))
+		return a.err
+	})
+	// Nothing else of the site applies to these routes, but an attempt has a span as its request had.
+	if d.Tracing != nil {
+		return d.Tracing.ServeHTTP(ignored, r, arrive)
+	}
+	return arrive(ignored, r)
 }
 
 // Arrive hands the request to the application of the endpoint that has taken it, if that is the message's own.
@@ -71,6 +81,7 @@ func (a *Attempt) Arrive(w http.ResponseWriter, r *http.Request, endpoint string
 	if endpoint == a.Message.Endpoint {
 		a.Arrived = true
 		a.err = a.deliver(r, application)
+		a.trace(r)
 	} else {
 		a.err = fmt.Errorf("the request now reaches endpoint %s: replay the delivery to that one, or with --url", endpoint)
 	}

@@ -25,6 +25,7 @@ func RunQueue(t *testing.T, open func(*testing.T) Subject) {
 	t.Run("scripts", func(t *testing.T) { runScripts(t, open, "testdata/queue/*.txt") })
 	t.Run("model", func(t *testing.T) { runQueueModel(t, open) })
 	t.Run("bytes", func(t *testing.T) { runQueueBytes(t, open(t)) })
+	t.Run("held", func(t *testing.T) { runQueueHeld(t, open(t)) })
 	t.Run("concurrent", func(t *testing.T) { runQueueConcurrent(t, open(t)) })
 }
 
@@ -114,6 +115,34 @@ func runQueueBytes(t *testing.T, subject Subject) {
 		}
 		clear(encoded) // and so must the caller
 	}
+}
+
+// runQueueHeld checks which jobs count as running, and which queues as paused.
+func runQueueHeld(t *testing.T, subject Subject) {
+	ctx, orders, refunds := t.Context(), store.Queue{Endpoint: "orders"}, store.Queue{Endpoint: "refunds"}
+	var ids []store.JobID
+	for n := range 2 {
+		job := store.Job{ID: store.JobID{Message: nthID(subject.Now(), n)}, Endpoint: orders.Endpoint, Size: 1, State: store.Pending}
+		check(t, subject.Add(ctx, additionOf(store.NewJob{Job: job, MaxSize: roomy})))
+		ids = append(ids, job.ID)
+	}
+	want := func(wantRunning []store.JobID, wantPaused ...store.Queue) {
+		t.Helper()
+		running, err := subject.Running(ctx, ids)
+		check(t, err)
+		paused, err := subject.Paused(ctx, []store.Queue{orders, refunds})
+		check(t, err)
+		if !slices.Equal(running, wantRunning) || !slices.Equal(paused, wantPaused) {
+			t.Errorf("%v run and %v are paused, want %v and %v", running, paused, wantRunning, wantPaused)
+		}
+	}
+	want(nil)
+	_, err := subject.Lease(ctx, store.LeaseRequest{Queue: orders, Limit: 1})
+	check(t, errors.Join(err, subject.SetPaused(ctx, refunds, true)))
+	want(ids[:1], refunds)
+	_, err = subject.Settle(ctx, ids[0], nil)
+	check(t, errors.Join(err, subject.SetPaused(ctx, refunds, false)))
+	want(nil)
 }
 
 // runQueueConcurrent races senders for the last room in one of two queues, and workers for each job.
