@@ -59,6 +59,7 @@ var access = map[string]audience{
 
 	Check.String():        unrestrictedOnly,
 	Acknowledge.String():  unrestrictedOnly,
+	TestNotify.String():   unrestrictedOnly,
 	backupRoute.String():  unrestrictedOnly,
 	Rekey.String():        unrestrictedOnly,
 	RekeyRecords.String(): unrestrictedOnly,

@@ -127,7 +127,10 @@ func (in *inspector) readStore(ctx context.Context) {
 		sum.Add(c)
 		in.found.Queues[c.Queue.Endpoint] = sum
 	}
-	s.Volatile = in.Store.Volatile()
+	s.Volatile = in.Volatile()
+	if failure := in.History.Health(); failure != nil {
+		s.HistoryFailure = errors.New(plain.Error(failure))
+	}
 	s.Losses, err = in.Store.Losses(ctx)
 	in.unreadable(err, "the store's losses", incident.StoreLoss)
 }

@@ -20,14 +20,13 @@ const keepRepaired = 30 * 24 * time.Hour
 // A rebuilding makes a whole store of the records that a salvage has copied.
 type rebuilding struct {
 	*salvage
-	now    time.Time
 	report Report
 	// holders has the id of each receipt that a pending job holds, by its sequence number.
 	holders map[uint64]dedupe.Key
 }
 
-func rebuild(s *salvage, now time.Time) (Report, error) {
-	r := &rebuilding{salvage: s, now: now, holders: map[uint64]dedupe.Key{}}
+func rebuild(s *salvage) (Report, error) {
+	r := &rebuilding{salvage: s, holders: map[uint64]dedupe.Key{}}
 	steps := []struct {
 		table tableID
 		visit func(*tables, []byte) error
@@ -35,7 +34,7 @@ func rebuild(s *salvage, now time.Time) (Report, error) {
 		{queuesTable, r.resetCounts}, {messagesTable, r.restoreLabelled}, {jobsTable, r.relist},
 		{messagesTable, r.dropOrphan}, {receiptsTable, r.releaseReceipt}, {endpointsTable, r.reindexEndpoint},
 	}
-	err := s.update(r.restoreListed)
+	var err error
 	for _, step := range steps {
 		for from := []byte{}; from != nil && err == nil; {
 			err = s.update(func(t *tables) error {
@@ -79,32 +78,10 @@ func (r *rebuilding) unreadable(table tableID, err error) bool {
 	return err != nil
 }
 
-// restoreListed gives each job in a gap the state that the index has for it, and a row if it has none.
-func (r *rebuilding) restoreListed(t *tables) error {
-	for id, listed := range r.listed {
-		found, _ := t.row(id) // one that does not decode is as good as none
-		place := address{jobsTable, id.Key()}
-		if found == nil {
-			found, r.earlier[place] = &row{Job: listed}, true
-			_, found.Job.Size, _ = t.messages.pieces(id.Message)
-		} else if !r.earlier[place] || found.Job.State == listed.State {
-			continue
-		}
-		found.Job.State, found.Job.Due = listed.State, time.Time{}
-		if listed.State != store.Pending {
-			found.Job.Due = r.now.Add(keepRepaired)
-		}
-		if err := t.putRow(found); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// restoreLabelled makes a pending job from a label in a gap that has no row.
+// restoreLabelled makes a pending job from a label whose row may have been lost.
 func (r *rebuilding) restoreLabelled(t *tables, key []byte) error {
 	id, isLabel := labelled(key)
-	if !isLabel || !r.gaps[jobsTable].hold([]byte(id.Key())) || t.jobs.get([]byte(id.Key())) != nil {
+	if !isLabel || !r.commitLost && !r.gaps[jobsTable].hold([]byte(id.Key())) || t.jobs.get([]byte(id.Key())) != nil {
 		return nil
 	}
 	r.earlier[address{jobsTable, id.Key()}] = true
@@ -136,17 +113,20 @@ func (r *rebuilding) relist(t *tables, key []byte) error {
 		found.Lost = true
 		if job.State == store.Pending {
 			job.State, job.Due = store.Dead, r.now.Add(keepRepaired)
-			job.History = append(job.History, store.Attempt{Number: job.Attempts, At: r.now, Error: "its stored request is damaged"})
+			job.History = append(job.History, store.Attempt{Number: job.Attempts, At: r.now, Error: "the stored request is damaged; have its sender resend it", Damaged: true})
 		}
 	} else if earlier {
 		r.report.Restored++
 	}
 	var following receipt
-	if job.State == store.Pending && following.decode(found.Receipt, false) == nil {
+	spoiltReceipt := found.Receipt != nil && r.unreadable(receiptsTable, following.decode(found.Receipt, false))
+	if spoiltReceipt {
+		found.Receipt = nil
+	} else if found.Receipt != nil && job.State == store.Pending {
 		r.holders[found.Sequence] = following.marks[idMark].key
 	}
 	r.report.Deliveries++
-	if lost || earlier || !hasLabel {
+	if lost || earlier || spoiltReceipt || !hasLabel {
 		return t.replace(nil, found)
 	}
 	return t.list(found, +1)

@@ -14,8 +14,6 @@ import (
 // namesInALoss bounds the records that a Loss names. Each lost delivery is also a dead letter.
 const namesInALoss = 10
 
-type clock = func() time.Time
-
 // A repair puts a sound copy of a store in the place of its file.
 type repair struct {
 	path   string
@@ -34,7 +32,7 @@ func (r repair) run(ctx context.Context) (report Report, kept string, err error)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return report, "", err
 	}
-	draft, report, err := salvageInto(ctx, dir, r.from, now)
+	draft, report, err := salvageInto(ctx, dir, r.from, now())
 	if err != nil {
 		return report, "", fmt.Errorf("repairing it: %w", err)
 	}
@@ -43,7 +41,8 @@ func (r repair) run(ctx context.Context) (report Report, kept string, err error)
 		report.Damage = describeDamage(r.cause)
 	}
 	moved, costs := errors.Is(r.cause, errMoved), report.Costs(namesInALoss)
-	if known := r.ledger.entries().Known; known.Salt != unchecked && report.source.isBehind(known) {
+	known := r.ledger.entries().Known
+	if known.Salt != unchecked && report.source.isBehind(known) {
 		costs = append(costs, "It was not the store's latest state, so later deliveries and changes may be missing")
 	}
 	if moved || len(costs) > 0 {
@@ -52,10 +51,15 @@ func (r repair) run(ctx context.Context) (report Report, kept string, err error)
 			return report, "", err
 		}
 	}
+	// Whenever a crash comes, the loss must not go untold, and the damaged file must not pass for another store.
 	if report.Damage != "" || len(costs) > 0 {
-		r.ledger.noteLoss(describeRepair(report.Damage, moved, costs, kept), report.identity)
+		r.ledger.noteLoss(describeRepair(report.Damage, moved, costs, kept), known)
 	}
-	return report, kept, install(draft, r.path)
+	if err := install(draft, r.path); err != nil {
+		return report, kept, err
+	}
+	r.ledger.follow(report.identity, true)
+	return report, kept, nil
 }
 
 func describeDamage(err error) string {
@@ -74,6 +78,11 @@ func describeRepair(damage string, moved bool, costs []string, kept string) stri
 		costs = append(costs, "The file that was there is kept as "+kept)
 	}
 	return first + ". " + strings.Join(costs, ". ")
+}
+
+func describeUnrepaired(cause error) string {
+	return fmt.Sprintf("The store's file is damaged (%s), and the disk has no room for a repair. "+
+		"Until it has, the deliveries and receipts that cannot be read are passed over. Free some space", describeDamage(cause))
 }
 
 // keepAside gives the file at path a second name, so that a crash leaves no moment without a store. It returns "" if there is no file.
@@ -101,5 +110,6 @@ func Repair(ctx context.Context, dir string) (report Report, kept string, err er
 		return report, "", err
 	}
 	defer held.release()
+	removeDrafts(FileIn(dir))
 	return repair{path: FileIn(dir), ledger: readLedger(dir, Options{Now: time.Now}), from: held.source, letGo: held.release}.run(ctx)
 }

@@ -107,8 +107,18 @@ func (f *fixture) hasOldLanes() (has bool) {
 }
 
 func (f *fixture) convert(batchSize int) {
-	f.upgrade.batchSize = batchSize
-	f.upgradeStep()
+	f.asKeeper(func() {
+		f.upgrade.batchSize = batchSize
+		f.upgradeStep()
+	})
+}
+
+// asKeeper does the keeper's work while that is idle. The lock orders it before the next upkeep.
+func (f *fixture) asKeeper(work func()) {
+	synctest.Wait()
+	work()
+	f.writing.Lock()
+	defer f.writing.Unlock()
 }
 
 // lease takes all that a pick has, and returns the jobs' numbers as queued gives them.
@@ -234,12 +244,12 @@ func TestUpgradeTakesNewJobsAndTellsOfOldOnes(t *testing.T) {
 		f.convert(1)
 		f.Watch(store.Watcher{Ready: func(queue store.Queue) { ready = append(ready, queue) }})
 		expectEqual(t, "the queues of a batch before Watch", ready, []store.Queue{orders})
-		f.upgrade.tick()
+		f.asKeeper(f.upgrade.tick)
 		f.convert(2)
 		expectEqual(t, "the queues of both batches", ready, []store.Queue{orders, orders})
 		expectEqual(t, "the leases after them", f.lease(orders, store.New), []int{1, 2, 3})
 
-		f.upgrade.tick()
+		f.asKeeper(f.upgrade.tick)
 		pass(upkeepEvery)
 		f.reopen()
 		expectEqual(t, "the progress", f.reportedProgress(), []progress{{0, false}, {1, false}, {3, true}})
@@ -300,7 +310,7 @@ func TestUpgradeGoesOnByItselfAfterAFailedBatch(t *testing.T) {
 		f := freshFormat1(t, count)
 		f.reopenStepwise()
 		f.file.useUpFreePages(t, 8*pageSize)
-		f.upgrade.due = make(chan struct{}, 1)
+		f.asKeeper(func() { f.upgrade.due = make(chan struct{}, 1) })
 		pass(3 * upkeepEvery)
 		if reports := f.reportedProgress(); len(reports) != 4 || reports[3].done {
 			t.Fatalf("on a full disk the progress is %v", reports)
