@@ -93,6 +93,15 @@ func allCases() []*benchCase {
 		valkeyCase("valkey-always", "The same, synced on each write", valkeytest.Durable, ""),
 		valkeyCase("valkey-id", "`valkey` with receipts of an id alone", syncEachSecond, "on_changed_body conflict\nbody_guard off"),
 
+		{
+			name: "history", about: "`inline` with 6 million records of history", site: inline,
+			setUp: []step{fillHistory(6_000_000)}, work: searchHistory, after: []step{checkVerifies},
+		},
+		{
+			name: "history-valkey", about: "`valkey` with a full history of 64 MiB", needs: findValkey, global: onValkey, site: inline,
+			setUp: []step{startValkey(syncEachSecond), fillHistory(1_500_000)}, work: searchHistory, after: []step{checkVerifies},
+		},
+
 		{name: "plain-32k", about: "`reverse_proxy`, 32 KiB", site: proxy, bodySize: 32 << 10, pacedRate: 500},
 		{name: "inline-32k", about: "Hookwall, 32 KiB", site: inline, bodySize: 32 << 10, pacedRate: 500, after: guarded},
 		{name: "plain-1m", about: "`reverse_proxy`, 1 MiB", site: proxy, bodySize: 1 << 20, pacedRate: 100, senders: 8},

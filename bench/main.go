@@ -40,7 +40,7 @@ func main() {
 	flag.DurationVar(&b.paced, "paced", time.Second, "the time at a fixed rate, for p99; 0 leaves it out")
 	flag.DurationVar(&b.limit, "limit", 18*time.Minute, "start no further round that would end after this; 0 for no limit")
 	flag.IntVar(&b.connections, "connections", 32, "how many senders post at once, unless the case says")
-	flag.Float64Var(&b.scale, "scale", 1, "multiplies the stored receipts, backlogs and endpoints")
+	flag.Float64Var(&b.scale, "scale", 1, "multiplies the stored receipts, records, backlogs and endpoints")
 	flag.StringVar(&b.profileDir, "profile", "", "profile Caddy in one more trial of each named case, into `directory`/<case>.pprof")
 	flag.Parse()
 	launch.Main(b.run)
@@ -124,7 +124,7 @@ func (b *benchmark) describe(rounds int, stolen float64) string {
 		text += fmt.Sprintf("\nThe machine is virtual, and its host took %.0f%% of its CPU time.", 100*stolen)
 	}
 	if b.scale != 1 {
-		text += fmt.Sprintf("\n**The stored receipts, backlogs and endpoints are %g times what the tables say.**", b.scale)
+		text += fmt.Sprintf("\n**The stored receipts, records, backlogs and endpoints are %g times what the tables say.**", b.scale)
 	}
 	return text
 }

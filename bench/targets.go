@@ -1,6 +1,9 @@
 package main
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A figure is one thing that a trial can measure.
 type figure int
@@ -18,6 +21,14 @@ const (
 	scanTime // µs
 	storeCPU // µs
 	storeBytes
+	storedRecords
+	bytesPerRecord
+	recordCPU       // µs
+	firstSearch     // ms
+	idSearch        // ms
+	slowestPage     // ms
+	chartPoll       // ms
+	searchedLatency // ms
 )
 
 // A sample is what one trial measured.
@@ -98,7 +109,25 @@ const (
 	deliveryText = "Seconds from start to the first delivery"
 )
 
-var targets = []target{
+func historyTargets(name string) []target {
+	return []target{
+		absolute(name, "Records stored", storedRecords, 0),
+		absolute(name, "Bytes of the store per record", bytesPerRecord, 0).want(atMost, 150),
+		absolute(name, "CPU to take and store one record, µs", recordCPU, 1),
+		{name: name, what: "That CPU in percent of a delivery's", decimals: 1, bound: atMost, limit: 5,
+			value: func(own, _ sample) float64 { return 100 * own.get(recordCPU) / own.get(cpuPerRequest) }},
+		absolute(name, "The first search after the start, ms", firstSearch, 0),
+		absolute(name, "The slowest search by id, ms", idSearch, 0).want(under, 100),
+		absolute(name, "The slowest page of any filter, ms", slowestPage, 0).want(under, 1000),
+		absolute(name, "One more look at the charts and the refusals, ms", chartPoll, 0),
+		{name: name, what: "ms added to the p99 of deliveries by searching without a pause", decimals: 1,
+			value: func(own, _ sample) float64 { return own.get(searchedLatency) - own.get(tailLatency) }},
+	}
+}
+
+var targets = slices.Concat(deliveryTargets, historyTargets("history"), historyTargets("history-valkey"))
+
+var deliveryTargets = []target{
 	share("inline", "plain").want(atLeast, 0.95),
 	excess("inline", "plain", "µs of CPU", cpuPerRequest, 0),
 	share("nginx", "plain"),

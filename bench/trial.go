@@ -36,6 +36,8 @@ type trial struct {
 	valkey *valkeytest.Server
 	load   *load
 	sample sample
+	// recorded are ids that the history was filled with.
+	recorded []string
 }
 
 // A step is part of a trial.

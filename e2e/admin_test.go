@@ -91,12 +91,13 @@ func TestRefusalsOutlastAFloodAndAReload(t *testing.T) {
 	must(t, s.reload(s.config))
 
 	s.operate("refusals").want(t, 0, "1 hook 127.0.0.1 evt_1 409 idempotency_key_reused this id was handled with another body",
-		"50 flooded 127.0.0.1 - 401 missing_signature", "50 flooded 127.0.0.1 - 429 rate_limited")
-	for flags, want := range map[string]int{"--endpoint=Hook": 1, "--code=missing-signature": 50, "--limit=7": 7} {
+		"60 flooded 127.0.0.1 - 401 missing_signature", "940 flooded 127.0.0.1 - 429 missing_signature")
+	for flags, want := range map[string]int{"--endpoint=Hook": 1, "--code=idempotency-key-reused": 1, "--limit=7": 7} {
 		if got := decoded[admin.Refusals](t, s.operate("refusals", "--json", flags)).Refusals; len(got) != want {
 			t.Errorf("%s: got %d refusals, want %d", flags, len(got), want)
 		}
 	}
+	s.operate("refusals", "--limit=1").want(t, 0, "In the last 24 hours", "1000 flooded missing_signature", "1 hook idempotency_key_reused")
 	s.operate("refusals", "--endpoint", "hok").want(t, 1, "did you mean hook?")
 }
 

@@ -42,6 +42,7 @@ func TestPurgeErasesADeletedEndpointAndNoOther(t *testing.T) {
 
 			eventually(t, "the activity to be erased", func() bool { return !strings.Contains(s.adminGet(t, "/hookwall/activity?limit=1000"), gone.ID) })
 			wantPhrases(t, s.adminGet(t, "/hookwall/activity"), kept.ID)
+			operated.operate("history", "--limit=1000").want(t, 0).without(t, gone.ID)
 			s.operate("status").want(t, 0).without(t, gone.ID)
 			s.operate("deliveries", "list").want(t, 0, kept.ID).without(t, gone.ID)
 			s.operate("endpoints", "list", "--state", "deleted").want(t, 0).without(t, gone.ID)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dgraph-io/ristretto/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -42,6 +43,9 @@ type Entry struct {
 // Nothing is removed from it on a change: an entry counts only if it was read
 // after the last change to its endpoint, which no race with a slow reader can undo.
 type Registry struct {
+	// History, if it is set before the first request, shares the slots' last uses with other instances and later starts.
+	History *history.Log
+
 	store store.Endpoints
 	now   func() time.Time
 	cache *ristretto.Cache[string, *Entry] // by URL key and by id

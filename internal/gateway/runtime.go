@@ -69,6 +69,7 @@ func openRuntime(place engine.Place, keys seal.Keys) (_ *runtime, err error) {
 	r.History = openHistory(opened)
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
+	r.registry.History = r.History
 	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
 	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
 		return r.current.Load().Admit(ctx, size)

@@ -20,8 +20,8 @@ const (
 const (
 	// minCompressed is the size below which a column would not shrink.
 	minCompressed = 64
-	// maxColumn is above any column that maxRecords and maxText allow.
-	maxColumn = 16 << 20
+	// maxColumn is above the largest there can be: the last uses of some million endpoints.
+	maxColumn = 1 << 30
 )
 
 var (

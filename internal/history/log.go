@@ -87,7 +87,7 @@ func newLog(s store.History, options Options) *Log {
 		options.Now = time.Now
 	}
 	l := &Log{options: options, due: make(chan struct{}, 1), counts: counts{}, floods: floods{ahead: map[stream]time.Time{}}}
-	l.uses.latest, l.uses.unsaved = map[string]map[string]time.Time{}, map[use]time.Time{}
+	l.uses.latest, l.uses.unsaved = map[string][]lastUse{}, map[use]time.Time{}
 	damaged := func(id store.BlockID) {
 		l.mu.Lock()
 		defer l.mu.Unlock()

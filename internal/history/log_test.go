@@ -236,7 +236,7 @@ func TestLastUsesAreSharedAndStaySmall(t *testing.T) {
 		settle(t, other)
 		for _, l := range []*Log{one, other, c.log(a, "restarted", minSize)} {
 			settle(t, l)
-			if uses := l.LastUses("shop"); !uses["old"].Equal(began) || !uses["new"].Equal(c.now) || l != one && l.LastUses("gone") != nil {
+			if uses := l.LastUses("shop"); !uses["old"].Equal(began) || !uses["new"].Equal(c.now) || l != one && len(l.LastUses("gone")) > 0 {
 				t.Errorf("%s knows of %v and %v", l.options.Instance, uses, l.LastUses("gone"))
 			}
 		}

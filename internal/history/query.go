@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oklog/ulid/v2"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -46,7 +48,11 @@ func newQuery(f Filter, horizon time.Time) *query {
 	q.oneOf([]string{sender.HeaderSafe(f.Event)}, eventColumn)
 	q.oneOf([]string{f.Endpoint}, endpointColumn, directiveColumn)
 	q.oneOf([]string{f.Owner}, ownerColumn)
-	q.oneOf([]string{sender.HeaderSafe(f.ID)}, idColumn, deliveryColumn, keptColumn)
+	ids := []string{sender.HeaderSafe(f.ID)}
+	if id, err := ulid.ParseStrict(f.ID); err == nil {
+		ids = append(ids, id.String()) // a ULID may be typed in either case
+	}
+	q.oneOf(ids, idColumn, deliveryColumn, keptColumn)
 	if f.Kind != "" {
 		q.oneOf([]string{string(f.Kind)}, kindColumn)
 	} else {

@@ -14,7 +14,7 @@ import (
 
 // NoteUse notes that an endpoint's secret has matched. The name of the secret is the caller's choice.
 func (l *Log) NoteUse(endpoint, secret string, at time.Time) {
-	l.uses.note(use{endpoint, secret}, at.UTC(), true)
+	l.uses.note(use{endpoint, secret}, at, true)
 }
 
 // LastUses returns when any instance has last noted each of an endpoint's secrets.
@@ -22,15 +22,25 @@ func (l *Log) NoteUse(endpoint, secret string, at time.Time) {
 func (l *Log) LastUses(endpoint string) map[string]time.Time {
 	l.uses.mu.Lock()
 	defer l.uses.mu.Unlock()
-	return maps.Clone(l.uses.latest[endpoint])
+	times := map[string]time.Time{}
+	for _, last := range l.uses.latest[endpoint] {
+		times[last.secret] = time.Unix(0, last.at).UTC()
+	}
+	return times
 }
 
 type use struct{ endpoint, secret string }
 
+// A lastUse is small, since each managed endpoint has two. Its time is in nanoseconds.
+type lastUse struct {
+	secret string
+	at     int64
+}
+
 // uses are the secrets' last uses. They are stored as records on a shelf of their own, whatever the limits.
 type uses struct {
 	mu      sync.Mutex
-	latest  map[string]map[string]time.Time // by endpoint and secret
+	latest  map[string][]lastUse // by endpoint
 	unsaved map[use]time.Time
 	// loaded are the blocks that latest has taken in. It belongs to the upkeep.
 	loaded map[store.BlockID]bool
@@ -39,12 +49,16 @@ type uses struct {
 func (u *uses) note(key use, at time.Time, isNew bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if !at.After(u.latest[key.endpoint][key.secret]) {
+	known := u.latest[key.endpoint]
+	switch i := slices.IndexFunc(known, func(last lastUse) bool { return last.secret == key.secret }); {
+	case i < 0:
+		// A text that was read from a block would keep its whole column in memory.
+		u.latest[strings.Clone(key.endpoint)] = append(known, lastUse{strings.Clone(key.secret), at.UnixNano()})
+	case known[i].at < at.UnixNano():
+		known[i].at = at.UnixNano()
+	default:
 		return
-	} else if u.latest[key.endpoint] == nil {
-		u.latest[key.endpoint] = map[string]time.Time{}
 	}
-	u.latest[key.endpoint][key.secret] = at
 	if isNew {
 		u.unsaved[key] = at
 	}
@@ -76,8 +90,8 @@ func (u *uses) save(ctx context.Context, to store.History) error {
 	if err != nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		for key := range saving {
-			if at, kept := u.latest[key.endpoint][key.secret]; kept {
+		for key, at := range saving {
+			if u.latest[key.endpoint] != nil && at.After(u.unsaved[key]) {
 				u.unsaved[key] = at
 			}
 		}
@@ -99,7 +113,7 @@ func (u *uses) load(ctx context.Context, x *index) error {
 				return err
 			}
 			for _, r := range records {
-				u.note(use{strings.Clone(r.Endpoint), strings.Clone(r.Slot)}, r.At, false)
+				u.note(use{r.Endpoint, r.Slot}, r.At, false)
 			}
 		}
 		u.loaded = loaded

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -62,7 +63,7 @@ func (h *blockFiles) load() error {
 	}
 	_, _ = os.Remove(h.path(replacing)), os.Remove(h.path(draftBlock))
 	entries, err := os.ReadDir(h.dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		return err
 	}
 	h.sizes = map[store.BlockID]int64{}
