@@ -4,7 +4,8 @@
 // so a new delivery costs no disk read and a batch of them dirties few pages.
 //
 // Every record has a checksum. A damaged message is set aside. Any other damage has
-// all that is intact copied to a new file, while the callers wait.
+// all that is intact copied to a new file, while the callers wait. If the disk has no
+// room for that, damaged rows and receipts are passed over until it has.
 package embedded
 
 import (
@@ -12,6 +13,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -172,13 +174,13 @@ func (s *Store) use(ctx context.Context, work func(*file) error) error {
 		s.mu.Lock()
 		f, failure, closed := s.file, s.failure, s.closed
 		s.mu.Unlock()
-		err := failure
+		err := cmp.Or(failure, errNotOpen)
 		if f != nil && !closed {
 			err = work(f)
 		} else if !isClosed(*s.loaded.Load()) {
 			continue
 		}
-		if f == nil || tries >= 3 || !isPassing(err) {
+		if f == nil && failure != nil || tries >= 3 || !endsWithFile(err) {
 			return err
 		}
 		mended := make(chan struct{})
@@ -197,9 +199,9 @@ func (s *Store) use(ctx context.Context, work func(*file) error) error {
 	}
 }
 
-// isPassing reports whether an error ends with the file that gave it.
-func isPassing(err error) bool {
-	return errors.Is(err, errDamaged) || errors.Is(err, errNotOpen) || errors.Is(err, bolterrors.ErrDatabaseNotOpen)
+// endsWithFile reports whether an error is over once the next file is in use.
+func endsWithFile(err error) bool {
+	return errors.Is(err, errDamaged) || errors.Is(err, errNotOpen) || errors.Is(err, fs.ErrClosed) || errors.Is(err, bolterrors.ErrDatabaseNotOpen)
 }
 
 // read runs work in a transaction. It may run it again, from the start.
