@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -57,6 +58,7 @@ type Store struct {
 	ledger  *ledger
 	upgrade *upgrade
 	watcher watcher
+	history blockFiles
 
 	// loaded is a channel that is open while the file is being loaded or replaced.
 	loaded  atomic.Pointer[chan struct{}]
@@ -114,6 +116,7 @@ func newStore(dir string, options Options) *Store {
 		stop: make(chan struct{}), stopped: make(chan struct{}),
 		claims: map[dedupe.Key][]*claim{}, leases: map[store.JobID]bool{},
 	}
+	s.history.dir = filepath.Join(dir, historyDirectory)
 	s.loaded.Store(new(make(chan struct{})))
 	return s
 }
