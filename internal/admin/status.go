@@ -59,6 +59,9 @@ type EndpointStatus struct {
 
 // status answers even if the store has failed, which is when it is needed most.
 func (s *Server) status(ctx context.Context, query StatusQuery) (Status, error) {
+	if err := s.mayReveal(query.Reveal); err != nil {
+		return Status{}, err
+	}
 	g := s.Gateway
 	status := Status{
 		Now: time.Now().UTC(), Store: StoreStatus{Type: g.Place.Type(), Location: g.Place.Location()},
@@ -96,7 +99,7 @@ func (s *Server) addStore(ctx context.Context, status *Status, readErr error) {
 		shown.Error, shown.Unreadable = err.Error(), readErr != nil
 		note("the store has failed, and new deliveries get 503: " + shown.Error)
 	}
-	if shown.Volatile = from.Volatile(); shown.Volatile != "" {
+	if shown.Volatile = s.Gateway.Volatile(); shown.Volatile != "" {
 		note("the store is volatile, so queued deliveries get no 202: " + shown.Volatile)
 	}
 	var err error
