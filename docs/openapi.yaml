@@ -138,13 +138,23 @@ paths:
     post:
       operationId: acknowledge
       tags: [server]
-      summary: Clear the store's losses from the status
+      summary: Clear the store's losses from the status, or end an endpoint's incidents
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/AcknowledgeRequest"}}}
       responses:
         "200":
           description: "Those that were cleared, oldest first."
           content: {application/json: {schema: {$ref: "#/components/schemas/Acknowledged"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /hookwall/notify/test:
+    post:
+      operationId: testNotify
+      tags: [server]
+      summary: Post a test message to each notify URL
+      responses:
+        "200":
+          description: "How each receiver has answered, in the order of the configuration."
+          content: {application/json: {schema: {$ref: "#/components/schemas/NotifyTested"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/forget:
     post:
@@ -204,11 +214,12 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: endpoint, in: query, schema: {type: string}}
-        - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, undelivered]}}
+        - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, failed, undelivered]}}
         - {name: event, in: query, schema: {type: string}}
         - {name: sender_id, in: query, schema: {type: string}, description: "The sender's id, or the delivery's ULID."}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+        - {name: contains, in: query, schema: {type: string}, description: "Text that the body holds, byte for byte. A page of such a search may be short or empty, and still have a `next`."}
         - {name: oldest_first, in: query, schema: {type: boolean}}
       responses:
         "200":
@@ -254,6 +265,20 @@ paths:
         "200":
           description: "One batch, oldest first."
           content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /hookwall/refusals/retry:
+    post:
+      operationId: retryRefusals
+      tags: [queue]
+      summary: Check kept refused requests again, and queue those that pass
+      description: "Takes one batch, oldest first. Repeat the request with `after` until there is no `next`."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RetryRequest"}}}
+      responses:
+        "200":
+          description: What became of one batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Retried"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/handlers:
     get:
@@ -486,14 +511,39 @@ components:
         field: {type: string, description: "The field at fault, if one is."}
     Status:
       type: object
-      required: [now, store, endpoints, problems]
+      required: [now, store, endpoints, incidents, problems]
       properties:
         now: {type: string, format: date-time}
         store: {$ref: "#/components/schemas/StoreStatus"}
         endpoints: {type: array, items: {$ref: "#/components/schemas/EndpointStatus"}, description: "Those of directives, and the managed ones that most need a look."}
         managed: {$ref: "#/components/schemas/ManagedStatus"}
         encryption: {$ref: "#/components/schemas/Usage"}
-        problems: {type: array, items: {type: string}, description: "What needs attention, each with its fix."}
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}, description: "What needs attention. For one endpoint, its own and the store's."}
+        unlisted_incidents: {type: integer, description: "How many of the managed endpoints' incidents are left out."}
+        problems: {type: array, items: {type: string}, description: "The incidents' texts, and then the sums of the managed endpoints' incidents."}
+    Incident:
+      type: object
+      required: [type, text]
+      properties:
+        type: {type: string, description: "One of the types in monitoring.md."}
+        endpoint: {type: string, description: "Left out for the store's."}
+        directive: {type: string, description: "A managed endpoint's."}
+        owner: {type: string}
+        since: {type: string, format: date-time, description: "When it began, or else when it was first seen."}
+        text: {type: string, description: "What is wrong, and how to mend it."}
+        outcomes: {type: array, items: {type: string}, description: "With endpoint and since, the filter that finds its records in the history."}
+        count: {type: integer, description: "How many requests, attempts or deliveries it has hit."}
+        last: {type: string, format: date-time, description: "When the latest of them was. For a silence, the last real delivery."}
+        code: {type: string}
+        cause: {type: string}
+        pending: {type: integer}
+        dead: {type: integer}
+        oldest: {type: string, format: date-time}
+        paused: {type: boolean}
+        slot: {type: string}
+        until: {type: string, format: date-time}
+        last_used: {type: string, format: date-time}
+        losses: {type: integer}
     StoreStatus:
       type: object
       required: [type, location]
@@ -514,12 +564,28 @@ components:
     AcknowledgeRequest:
       type: object
       properties:
+        endpoint: {type: string, description: "End this endpoint's refused, application_failing, limited and silence incidents, and clear no loss. A hookwall_managed's name stands for all of its endpoints."}
         up_to: {type: string, format: date-time, description: "The `at` of the last loss that was seen. Without it all are cleared."}
     Acknowledged:
       type: object
       required: [losses]
       properties:
         losses: {type: array, items: {$ref: "#/components/schemas/Loss"}}
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}, description: Those that were ended.}
+    NotifyTested:
+      type: object
+      required: [receivers]
+      properties:
+        receivers:
+          type: array
+          items:
+            type: object
+            required: [receiver, format]
+            properties:
+              receiver: {type: integer, description: "Its place in the configuration, from 1."}
+              format: {type: string}
+              status: {type: integer, description: Left out if there was no answer.}
+              error: {type: string, description: Set unless the message was taken.}
     EndpointStatus:
       type: object
       required: [name, configured, queued, queue]
@@ -560,6 +626,7 @@ components:
         pending: {type: integer}
         delivered: {type: integer}
         dead: {type: integer}
+        failed: {type: integer, description: Kept inline deliveries that the application did not take.}
         bytes: {type: integer, description: Of the pending and dead ones.}
         oldest: {type: string, format: date-time, description: When the oldest pending one was accepted.}
         paused: {type: boolean}
@@ -759,13 +826,14 @@ components:
       properties:
         deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
         next: {type: string}
+        unsearched: {type: integer, description: "Bodies that `contains` could not be looked for in, because they are damaged or their key is missing."}
     Delivery:
       type: object
       required: [id, endpoint, state, accepted, size, attempts]
       properties:
         id: {type: string}
         endpoint: {type: string}
-        state: {type: string, enum: [pending, delivered, dead]}
+        state: {type: string, enum: [pending, delivered, dead, failed], description: "`failed` is a kept inline delivery that the application did not take."}
         sender_id: {type: string}
         event: {type: string}
         accepted: {type: string, format: date-time}
@@ -813,7 +881,7 @@ components:
       type: object
       properties:
         endpoint: {type: string}
-        state: {type: string, enum: [pending, delivered, dead, undelivered]}
+        state: {type: string, enum: [pending, delivered, dead, failed, undelivered]}
         event: {type: string}
         sender_id: {type: string}
         since: {type: string, format: date-time}
@@ -839,9 +907,35 @@ components:
         paused_endpoints: {type: array, items: {type: string}, description: The endpoints to resume for those.}
         stranded: {type: integer, description: Not replayed because their endpoint is not configured.}
         damaged: {type: integer, description: Not replayed because their stored request is damaged.}
+        resent: {type: integer, description: "Failed inline deliveries not replayed because another copy was delivered, or is on its way."}
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
         reached: {type: string, format: date-time, description: When the last delivery of this batch was accepted.}
         next: {type: string}
+    RetryRequest:
+      type: object
+      properties:
+        endpoint: {type: string, description: "An endpoint, or a directive for all that it manages."}
+        since: {type: string, format: date-time}
+        id: {type: string, description: "One kept request's ULID, which is `kept` in its record."}
+        after: {type: string}
+    Retried:
+      type: object
+      required: [queued, duplicates, ignored, refused]
+      properties:
+        queued: {type: integer}
+        duplicates: {type: integer, description: "Passed, but the application has them already."}
+        ignored: {type: integer, description: "Passed, but are handshakes or of a type that `events` leaves out."}
+        refused: {type: array, items: {$ref: "#/components/schemas/StillRefused"}, description: These stay kept.}
+        delivery: {type: string, description: "With `id`, the ULID of the delivery that the request has become."}
+        next: {type: string}
+    StillRefused:
+      type: object
+      required: [endpoint, code, count, cause]
+      properties:
+        endpoint: {type: string}
+        code: {type: string, description: "A problem's code, or `unreadable`."}
+        count: {type: integer}
+        cause: {type: string, description: That of the latest.}
     Purged:
       type: object
       required: [id, deliveries]

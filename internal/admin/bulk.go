@@ -64,6 +64,8 @@ type Batch struct {
 	Stranded int `json:"stranded,omitempty"`
 	// Damaged counts those not replayed because their stored request is damaged.
 	Damaged int `json:"damaged,omitempty"`
+	// Resent counts the failed inline deliveries not replayed because another copy was delivered, or is on its way.
+	Resent int `json:"resent,omitempty"`
 	// Unmatched are the IDs that are gone, or that the filter leaves out.
 	Unmatched []string `json:"unmatched,omitempty"`
 	// Reached is when the last delivery of a batch with a Next was accepted.
@@ -75,6 +77,7 @@ type Batch struct {
 func (b *Batch) Add(next Batch) {
 	b.Changed, b.Matched, b.Running, b.Paused = b.Changed+next.Changed, b.Matched+next.Matched, b.Running+next.Running, b.Paused+next.Paused
 	b.Stranded, b.Damaged, b.Unmatched = b.Stranded+next.Stranded, b.Damaged+next.Damaged, append(b.Unmatched, next.Unmatched...)
+	b.Resent += next.Resent
 	b.PausedEndpoints = slices.Compact(slices.Sorted(slices.Values(append(b.PausedEndpoints, next.PausedEndpoints...))))
 }
 
@@ -184,6 +187,7 @@ func (s *Server) pick(ctx context.Context, selection Selection, undelivered bool
 	if p.filter, err = s.queueFilter(ctx, selection.Filter); err != nil {
 		return p, err
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
 	if selection.IDs != nil {
 		if err := p.take(selection.IDs); err != nil {
 			return p, err
@@ -273,10 +277,19 @@ func (s *Server) keepReplayable(ctx context.Context, p *picked, to queue.Redirec
 	if err != nil {
 		return err
 	}
+	resent, err := s.Gateway.Workers.Resent(ctx, p.listed)
+	if err != nil {
+		return err
+	}
 	configured, left := map[string]bool{}, map[store.JobID]bool{}
 	for _, job := range jobs {
 		if p.listed != nil && !job.ResentAs.IsZero() {
 			left[job.ID] = true
+			continue
+		}
+		if resent[job.ID] {
+			left[job.ID] = true
+			p.Resent++
 			continue
 		}
 		if s.isDamaged(ctx, &job) {

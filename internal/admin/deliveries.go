@@ -24,6 +24,8 @@ var (
 // A DeliveriesQuery asks for one page, by default newest first.
 type DeliveriesQuery struct {
 	Filter
+	// Contains picks those whose body holds this text. A page of such a search may be short, or empty, and still have a Next.
+	Contains    string `json:"contains,omitempty"`
 	OldestFirst bool   `json:"oldest_first,omitempty"`
 	Limit       int    `json:"limit,omitempty"`
 	After       string `json:"after,omitempty"`
@@ -33,9 +35,11 @@ type DeliveriesQuery struct {
 type Deliveries struct {
 	Deliveries []Delivery `json:"deliveries"`
 	Next       string     `json:"next,omitempty"`
+	// Unsearched counts the bodies that Contains could not be looked for in: they are damaged, or their key is missing.
+	Unsearched int `json:"unsearched,omitempty"`
 }
 
-// A Delivery is a queued request's state.
+// A Delivery is the state of a queued request, or of a kept inline one.
 type Delivery struct {
 	ID       string    `json:"id"`
 	Endpoint string    `json:"endpoint"`
@@ -112,6 +116,10 @@ func (s *Server) listDeliveries(ctx context.Context, query DeliveriesQuery) (Del
 			return page, badCursor()
 		}
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
+	if query.Contains != "" {
+		return s.searchBodies(ctx, filter, query.Contains, limit)
+	}
 	found, err := s.listJobs(ctx, filter, limit+1)
 	if len(found) > limit {
 		found, page.Next = found[:limit], found[limit-1].ID.Message.String()
@@ -129,6 +137,7 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 	if err = cmp.Or(err, s.mayReveal(query.Reveal)); err != nil {
 		return DeliveryDetail{}, err
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
 	d, stored, err := s.Gateway.Workers.Get(ctx, id)
 	if err != nil && !errors.Is(err, store.ErrNoJob) && !errors.Is(err, store.ErrDamaged) && !errors.Is(err, seal.ErrNoKey) {
 		return DeliveryDetail{}, err

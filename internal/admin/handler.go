@@ -20,6 +20,7 @@ const Prefix = "/hookwall/"
 var routes = []route{
 	GetStatus.servedBy((*Server).status),
 	ListRefusals.servedBy((*Server).refusals),
+	RetryRefusals.servedBy((*Server).retryRefusals),
 	ListHistory.servedBy((*Server).listHistory),
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
@@ -27,6 +28,7 @@ var routes = []route{
 	Check.servedBy((*Server).check),
 	ListHandlers.servedBy((*Server).listHandlers),
 	Acknowledge.servedBy((*Server).acknowledge),
+	TestNotify.servedBy((*Server).testNotify),
 	Forget.servedBy((*Server).forget),
 	Pause.servedBy((*Server).pause),
 	Resume.servedBy((*Server).resume),
@@ -54,7 +56,6 @@ var routes = []route{
 // A Server is a running Hookwall, as the API sees it.
 type Server struct {
 	Gateway *gateway.Running
-	Surveys *SurveyCache
 
 	grant Grant
 }

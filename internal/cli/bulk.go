@@ -72,6 +72,9 @@ func batchText(b admin.Batch, verb string, dryRun bool) string {
 	} else if b.Running > 0 {
 		text += fmt.Sprintf("For %d an attempt is under way, which stands for the replay: no second one starts beside it.\n", b.Running)
 	}
+	if b.Resent > 0 {
+		text += "Left " + plural(b.Resent, "failed copy", "failed copies") + " of what is delivered or queued already.\n"
+	}
 	if b.Paused > 0 {
 		text += fmt.Sprintf("A pause holds back %d, until you run `caddy hookwall resume` for %s.\n", b.Paused, oneLine(strings.Join(b.PausedEndpoints, ", ")))
 	}
@@ -88,6 +91,7 @@ func shortfall(r admin.Batch, skipsDelivered bool) error {
 		return refusal(fmt.Sprintf("left %d whose stored request is damaged: have the sender resend them, or drop them", r.Damaged))
 	case len(r.Unmatched) > 0:
 		return refusal("not found, or left out by the filter: " + oneLine(strings.Join(r.Unmatched, " ")))
+	case r.Resent > 0: // they matched
 	case r.Matched == 0 && skipsDelivered:
 		return refusal("nothing matched; for deliveries that the application has taken already, add --state delivered")
 	case r.Matched == 0:

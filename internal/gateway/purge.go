@@ -20,6 +20,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 		return 0, ErrNoEndpoint
 	}
 	err = r.registry.Purge(ctx, id, func() error {
+		r.Keeper.Flush(ctx)
 		queue := store.Queue{Endpoint: id}
 		// The pause keeps the workers from delivering what is about to go.
 		if err := r.Store.SetPaused(ctx, queue, true); err != nil {
@@ -37,7 +38,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 }
 
 func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err error) {
-	for filter := (store.Filter{Endpoint: endpoint}); ; {
+	for filter := (store.Filter{Endpoint: endpoint, Scope: store.Everything}); ; {
 		jobs, err := r.Store.List(ctx, filter, purgedAtOnce)
 		if err != nil || len(jobs) == 0 {
 			return count, err
@@ -47,16 +48,21 @@ func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err 
 			ids[i] = jobs[i].ID
 		}
 		dropped, err := r.Workers.Drop(ctx, ids, filter)
-		if count += len(dropped); err != nil {
+		for _, job := range dropped {
+			if store.OnlyDeliveries.Holds(job.ID) {
+				count++
+			}
+		}
+		if err != nil {
 			return count, err
 		}
 		filter.After = ids[len(ids)-1]
 	}
 }
 
-// forgetLocally erases what this instance keeps of an endpoint outside the store, and the history, to which it may just have added.
+// forgetLocally erases what this instance keeps of an endpoint outside the store, and the history and the pulse, to which it may just have added.
 func (r *runtime) forgetLocally(ctx context.Context, id string) error {
-	return errors.Join(r.History.Erase(ctx, id), r.offered.forget(id))
+	return errors.Join(r.History.Erase(ctx, id), r.Pulses.Forget(ctx, id), r.offered.forget(id))
 }
 
 // endpointChanged serves store.Watcher. If another instance has purged the endpoint, this one erases its own part.

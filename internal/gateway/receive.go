@@ -96,11 +96,17 @@ func (v receiver) check(w http.ResponseWriter, r *http.Request, running *Running
 	}
 	if running != nil {
 		call.State, call.Enqueue = running.state, to.enqueue(running.Workers)
+		if to.route.Checks.Keep != (pipeline.Keep{}) {
+			call.Keeper = requestKeeper{running, to.route, outcome}
+		}
 		running.requests.allow(to.route.checks.BackendTimeout())
 	}
 	site.SetPlaceholders(r, outcome)
 	defer site.TraceOutcome(r, outcome)
 	defer v.gateway.observer(running).Request(outcome)
+	if running != nil {
+		defer running.Pulses.Request(outcome)
+	}
 	err := to.route.checks.Serve(w, r, call, outcome)
 	if outcome.OfferedSecret != "" {
 		v.gateway.saveOfferedSecret(outcome)

@@ -31,6 +31,20 @@ type Message struct {
 	Route string `cbor:"15,keyasint,omitempty"`
 	// Span is the trace's and the span's id of the request, if Caddy's tracing has recorded it.
 	Span []byte `cbor:"23,keyasint,omitempty"`
+	// Test is set if an operator asked for it. Only its job stores that.
+	Test bool `cbor:"-"`
+	// Refusal is set for a request that was not accepted, but is kept to be checked again.
+	Refusal *Refusal `cbor:"20,keyasint,omitempty"`
+}
+
+// A Refusal is what the checks need of a kept request beside its Message.
+type Refusal struct {
+	// Client is the bytes of the address, and Below the part of the path below the guarded one.
+	Client []byte `cbor:"1,keyasint,omitempty"`
+	Below  string `cbor:"2,keyasint,omitempty"`
+	// Tokens has the keyed hash of each header that held a token. Salt is a part of the key.
+	Tokens map[string][]byte `cbor:"3,keyasint,omitempty"`
+	Salt   string            `cbor:"4,keyasint,omitempty"`
 }
 
 // Facts are what the application is told of a message, in the Hookwall-* headers.

@@ -14,13 +14,13 @@ import (
 // the claim into a receipt unless it fails. The options have their defaults.
 // The caller may then free the body, and must call the ticket's Wait.
 func (w *Workers) Add(ctx context.Context, m *message.Message, claim dedupe.Claim, o Options) (*Ticket, error) {
-	encoded, err := encode(m)
+	encoded, err := Encode(m)
 	if err != nil {
 		return nil, err
 	}
 	job := store.Job{
 		ID:       store.JobID{Message: ulid.MustNew(ulid.Now(), &w.entropy), Destination: store.App},
-		Endpoint: m.Endpoint, SenderID: m.SenderID, Event: m.Event, Size: int64(len(encoded)), State: store.Pending,
+		Endpoint: m.Endpoint, SenderID: m.SenderID, Event: m.Event, Size: int64(len(encoded)), State: store.Pending, Test: m.Test,
 	}
 	ticket := &Ticket{ID: job.ID.Message, workers: w, job: job.ID, wait: o.Wait.Time(), first: make(chan firstAttempt, 1)}
 	ticket.prepare()

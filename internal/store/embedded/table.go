@@ -24,10 +24,11 @@ const (
 	queuesTable                // Queue.Key → counts
 	endpointsTable             // a managed endpoint's id → its record
 	endpointIndexTable         // see byKey and byTag
+	memosTable                 // a memo's key → its data; format 1 has no such table
 	tableCount
 )
 
-var tableNames = [tableCount]string{"", "meta", "receipts", "deliveries", "requests", "lanes", "queues", "endpoints", "endpoint index"}
+var tableNames = [tableCount]string{"", "meta", "receipts", "deliveries", "requests", "lanes", "queues", "endpoints", "endpoint index", "memos"}
 
 // tableNamed returns noTable for a bucket that is not ours.
 func tableNamed(name string) tableID { return tableID(max(0, slices.Index(tableNames[:], name))) }
@@ -123,7 +124,7 @@ func (t table) spoilt(key []byte) {
 
 // mayPassOver reports whether the store can do without one of a table's records. It cannot without a pause, say, or an endpoint.
 func mayPassOver(table tableID) bool {
-	return table == receiptsTable || table == jobsTable || table == messagesTable
+	return table == receiptsTable || table == jobsTable || table == messagesTable || table == memosTable
 }
 
 // check returns a record's value. One that is not intact fails the transaction, or is passed over.
