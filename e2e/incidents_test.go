@@ -71,7 +71,7 @@ func TestAWrongSecretIsAnnouncedOnceUntilARealDeliveryPasses(t *testing.T) {
 	}
 	s.restart()
 	s.wantIncidents(t, "refused hook")
-	s.send(stripeEvent("/hook", "evt_real")).want(t, "200")
+	s.send(stripeEvent("/hook", "evt_real")).want(t, "200 handled")
 	for i := range 50 {
 		s.send(forgedEvent("/hook", fmt.Sprint("evt_", i)))
 	}
@@ -94,7 +94,7 @@ func TestTwoInstancesAnnounceAnIncidentOnceAndAFailedStoreWithoutIt(t *testing.T
 
 	a.restart()
 	app.answerWith(nil)
-	b.send(nthEvent(5)).want(t, "200")
+	b.send(nthEvent(5)).want(t, "200 handled")
 	a.awaitIncidents(t)
 	chat.awaitNotices(t, "application_failing", "resolved application_failing")
 
@@ -111,7 +111,7 @@ func TestAQueuedTestEndsNoIncident(t *testing.T) {
 		s.enqueue(t, nthEvent(i))
 	}
 	s.awaitIncidents(t, "application_failing hook")
-	s.operate("deliveries", "drop", "--endpoint", "hook", "--yes").want(t, 0)
+	s.operate("deliveries", "drop", "--endpoint", "hook").want(t, 0)
 	app.answerWith(nil)
 	s.sendTest(t, "hook")
 	s.awaitQueue(t, "hook", 0, 0, 1)
@@ -123,7 +123,7 @@ func TestAQueuedTestEndsNoIncident(t *testing.T) {
 func TestALimitThatTurnsRealDeliveriesAwayIsAnIncident(t *testing.T) {
 	t.Parallel()
 	s, _ := guardStripe(t, "rate_limit 2\nmax_body 1KiB")
-	s.send(nthEvent(0)).want(t, "200")
+	s.send(nthEvent(0)).want(t, "200 handled")
 	large := jsonDelivery("/hook", eventBody("evt_large", strings.Repeat("x", 2000)))
 	s.send(large)
 	s.operate("status").want(t, 0)
@@ -148,7 +148,7 @@ func TestSilenceOutlastsATestAndARestart(t *testing.T) {
 	s.sendTest(t, "hook")
 	s.restart()
 	s.operate("status").want(t, 1, "hook has had no real delivery for", "expects one every 2 seconds")
-	s.send(nthEvent(0)).want(t, "200")
+	s.send(nthEvent(0)).want(t, "200 handled")
 	s.wantIncidents(t)
 }
 
@@ -160,7 +160,7 @@ func TestEachManagedEndpointHasItsOwnIncidents(t *testing.T) {
 	create := func(owner string) []string { return []string{"create", "--handler", "billing", "--owner", owner} }
 	wrong, fine := s.manage(t, create("acme")...), s.manage(t, create("globex")...)
 	for i := range 3 {
-		s.send(eventFor(t, fine, fmt.Sprint("evt_", i))).want(t, "200")
+		s.send(eventFor(t, fine, fmt.Sprint("evt_", i))).want(t, "200 handled")
 		s.send(eventFor(t, fine, fmt.Sprint("evt_", i)).to(pathOf(wrong)))
 	}
 	s.wantIncidents(t, "refused "+wrong.ID)

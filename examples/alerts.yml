@@ -2,28 +2,22 @@
 groups:
   - name: hookwall
     rules:
-      - alert: HookwallStoreDown
-        expr: hookwall_store_up == 0
+      # These two cover all that `caddy hookwall status` reports. Every instance on a Valkey has the same incidents.
+      - alert: HookwallIncident
+        expr: max without (instance) (hookwall_incidents{type!~"silence|backlog|secret_expiring|secret_pending|history_failed"}) > 0
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: Hookwall's store has failed, and new deliveries get 503
-          description: Run `caddy hookwall status` for the cause. A full disk is the usual one.
+          summary: '{{ or $labels.endpoint "The store" }} has the incident {{ $labels.type }}'
+          description: Run `caddy hookwall status` for the cause and the fix.
 
-      - alert: HookwallStoreLoss
-        expr: hookwall_store_losses > 0
-        labels: {severity: critical}
+      - alert: HookwallWarning
+        expr: max without (instance) (hookwall_incidents{type=~"silence|backlog|secret_expiring|secret_pending|history_failed"}) > 0
+        for: 2m
+        labels: {severity: warning}
         annotations:
-          summary: Hookwall's store was damaged, removed, replaced or emptied
-          description: Run `caddy hookwall status` for what was lost, and `caddy hookwall acknowledge` once that is resent.
-
-      - alert: HookwallStoreVolatile
-        expr: hookwall_store_volatile == 1
-        for: 1m
-        labels: {severity: critical}
-        annotations:
-          summary: A restart of Hookwall's store may lose queued deliveries, so they get no 202
-          description: Run `caddy hookwall status` for the setting at fault.
+          summary: '{{ or $labels.endpoint "The store" }} has the incident {{ $labels.type }}'
+          description: Run `caddy hookwall status` for the cause and the fix.
 
       - alert: HookwallTurningDeliveriesAway
         expr: sum without (result) (increase(hookwall_requests_total{code=~"unavailable|unknown_scheme|sanitizer_failed"}[10m])) > 0
@@ -32,21 +26,7 @@ groups:
           summary: "{{ $labels.endpoint }} answers {{ $labels.code }}"
           description: Run `caddy hookwall refusals` for the cause, such as a full queue. Not every sender retries.
 
-      - alert: HookwallDeadLetters
-        expr: hookwall_queue_dead > 0
-        labels: {severity: critical}
-        annotations:
-          summary: "{{ $labels.endpoint }} has dead letters: {{ $value }}"
-          description: Mend the application, then replay or drop them with `caddy hookwall deliveries`.
-
-      - alert: HookwallBacklog
-        expr: hookwall_queue_oldest_age_seconds > 15 * 60
-        for: 2m
-        labels: {severity: warning}
-        annotations:
-          summary: "A delivery to {{ $labels.endpoint }} has waited {{ $value | humanizeDuration }}"
-          description: The application is down or refuses it, or the queue is paused.
-
+      # The incident takes an unbroken run of failures, which an application that works now and then does not have.
       - alert: HookwallApplicationFailing
         expr: |
           sum without (result, code) (rate(hookwall_requests_total{result="failed"}[15m]))
@@ -56,26 +36,6 @@ groups:
         annotations:
           summary: "The application fails most inline deliveries to {{ $labels.endpoint }}"
           description: Only the sender's retries will bring them back.
-
-      # Strangers cause bad signatures too, so this waits until no good one comes.
-      - alert: HookwallOnlyBadSignatures
-        expr: |
-          sum without (result, code) (increase(hookwall_requests_total{code=~"invalid_signature|stale_timestamp"}[1h])) > 3
-            unless sum without (result, code) (increase(hookwall_requests_total{result=~"delivered|queued|duplicate|ignored|failed"}[1h])) > 0
-        for: 15m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.endpoint }} has refused every signature for an hour"
-          description: The secret may have changed, or the clock may be wrong. Run `caddy hookwall refusals`.
-
-      - alert: HookwallSecretInUseExpires
-        expr: |
-          (0 < hookwall_secret_expiry_timestamp_seconds - time() < 7 * 86400)
-            and time() - hookwall_secret_last_used_timestamp_seconds < 86400
-        labels: {severity: warning}
-        annotations:
-          summary: "Slot {{ $labels.slot }} of {{ $labels.endpoint }} is in use, and expires in {{ $value | humanizeDuration }}"
-          description: Move the sender to the new secret, or put off `until`.
 
       - alert: HookwallReceiptsLost
         expr: increase(hookwall_receipt_failures_total[10m]) > 0
@@ -95,5 +55,5 @@ groups:
         expr: increase(hookwall_notify_failures_total[30m]) > 2
         labels: {severity: warning}
         annotations:
-          summary: Hookwall cannot post to its notify URL
-          description: Caddy's log gives the cause.
+          summary: Hookwall cannot post to a notify URL
+          description: Run `caddy hookwall notify --test` for the cause.

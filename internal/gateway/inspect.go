@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
@@ -17,7 +18,7 @@ import (
 )
 
 const (
-	// For notify and the metric, a list that was not quick to make serves for listRest times as long as it took.
+	// For notify and the metric, a list of many endpoints that was not quick to make serves for listRest times as long as it took.
 	quickList = 250 * time.Millisecond
 	listRest  = 20
 	// usageFor is how long they go by one count of the sealed records.
@@ -38,10 +39,10 @@ type Inspection struct {
 // inspections is what one configuration keeps from one to the next.
 type inspections struct {
 	roster rosterCache
+	list   atomic.Pointer[incident.List]
 
 	// mu guards the rest, and is held for a whole routine inspection.
 	mu          sync.Mutex
-	list        *incident.List
 	listServes  time.Time
 	usage       sealed.Usage
 	usageServes time.Time
@@ -52,19 +53,28 @@ func (r *Running) Inspect(ctx context.Context, endpoint string) *Inspection {
 	return (&inspector{Running: r, only: endpoint}).run(ctx)
 }
 
-// routineIncidents is Inspect for notify and the metric, which ask all the time.
+// routineIncidents is Inspect for notify and the metric, which ask all the time. While one of them inspects, the other gets the last list.
 func (r *Running) routineIncidents(ctx context.Context) *incident.List {
 	kept := &r.gateway.inspections
-	kept.mu.Lock()
+	if last := kept.list.Load(); last == nil {
+		kept.mu.Lock()
+	} else if !kept.mu.TryLock() {
+		return last
+	}
 	defer kept.mu.Unlock()
-	if began := time.Now(); !began.Before(kept.listServes) {
-		in := (&inspector{Running: r, routine: true}).run(ctx)
+	began := time.Now()
+	if began.Before(kept.listServes) {
+		return kept.list.Load()
+	}
+	in := (&inspector{Running: r, routine: true}).run(ctx)
+	if ctx.Err() == nil {
+		kept.list.Store(in.Incidents)
 		// A store that does not answer is slow without being busy.
-		if kept.list = in.Incidents; time.Since(began) > quickList && in.Store.Failure == nil {
-			kept.listServes = time.Now().Add(listRest * time.Since(began))
+		if took := time.Since(began); took > quickList && in.Managed.Enabled > maxResurveyed && in.Store.Failure == nil {
+			kept.listServes = time.Now().Add(listRest * took)
 		}
 	}
-	return kept.list
+	return in.Incidents
 }
 
 // An inspector gathers what the rules of package incident go by.

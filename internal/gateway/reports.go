@@ -16,7 +16,7 @@ import (
 // storeLogger returns the store's logger of the moment, since a runtime outlives any one configuration's.
 func storeLogger() *zap.Logger { return caddy.Log().Named("hookwall.store") }
 
-// storeReports logs what a store has to tell, and has the watcher announce a loss at once.
+// storeReports logs what a store has to tell, and has the watcher look at a failure or a loss at once.
 func storeReports(place engine.Place, watcher *notify.Watcher) store.Reports {
 	return store.Reports{
 		Health: func(failure error) {
@@ -25,6 +25,7 @@ func storeReports(place engine.Place, watcher *notify.Watcher) store.Reports {
 			} else {
 				storeLogger().Error("the store has failed, and new deliveries get 503 until it recovers: "+place.Advice(), zap.Error(failure))
 			}
+			watcher.Nudge()
 		},
 		Risk: func(risk string) { storeLogger().Warn(risk, zap.String("store", place.Location())) },
 		Compaction: func(err error) {
