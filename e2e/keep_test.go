@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
@@ -40,6 +42,11 @@ func pushSignedWith(key, name string, n int) delivery {
 func (s *server) retryRefusals(t *testing.T, flags ...string) admin.Retried {
 	t.Helper()
 	return decoded[admin.Retried](t, s.operate(append([]string{"refusals", "retry", "--json"}, flags...)...).want(t, 0))
+}
+
+func (s *server) recordsOf(t *testing.T, id string) []history.Record {
+	t.Helper()
+	return decoded[admin.History](t, s.operate("history", "--id", id, "--json").want(t, 0)).Records
 }
 
 func TestAWrongSecretCostsNothing(t *testing.T) {
@@ -88,7 +95,11 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 		if again := s.retryRefusals(t); again.Queued+again.Duplicates != 0 || len(again.Refused) != 1 || again.Refused[0].Count != pushes {
 			t.Errorf("a second retry gave %+v", again)
 		}
-		// HISTORY
+		story := s.recordsOf(t, "real-7")
+		queued := slices.IndexFunc(story, func(r history.Record) bool { return r.Kind == history.Action && r.Outcome == message.Queued })
+		if queued < 0 || story[queued].Delivery == "" || !slices.ContainsFunc(story, func(r history.Record) bool { return r.Kind == history.Attempt }) {
+			t.Errorf("the history of one push is %+v", story)
+		}
 		app.wantCount(t, pushes)
 	})
 }
@@ -229,8 +240,14 @@ func TestAManagedEndpointKeepsSealedRequestsUntilItIsPurged(t *testing.T) {
 		s.manage(t, "disable", e.ID)
 		s.operate("refusals", "retry").want(t, 0, "3 "+e.ID+" endpoint_disabled")
 		s.manage(t, "enable", e.ID)
-		// ONE
-		s.operate("refusals", "retry", "--endpoint", "webhooks").want(t, 0, "Queued 2 deliveries", "1 "+e.ID+" invalid_signature")
+		kept := s.recordsOf(t, "sealed-first")[0].Kept
+		s.operate("deliveries", "show", kept).want(t, 1, "there is no delivery")
+		s.operate("deliveries", "replay", kept).want(t, 1, "not found")
+		s.operate("refusals", "retry", "evt_1").want(t, 2, "not the ULID of a kept request")
+		s.awaitAttempt(t, s.retryRefusals(t, kept).Delivery, 1)
+		app.last(t).wantHeaders(t, map[string]string{"X-Note": "sealed-header", "Hookwall-Id": "sealed-first"})
+		s.operate("refusals", "retry", kept).want(t, 1, "no refused request is kept as")
+		s.operate("refusals", "retry", "--endpoint", "webhooks").want(t, 0, "Queued 1 delivery", "1 "+e.ID+" invalid_signature")
 		s.awaitQueue(t, e.ID, 0, 0, 3)
 		app.wantCount(t, 3)
 

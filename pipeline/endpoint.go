@@ -59,8 +59,9 @@ type Endpoint struct {
 	idPaths              [][]string
 	// credentialHeaders are those that may hold a token or a password.
 	credentialHeaders []string
-	// tokenHeaders are those in which the scheme's sender shows the secret itself.
+	// tokenHeaders are those that the scheme reads one from. With signedTokens that is a signature, and not the secret itself.
 	tokenHeaders []string
+	signedTokens bool
 
 	// digestFor is how long a delivery without an id is remembered.
 	digestFor time.Duration
@@ -90,10 +91,8 @@ func New(c Config) (*Endpoint, error) {
 	e := &Endpoint{config: c, habits: schemes.HabitsOf(c.Scheme), keyring: keyring}
 	e.applyDefaults()
 	credentials := schemes.CredentialsOf(c.Scheme)
-	e.credentialHeaders = append(normalized(credentials.Headers, http.CanonicalHeaderKey), "Authorization")
-	if !credentials.Signed {
-		e.tokenHeaders = normalized(credentials.Headers, http.CanonicalHeaderKey)
-	}
+	e.tokenHeaders, e.signedTokens = normalized(credentials.Headers, http.CanonicalHeaderKey), credentials.Signed
+	e.credentialHeaders = append(slices.Clip(e.tokenHeaders), "Authorization")
 	e.contentTypes, e.events = newGlobs(e.config.ContentTypes), newGlobs(e.config.Events)
 	for _, text := range e.config.AllowFrom {
 		e.allowFrom = append(e.allowFrom, parseRanges(text)...)

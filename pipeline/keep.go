@@ -1,13 +1,8 @@
 package pipeline
 
 import (
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
 	"fmt"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
@@ -85,42 +80,9 @@ func (k *refusedRequest) keep() {
 	m := k.message(k.verified)
 	m.Facts = message.Facts{Endpoint: o.Endpoint, Scheme: o.Scheme}
 	m.Refusal = &message.Refusal{Client: k.call.Client.AsSlice(), Below: k.call.Below}
-	if err := k.hashTokens(m); err != nil {
+	if err := k.hideTokens(m); err != nil {
 		o.StoreError = fmt.Errorf("keeping the refused request: %w", err)
 		return
 	}
 	o.Kept = k.call.Keeper.Refused(m, k.view.Now)
-}
-
-// hashTokens takes the tokens out of a message's headers, and leaves their keyed hashes.
-func (k *refusedRequest) hashTokens(m *message.Message) error {
-	for _, name := range append(slices.Clip(k.endpoint.tokenHeaders), k.verified.SecretHeader) {
-		if k.asSent[name] == nil {
-			continue
-		}
-		keys, err := k.call.Keeper.TokenKeys()
-		if err != nil {
-			return err
-		}
-		if m.Refusal.Tokens == nil {
-			m.Refusal.Salt, m.Refusal.Tokens = rand.Text(), map[string][]byte{}
-		}
-		m.Header[name], m.Refusal.Tokens[name] = []string{message.TokenNotStored}, hashToken(keys[0], m.Refusal.Salt, k.asSent, name)
-	}
-	return nil
-}
-
-// hashToken returns the keyed hash of the token in a header. The spellings that a scheme takes for one token have one hash.
-func hashToken(key []byte, salt string, header http.Header, name string) []byte {
-	token := strings.TrimSpace(header.Get(name))
-	if kind, rest, hasKind := strings.Cut(token, " "); hasKind && name == "Authorization" {
-		kind, rest = strings.ToLower(kind), strings.TrimSpace(rest)
-		if kind == "basic" {
-			rest = strings.TrimRight(rest, "=")
-		}
-		token = kind + " " + rest
-	}
-	mac := hmac.New(sha256.New, slices.Concat(key, []byte(salt)))
-	mac.Write([]byte(token))
-	return mac.Sum(nil)
 }

@@ -2,18 +2,14 @@ package pipeline
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
-	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
 // onceFor is how long a retry remembers what it has queued.
@@ -69,32 +65,6 @@ type retry struct {
 	// unknownTokens are the headers whose token is none of today's.
 	unknownTokens []string
 	claims        []dedupe.Claim
-}
-
-// restoreTokens puts each token back that is the secret of one of today's keys. Another becomes a text that no key matches.
-func (t *retry) restoreTokens() error {
-	refusal := t.kept.Message.Refusal
-	for name, hash := range refusal.Tokens {
-		hashKeys, err := t.call.Keeper.TokenKeys()
-		if err != nil {
-			return err
-		}
-		t.r.Header.Set(name, rand.Text())
-		t.unknownTokens = append(t.unknownTokens, name)
-		for _, key := range t.config.Keys {
-			// What a key's token looks like in a request is for the scheme to say.
-			signed := schemes.Request{Method: t.view.Method, URL: t.view.URL, Header: t.r.Header.Clone(), Now: t.view.Now, KeepBody: true, Offline: true}
-			ring, err := schemes.NewKeyring(t.config.Scheme, []schemes.Key{key}, 0)
-			if err != nil || ring.Sign(&signed, "", "") != nil {
-				continue
-			}
-			if slices.ContainsFunc(hashKeys, func(k []byte) bool { return hmac.Equal(hash, hashToken(k, refusal.Salt, signed.Header, name)) }) {
-				t.r.Header[name], t.unknownTokens = signed.Header[name], t.unknownTokens[:len(t.unknownTokens)-1]
-				break
-			}
-		}
-	}
-	return nil
 }
 
 // claimOnce keeps two retries from both queueing this request, and one run from

@@ -41,6 +41,9 @@ func (*shelf) TokenKeys() ([][]byte, error) { return [][]byte{[]byte("key")}, ni
 
 func (s *shelf) use(_ *http.Request, call *pipeline.Call) { call.Keeper = s }
 
+// mended has the key that a forged step is signed with.
+var mended = []schemes.Key{{Secret: "whsec_c29tZS1vdGhlci1zZWNyZXQtZW50aXJlbHk="}}
+
 func keeping(c config) config {
 	c.Keep = pipeline.Keep{Bodies: option.Duration(day), Refused: option.Duration(3 * day)}
 	return c
@@ -73,8 +76,6 @@ func (g *gate) retryAll(s *shelf) string {
 func TestWhatARetryLetsIn(t *testing.T) {
 	const event = `{"id":"evt_1"}`
 	github, elsewhere := config{SchemeName: "github"}, with(options{AllowFrom: []string{"10.0.0.1"}})
-	// A forged step is signed with this key.
-	mended := []schemes.Key{{Secret: "whsec_c29tZS1vdGhlci1zZWNyZXQtZW50aXJlbHk="}}
 	for name, c := range map[string]struct {
 		before, after config
 		steps         []step
@@ -150,6 +151,19 @@ func TestATokenIsKeptAsAHashAndStillPasses(t *testing.T) {
 		if got := g.retryAll(kept); got != "queued invalid_signature" {
 			t.Errorf("%s: the retries gave %q", scheme, got)
 		}
+	}
+}
+
+func TestAJWTIsKeptSealedAndStillPasses(t *testing.T) {
+	g, kept := open(t, keeping(config{SchemeName: "jwt"})), new(shelf)
+	g.send(step{forged: true, change: kept.use})
+	if stored := fmt.Sprintf("%+v %s", kept.refused[0].Message, kept.refused[0].Message.Refusal); strings.Contains(stored, "eyJ") {
+		t.Errorf("the token is in %s", stored)
+	}
+	g.elapsed.Add(int64(day))
+	g.reload(keeping(config{SchemeName: "jwt", Keys: mended}))
+	if got := g.retryAll(kept); got != "queued" {
+		t.Errorf("the retry gave %q", got)
 	}
 }
 

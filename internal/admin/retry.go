@@ -14,6 +14,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/keep"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -106,11 +107,9 @@ func (s *Server) retryRefusals(ctx context.Context, request RetryRequest) (Retri
 		}
 		// Failures are only counted, or each retry would list a flood of forgeries once more.
 		if alike := [2]string{o.Endpoint, o.Code}; o.Result == message.Refused && request.ID == "" {
-			whole := retryRecord(o)
-			failed[alike] = history.Record{
-				Kind: history.Action, Endpoint: o.Endpoint, Directive: whole.Directive, Owner: o.Owner,
-				Outcome: o.Result, Code: o.Code, Cause: o.Cause, Unlisted: failed[alike].Unlisted + 1,
-			}
+			record := subjectOf(o).Record(history.Action, o.Result)
+			record.Code, record.Cause, record.Unlisted = o.Code, o.Cause, failed[alike].Unlisted+1
+			failed[alike] = record
 		} else {
 			s.Gateway.History.Add(retryRecord(o))
 		}
@@ -142,15 +141,15 @@ func (r *Retried) count(o *message.Outcome, alone bool) {
 
 // retryRecord returns the record of a retry. That is an operator's action, and no new request.
 func retryRecord(o *message.Outcome) history.Record {
-	record := history.Record{
-		Kind: history.Action, Endpoint: o.Endpoint, Owner: o.Owner, Outcome: o.Result, Code: o.Code, Cause: o.Cause,
-		ID: cmp.Or(o.SenderID, o.ID, o.ClaimedID), Event: cmp.Or(o.Event, o.ClaimedEvent), Unverified: !o.Verified,
-		Delivery: o.Delivery, Kept: o.Kept, Slot: o.Slot, Size: o.Size,
-	}
-	if o.Directive != o.Endpoint {
-		record.Directive = o.Directive
-	}
+	record := subjectOf(o).Record(history.Action, o.Result)
+	record.Code, record.Cause, record.Unverified, record.RealLooking = o.Code, o.Cause, !o.Verified, !o.Verified
+	record.ID, record.Event = cmp.Or(o.SenderID, o.ID, o.ClaimedID), cmp.Or(o.Event, o.ClaimedEvent)
+	record.Delivery, record.Kept, record.Slot, record.Size = o.Delivery, o.Kept, o.Slot, o.Size
 	return record
+}
+
+func subjectOf(o *message.Outcome) observe.Subject {
+	return observe.Subject{Endpoint: o.Endpoint, Directive: o.Directive, Owner: o.Owner}
 }
 
 // A retryRun is what the batches of one retry share.

@@ -73,7 +73,7 @@ func TestAFloodPushesOutOnlyItsOwnRequests(t *testing.T) {
 		b.Flush(t.Context())
 		a.refuse("192.0.2.1", 20, 5000)
 		genuine, space := a.keptFrom(t, "192.0.2.1")
-		if flood, _ := a.keptFrom(t, "198.51.100.1"); genuine != 40 || flood < 100 || space > a.space {
+		if flood, _ := a.keptFrom(t, "198.51.100.1"); genuine != 40 || flood < 50 || space > a.space {
 			t.Errorf("%s: %d of 40 real requests and %d of the flood are kept, in %d bytes", name, genuine, flood, space)
 		}
 	}

@@ -45,6 +45,8 @@ type Refusal struct {
 	// Tokens has the keyed hash of each header that held a token. Salt is a part of the key.
 	Tokens map[string][]byte `cbor:"3,keyasint,omitempty"`
 	Salt   string            `cbor:"4,keyasint,omitempty"`
+	// Signed has the tokens that are signatures, sealed with that key, since no hash of one could be checked.
+	Signed map[string][]byte `cbor:"5,keyasint,omitempty"`
 }
 
 // Facts are what the application is told of a message, in the Hookwall-* headers.
