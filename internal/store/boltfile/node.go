@@ -46,12 +46,38 @@ func sizeOf(node []byte) uint64 {
 	if size > uint64(len(node)) {
 		return 0
 	}
-	for i := range countOf(node) {
-		e := elementAt(node, i, kindOf(node) == branchPage)
-		if e.start != size || e.keyEnd == e.start {
+	// This is elementAt, written out because each lookup comes through here for every page on its way.
+	inBranch := kindOf(node) == branchPage
+	for offset, end := uint64(headerSize), size; offset < end; offset += elementSize {
+		e := (*[elementSize]byte)(node[offset:])
+		start, keySize, valueSize := native.Uint32(e[4:]), native.Uint32(e[8:]), native.Uint32(e[12:])
+		if inBranch {
+			start, keySize, valueSize = native.Uint32(e[:]), start, 0
+		}
+		if offset+uint64(start) != size || keySize == 0 {
 			return 0
 		}
-		size = e.end
+		size += uint64(keySize) + uint64(valueSize)
 	}
 	return size
+}
+
+func keyAt(node []byte, i int) []byte {
+	e := elementAt(node, i, kindOf(node) == branchPage)
+	return node[e.start:e.keyEnd]
+}
+
+// startsNode reports whether a page's header agrees with its number and its elements.
+// Only a blank file has an empty node, since an empty bucket has no page of its own.
+func startsNode(page []byte, id uint64, inBlankFile bool) bool {
+	return numberOf(page) == id && (countOf(page) > 0 || inBlankFile) && (sizeOf(page)+PageSize-1)/PageSize == lengthOf(page)
+}
+
+// isBucket reports whether a value names a root page, or holds a well-formed leaf.
+func isBucket(value []byte) bool {
+	if len(value) <= bucketHeaderSize {
+		return len(value) == bucketHeaderSize && native.Uint64(value) != 0
+	}
+	leaf := value[bucketHeaderSize:]
+	return native.Uint64(value) == 0 && sizeOf(leaf) == uint64(len(leaf)) && kindOf(leaf) == leafPage
 }
