@@ -71,7 +71,7 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 			}
 			return jsonDelivery("/github", `{"after":"unsigned"}`).with("X-Forwarded-For", "198.51.100.1")
 		}).want(t, tally{forged: 60, "401 missing_signature": 60, rateLimited: 180})
-		// NOTIFY
+		chat.awaitNotices(t, "refused")
 		s.operate("deliveries", "list").want(t, 0, "No stored delivery")
 		s.operate("deliveries", "replay", "--all", "--state", "delivered").want(t, 1, "nothing matched")
 		s.operate("refusals", "retry").want(t, 0, "Queued 0 deliveries", "200 github invalid_signature")
@@ -79,6 +79,7 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 
 		s.configure(withSecret(secret))
 		s.restart()
+		chat.awaitNotices(t, "refused")
 		s.operate("refusals", "retry", "--since", "2999-01-01").want(t, 0, "No kept request matches")
 		s.operate("refusals", "retry", "--endpoint", "gihtub").want(t, 1, "did you mean github")
 		s.operate("refusals", "retry", "--endpoint", "github", "--since", "1h").
@@ -91,6 +92,8 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 		if slices.Sort(got); len(got) != pushes || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("the application got %q", got)
 		}
+		s.awaitIncidents(t)
+		chat.awaitNotices(t, "refused", "resolved refused")
 		s.send(pushSignedWith(secret, "real", 7)).want(t, duplicate)
 		if again := s.retryRefusals(t); again.Queued+again.Duplicates != 0 || len(again.Refused) != 1 || again.Refused[0].Count != pushes {
 			t.Errorf("a second retry gave %+v", again)
@@ -192,7 +195,9 @@ func TestInlineDeliveriesCanBeReadSearchedAndReplayed(t *testing.T) {
 		if len(list()) != 5 || len(taken) != 1 || len(failed) != 3 || taken[0].Expires.Sub(taken[0].Accepted).Round(time.Hour) != 7*24*time.Hour {
 			t.Fatalf("the deliveries are %+v", list())
 		}
-		s.awaitLog(t, "delivery", taken[0].ID)
+		if records := s.recordsOf(t, "evt_taken"); len(records) != 1 || records[0].Delivery != taken[0].ID {
+			t.Errorf("the records do not name the delivery: %+v", records)
+		}
 		s.operate("deliveries", "list", "--contains", "evt_failed", "--limit", "1").want(t, 0, failed[1].ID, "add --after "+failed[1].ID)
 		s.operate("deliveries", "list", "--contains", "evt_failed", "--after", failed[1].ID).want(t, 0, failed[2].ID).without(t, "--after", failed[1].ID)
 		s.operate("deliveries", "list", "--contains", "evt_forged").want(t, 0, "No stored delivery")
@@ -220,7 +225,7 @@ func TestAManagedEndpointKeepsSealedRequestsUntilItIsPurged(t *testing.T) {
 			return config{global: global("encryption_key " + keys), site: billingSite(app, "keep refused 3d\nkeep bodies 1d")}
 		}
 		s := startCaddy(t, keyed(secret))
-		e := s.manage(t, "create", "--handler", "billing")
+		e := s.manage(t, "create", "--handler", "billing", "--owner", "acme")
 		s.send(eventFor(t, e, "sealed-inline")).want(t, delivered)
 		stranger := e
 		e.Secret, stranger.Secret = secret, otherSecret

@@ -101,7 +101,9 @@ func (s *Server) retryRefusals(ctx context.Context, request RetryRequest) (Retri
 		if o == nil {
 			continue
 		}
-		result.count(o, request.ID != "")
+		shown := *o
+		shown.Cause = s.withoutOthers(o.Cause, o.Endpoint)
+		result.count(&shown, request.ID != "")
 		if o.Result != message.Refused {
 			passed = append(passed, job.ID)
 		}
@@ -174,7 +176,7 @@ func (s *Server) startRetry(ctx context.Context, request RetryRequest) (run retr
 		}
 	}
 	run.filter.Until = run.id.Timestamp().Add(time.Second) // the instances' clocks differ a little
-	if name := request.Endpoint.trimmed(); s.isManagedDirective(name) {
+	if name := request.Endpoint.trimmed(); s.isManagedDirective(name) && s.grant.Owner == "" {
 		run.directive = name
 	} else if name != "" {
 		run.filter.Endpoint, err = s.findEndpoint(ctx, "endpoint", name)
@@ -185,7 +187,7 @@ func (s *Server) startRetry(ctx context.Context, request RetryRequest) (run retr
 // keptRequests returns a run's next batch, or the one request with an id.
 func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]store.Job, error) {
 	if id == "" {
-		return s.Gateway.Store.List(ctx, run.filter, retriedAtOnce)
+		return s.listReached(ctx, run.filter, retriedAtOnce)
 	}
 	wanted, err := ulid.ParseStrict(id.trimmed())
 	if err != nil {
@@ -199,7 +201,11 @@ func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]sto
 		}
 		return false
 	})
-	if err == nil && found == nil {
+	reached := false
+	if err == nil && found != nil {
+		reached, err = s.reaches(ctx, found[0].Endpoint)
+	}
+	if err == nil && !reached {
 		err = notFound("id", "no refused request is kept as %s: it may have been retried, have expired, or have made way", wanted)
 	}
 	return found, err

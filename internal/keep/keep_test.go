@@ -94,14 +94,23 @@ func TestRefusedRequestsCrowdOutNoDeliveryInValkey(t *testing.T) {
 	k.refuse("192.0.2.1", 5, 1000)
 	k.refuse("198.51.100.1", 200, 100<<10)
 	genuine, space := k.keptFrom(t, "192.0.2.1")
-	if genuine != 5 || space < 2<<20 || space > 12<<20 {
+	if genuine != 5 || space < 1<<20 || space > 8<<20 {
 		t.Errorf("%d of 5 real requests are kept, and all take %d bytes", genuine, space)
 	}
 	must(t, s.Health(t.Context()))
-	deliver(60)
+	// Deliveries take the server past half. A flood then wears nothing away.
+	deliver(20)
+	for range 30 {
+		k.refuse("198.51.100.1", 5, 100<<10)
+		k.Flush(t.Context())
+	}
+	if genuine, later := k.keptFrom(t, "192.0.2.1"); genuine != 5 || later < space*3/4 || later > space*5/4 {
+		t.Errorf("%d of 5 real requests are left, and all went from %d to %d bytes", genuine, space, later)
+	}
+	deliver(70)
 	counts, err := s.Counts(t.Context())
 	must(t, err)
-	if _, left := k.keptFrom(t, "192.0.2.1"); len(counts) != 1 || counts[0].Delivered != 80 || left >= space {
+	if _, left := k.keptFrom(t, "192.0.2.1"); len(counts) != 1 || counts[0].Delivered != 110 || left >= space*3/4 {
 		t.Errorf("the counts are %+v, and the refused requests went from %d to %d bytes", counts, space, left)
 	}
 }

@@ -3,11 +3,11 @@
 local instance, refusedOverhead = text(), number()
 local jobs, queues = {}, {}
 
--- spareMemory is what refused requests may still take of the server's: they leave a quarter of maxmemory to the rest.
+-- spareMemory is what refused requests may still take of the server's: they leave half of maxmemory to deliveries and the history.
 local function spareMemory()
   local info = redis.pcall('INFO', 'memory')
   local most = type(info) == 'string' and tonumber(string.match(info, '\nmaxmemory:(%d+)')) or 0
-  return most > 0 and most * 0.75 - string.match(info, '\nused_memory:(%d+)') or math.huge
+  return most > 0 and most / 2 - string.match(info, '\nused_memory:(%d+)') or math.huge
 end
 
 while more() do
@@ -24,7 +24,9 @@ while more() do
       if isRefused(id) then
         queue.count, queue.spare = (queue.count or 0) + 1, queue.spare or spareMemory()
         local taken = bytesOf(row.queue, 'delivered_bytes') + call('ZCARD', of(row.queue, 'delivered')) * refusedOverhead
-        if queue.added + queue.count * refusedOverhead > math.min(maxSize - taken, queue.spare) then queue.room = -1 end
+        queue.taken = taken + queue.added + queue.count * refusedOverhead
+        -- Without spare memory they may still take what they once had, so that new ones replace the old fairly, and do not wear them away.
+        if queue.taken > math.min(maxSize, math.max(taken + queue.spare, bytesOf(row.queue, 'refused_peak'))) then queue.room = -1 end
       end
       if queue.room < 0 then return emit('full', row.queue) end
       queues[row.queue], row.marks = queue, rowMarks(d)
@@ -42,6 +44,7 @@ end
 -- So is the room for a large message among many small ones, since the server does nothing else meanwhile.
 local removals = 0
 for name, queue in pairs(queues) do
+  if queue.taken then call('HSET', base .. 'refused_peak', name, math.max(queue.taken, bytesOf(name, 'refused_peak'))) end
   local goal = math.max(queue.room, bytesOf(name, 'delivered_bytes') - 16 * queue.added)
   while removals < 1000 and bytesOf(name, 'delivered_bytes') > goal and makeWay(name) do removals = removals + 1 end
 end

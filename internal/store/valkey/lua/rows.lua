@@ -113,7 +113,6 @@ local function store(id, row)
   if row.state ~= 'pending' then call('ZADD', base .. 'expiry', row.due, id) end
   if row.state == 'dead' and row.marks then call('ZADD', base .. 'dead_by_id', 0, resendKey(row) .. id) end
   call('ZADD', base .. 'queues', 0, row.queue)
-  if isRefused(row.queue) then call('SADD', base .. 'refused_queues', row.queue) end
   schedule(id, row)
 end
 
@@ -130,7 +129,7 @@ local function tidy(queue)
   if call('EXISTS', of(queue, 'pending'), of(queue, 'delivered'), of(queue, 'dead'), of(queue, 'failed')) == 0 and
     call('SISMEMBER', base .. 'paused', queue) == 0 then
     call('ZREM', base .. 'queues', queue)
-    call('SREM', base .. 'refused_queues', queue)
+    call('HDEL', base .. 'refused_peak', queue)
     -- A job that was lost with its message leaves its size in these.
     call('HDEL', base .. 'bytes', queue)
     call('HDEL', base .. 'delivered_bytes', queue)
