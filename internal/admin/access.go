@@ -29,11 +29,14 @@ const (
 
 // access has each route's audience. One that is missing here admits no restricted token.
 var access = map[string]audience{
-	GetStatus.String():    readers,
-	ListRefusals.String(): readers,
-	ListActivity.String(): readers,
-	GetTraffic.String():   readers,
-	ListHandlers.String(): readers | owners,
+	GetStatus.String():     readers | owners,
+	ListHistory.String():   readers | owners,
+	ListRefusals.String():  readers | owners,
+	ListActivity.String():  readers | owners,
+	RetryRefusals.String(): owners,
+	Acknowledge.String():   owners,
+	GetTraffic.String():    readers,
+	ListHandlers.String():  readers | owners,
 
 	ListDeliveries.String(): readers | owners,
 	GetDelivery.String():    readers | owners,
@@ -58,7 +61,6 @@ var access = map[string]audience{
 	ListOffers.String():      owners,
 
 	Check.String():        unrestrictedOnly,
-	Acknowledge.String():  unrestrictedOnly,
 	TestNotify.String():   unrestrictedOnly,
 	backupRoute.String():  unrestrictedOnly,
 	Rekey.String():        unrestrictedOnly,
@@ -71,10 +73,12 @@ func (g Grant) check(admitted audience) error {
 	case g.ReadOnly && admitted&readers == 0:
 		return forbidden("", "this token is read_only: it changes nothing, and is shown no secret")
 	case g.Owner != "" && admitted&owners == 0:
-		return forbidden("", "this token is bound to one owner, and this route concerns the whole server")
+		return errWholeServer
 	}
 	return nil
 }
+
+var errWholeServer = forbidden("", "this token is bound to one owner, and this concerns the whole server")
 
 func forbidden(field, detail string) *Problem {
 	return &Problem{Status: http.StatusForbidden, Code: "forbidden", Field: field, Detail: detail}
@@ -103,6 +107,14 @@ func (s *Server) reaches(ctx context.Context, name string) (bool, error) {
 		return false, nil
 	}
 	return s.manager().Has(ctx, name)
+}
+
+// forOperators keeps the details of the store's trouble, such as its address, from an owner's token.
+func (s *Server) forOperators(trouble string) string {
+	if s.grant.Owner != "" && trouble != "" {
+		return "the server's store has trouble, which its operator can see"
+	}
+	return trouble
 }
 
 var managedID = regexp.MustCompile(`ep_[0-9A-Z]{26}`)

@@ -30,6 +30,8 @@ type Acknowledged struct {
 func (s *Server) acknowledge(ctx context.Context, request AcknowledgeRequest) (Acknowledged, error) {
 	if request.Endpoint != "" {
 		return s.acknowledgeIncidents(ctx, request)
+	} else if s.grant.Owner != "" {
+		return Acknowledged{}, errWholeServer
 	}
 	losses, err := s.Gateway.Store.Losses(ctx)
 	cleared := Acknowledged{Losses: []store.Loss{}}
@@ -56,6 +58,9 @@ func (s *Server) acknowledgeIncidents(ctx context.Context, request AcknowledgeRe
 	}
 	for _, h := range s.Gateway.Catalog.Handlers() {
 		if strings.EqualFold(h.Directive, strings.TrimSpace(request.Endpoint)) {
+			if s.grant.Owner != "" {
+				return cleared, errWholeServer
+			}
 			cleared.Incidents, err = s.Gateway.Acknowledge(ctx, h.Directive, true)
 			return cleared, err
 		}
@@ -63,6 +68,7 @@ func (s *Server) acknowledgeIncidents(ctx context.Context, request AcknowledgeRe
 	name, err := s.findEndpoint(ctx, "endpoint", request.Endpoint)
 	if err == nil {
 		cleared.Incidents, err = s.Gateway.Acknowledge(ctx, name, false)
+		cleared.Incidents = s.ownIncidents(cleared.Incidents, name)
 	}
 	return cleared, err
 }

@@ -39,7 +39,7 @@ func (s *Server) searchBodies(ctx context.Context, filter store.Filter, text str
 				page.Next = filter.After.Message.String()
 				return page, nil
 			case holds:
-				page.Deliveries = append(page.Deliveries, describe(&jobs[i]))
+				page.Deliveries = append(page.Deliveries, s.describe(&jobs[i]))
 			}
 			if filter.After = jobs[i].ID; time.Since(began) > searchTime {
 				page.Next = filter.After.Message.String()

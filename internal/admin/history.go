@@ -12,6 +12,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 // ListHistory returns the records of requests, attempts and actions.
@@ -75,7 +76,7 @@ func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page Hist
 	page.Records, page.Next, err = s.readHistory(ctx, read, filter, query.After, query.Limit)
 	page.Off = s.Gateway.History.Off()
 	if failure := s.Gateway.History.Health(); failure != nil {
-		page.Incomplete = failure.Error()
+		page.Incomplete = s.forOperators(plain.Error(failure))
 	}
 	return page, err
 }
@@ -90,7 +91,14 @@ func (s *Server) readHistory(ctx context.Context, read historyReader, filter his
 	} else if filter.Endpoint, err = s.recordedEndpoint(ctx, filter.Endpoint); err != nil {
 		return nil, "", err
 	}
+	if own := s.grant.Owner; own != "" && filter.Owner != "" && filter.Owner != own {
+		return nil, "", managedProblem(endpoints.ErrOtherOwner)
+	}
+	filter.Owner = cmp.Or(s.grant.Owner, filter.Owner)
 	records, next, err := read(ctx, filter, strings.TrimSpace(after), limit)
+	for i, r := range records {
+		records[i].Cause = s.withoutOthers(r.Cause, r.Endpoint)
+	}
 	if errors.Is(err, history.ErrBadCursor) {
 		return nil, "", badCursor()
 	}
@@ -113,7 +121,7 @@ func (s *Server) recordedEndpoint(ctx context.Context, given string) (string, er
 		return name, nil
 	}
 	name = cmp.Or(endpoints.ParseID(given), given)
-	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name}, "", 1); len(records) > 0 || err != nil {
+	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name, Owner: s.grant.Owner}, "", 1); len(records) > 0 || err != nil {
 		return name, err
 	}
 	return "", unknown

@@ -79,10 +79,16 @@ func (s *Server) refusalTotals(ctx context.Context, f history.Filter) ([]Refusal
 	if err != nil {
 		return nil, err
 	}
+	var own []string
+	if s.grant.Owner != "" {
+		if own, err = s.manager().IDs(ctx); err != nil {
+			return nil, err
+		}
+	}
 	totals, places := []RefusalTotal{}, map[[2]string]int{}
 	for t := range tallies {
 		if t.Code == "" || !slices.Contains(f.Outcomes, t.Outcome) || cmp.Or(f.Code, t.Code) != t.Code ||
-			f.Endpoint != "" && f.Endpoint != t.Endpoint && f.Endpoint != t.Directive {
+			f.Endpoint != "" && f.Endpoint != t.Endpoint && f.Endpoint != t.Directive || s.grant.Owner != "" && !slices.Contains(own, t.Endpoint) {
 			continue
 		}
 		key := [2]string{t.Endpoint, t.Code}

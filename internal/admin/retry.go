@@ -100,7 +100,9 @@ func (s *Server) retryRefusals(ctx context.Context, request RetryRequest) (Retri
 		if o == nil {
 			continue
 		}
-		result.count(o, request.ID != "")
+		shown := *o
+		shown.Cause = s.withoutOthers(o.Cause, o.Endpoint)
+		result.count(&shown, request.ID != "")
 		if o.Result != message.Refused {
 			passed = append(passed, job.ID)
 		}
@@ -186,7 +188,7 @@ func (s *Server) startRetry(ctx context.Context, request RetryRequest) (run retr
 // keptRequests returns a run's next batch, or the one request with an id.
 func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]store.Job, error) {
 	if id == "" {
-		return s.Gateway.Store.List(ctx, run.filter, retriedAtOnce)
+		return s.listReached(ctx, run.filter, retriedAtOnce)
 	}
 	wanted, err := ulid.ParseStrict(id.trimmed())
 	if err != nil {
@@ -200,7 +202,11 @@ func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]sto
 		}
 		return false
 	})
-	if err == nil && found == nil {
+	own := found != nil
+	if own && err == nil {
+		own, err = s.reaches(ctx, found[0].Endpoint)
+	}
+	if err == nil && !own {
 		err = notFound("id", "no refused request is kept as %s: it may have been retried, have expired, or have made way", wanted)
 	}
 	return found, err

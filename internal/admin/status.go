@@ -74,6 +74,9 @@ func (s *Server) status(ctx context.Context, query StatusQuery) (status Status, 
 		}
 		names = []string{query.Endpoint}
 	}
+	if s.grant.Owner != "" {
+		return s.ownersStatus(ctx, names, query.Reveal)
+	}
 	g := s.Gateway
 	found := g.Inspect(ctx, query.Endpoint)
 	status = Status{Now: time.Now().UTC(), Endpoints: []EndpointStatus{}, Encryption: found.Encryption, Store: StoreStatus{

@@ -8,6 +8,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 	"github.com/caddyhookwall/caddy-hookwall/pipeline"
@@ -42,7 +43,7 @@ func (r *Running) RetryRefused(ctx context.Context, job *store.Job, run string) 
 	defer memory.Close()
 	_, m, err := r.Workers.Get(ctx, job.ID)
 	if errors.Is(err, store.ErrDamaged) || errors.Is(err, seal.ErrNoKey) {
-		return refuse(unreadable, err.Error())
+		return refuse(unreadable, plain.Error(err))
 	} else if err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (r *Running) RetryRefused(ctx context.Context, job *store.Job, run string) 
 	if err != nil {
 		return refuse(notFound, "the directive that refused it has changed, and its URL now fits several of this name in part")
 	} else if via.problem != nil {
-		return refuse(unavailable, via.problem.Error())
+		return refuse(unavailable, plain.Error(via.problem))
 	}
 	if via.urlKey != "" {
 		forward.ReplaceInURL(m, message.KeyNotStored, via.urlKey)
@@ -59,7 +60,7 @@ func (r *Running) RetryRefused(ctx context.Context, job *store.Job, run string) 
 		State: r.state, Credential: via.urlKey, Keeper: requestKeeper{r, via, o}, Enqueue: unawaited(found{route: via}.enqueue(r.Workers)),
 	}
 	if err := via.checks.Retry(ctx, pipeline.Retry{Message: m, Kept: o.Kept, Arrived: job.Accepted(), Run: run}, call, o); err != nil {
-		return refuse(unavailable, err.Error())
+		return refuse(unavailable, plain.Error(err))
 	}
 	// One that passes shows that the settings are mended. One that fails was counted when it came.
 	if o.Result != message.Refused {

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 var generationScript = newScript(settles, "generation")
@@ -142,6 +144,6 @@ func (s *Store) remember() {
 		return
 	}
 	if err := s.witness.save(); err != nil {
-		s.reportRisk("a server that is emptied while Caddy is stopped would go unnoticed: make Caddy's data directory writable (" + err.Error() + ")")
+		s.reportRisk("a server that is emptied while Caddy is stopped would go unnoticed: make Caddy's data directory writable (" + plain.Error(err) + ")")
 	}
 }
