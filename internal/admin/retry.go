@@ -201,11 +201,11 @@ func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]sto
 		}
 		return false
 	})
-	reached := false
-	if err == nil && found != nil {
-		reached, err = s.reaches(ctx, found[0].Endpoint)
+	own := found != nil
+	if own && err == nil {
+		own, err = s.reaches(ctx, found[0].Endpoint)
 	}
-	if err == nil && !reached {
+	if err == nil && !own {
 		err = notFound("id", "no refused request is kept as %s: it may have been retried, have expired, or have made way", wanted)
 	}
 	return found, err
