@@ -42,7 +42,6 @@ var access = map[string]audience{
 	GetDelivery.String():    readers | owners,
 	Replay.String():         owners,
 	Drop.String():           owners,
-	RetryRefusals.String():  owners,
 	Forget.String():         owners,
 	Pause.String():          owners,
 	Resume.String():         owners,

@@ -176,7 +176,7 @@ func (s *Server) startRetry(ctx context.Context, request RetryRequest) (run retr
 		}
 	}
 	run.filter.Until = run.id.Timestamp().Add(time.Second) // the instances' clocks differ a little
-	if name := request.Endpoint.trimmed(); s.isManagedDirective(name) && s.grant.Owner == "" {
+	if name := request.Endpoint.trimmed(); s.isManagedDirective(name) {
 		run.directive = name
 	} else if name != "" {
 		run.filter.Endpoint, err = s.findEndpoint(ctx, "endpoint", name)
