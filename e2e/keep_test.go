@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
+	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store/valkey/valkeytest"
 )
 
@@ -42,6 +44,11 @@ func (s *server) retryRefusals(t *testing.T, flags ...string) admin.Retried {
 	return decoded[admin.Retried](t, s.operate(append([]string{"refusals", "retry", "--json"}, flags...)...).want(t, 0))
 }
 
+func (s *server) recordsOf(t *testing.T, id string) []history.Record {
+	t.Helper()
+	return decoded[admin.History](t, s.operate("history", "--id", id, "--json").want(t, 0)).Records
+}
+
 func TestAWrongSecretCostsNothing(t *testing.T) {
 	onBothStores(t, func(t *testing.T, global func(...string) string, _ string) {
 		const pushes, mistyped = 100, "the-secret-with-a-typo"
@@ -64,7 +71,7 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 			}
 			return jsonDelivery("/github", `{"after":"unsigned"}`).with("X-Forwarded-For", "198.51.100.1")
 		}).want(t, tally{forged: 60, "401 missing_signature": 60, rateLimited: 180})
-		// NOTIFY
+		chat.awaitNotices(t, "refused")
 		s.operate("deliveries", "list").want(t, 0, "No stored delivery")
 		s.operate("deliveries", "replay", "--all", "--state", "delivered").want(t, 1, "nothing matched")
 		s.operate("refusals", "retry").want(t, 0, "Queued 0 deliveries", "200 github invalid_signature")
@@ -72,6 +79,7 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 
 		s.configure(withSecret(secret))
 		s.restart()
+		chat.awaitNotices(t, "refused")
 		s.operate("refusals", "retry", "--since", "2999-01-01").want(t, 0, "No kept request matches")
 		s.operate("refusals", "retry", "--endpoint", "gihtub").want(t, 1, "did you mean github")
 		s.operate("refusals", "retry", "--endpoint", "github", "--since", "1h").
@@ -84,11 +92,17 @@ func TestAWrongSecretCostsNothing(t *testing.T) {
 		if slices.Sort(got); len(got) != pushes || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 			t.Errorf("the application got %q", got)
 		}
+		s.awaitIncidents(t)
+		chat.awaitNotices(t, "refused", "resolved refused")
 		s.send(pushSignedWith(secret, "real", 7)).want(t, duplicate)
 		if again := s.retryRefusals(t); again.Queued+again.Duplicates != 0 || len(again.Refused) != 1 || again.Refused[0].Count != pushes {
 			t.Errorf("a second retry gave %+v", again)
 		}
-		// HISTORY
+		story := s.recordsOf(t, "real-7")
+		queued := slices.IndexFunc(story, func(r history.Record) bool { return r.Kind == history.Action && r.Outcome == message.Queued })
+		if queued < 0 || story[queued].Delivery == "" || !slices.ContainsFunc(story, func(r history.Record) bool { return r.Kind == history.Attempt }) {
+			t.Errorf("the history of one push is %+v", story)
+		}
 		app.wantCount(t, pushes)
 	})
 }
@@ -181,7 +195,9 @@ func TestInlineDeliveriesCanBeReadSearchedAndReplayed(t *testing.T) {
 		if len(list()) != 5 || len(taken) != 1 || len(failed) != 3 || taken[0].Expires.Sub(taken[0].Accepted).Round(time.Hour) != 7*24*time.Hour {
 			t.Fatalf("the deliveries are %+v", list())
 		}
-		s.awaitLog(t, "delivery", taken[0].ID)
+		if records := s.recordsOf(t, "evt_taken"); len(records) != 1 || records[0].Delivery != taken[0].ID {
+			t.Errorf("the records do not name the delivery: %+v", records)
+		}
 		s.operate("deliveries", "list", "--contains", "evt_failed", "--limit", "1").want(t, 0, failed[1].ID, "add --after "+failed[1].ID)
 		s.operate("deliveries", "list", "--contains", "evt_failed", "--after", failed[1].ID).want(t, 0, failed[2].ID).without(t, "--after", failed[1].ID)
 		s.operate("deliveries", "list", "--contains", "evt_forged").want(t, 0, "No stored delivery")
@@ -209,7 +225,7 @@ func TestAManagedEndpointKeepsSealedRequestsUntilItIsPurged(t *testing.T) {
 			return config{global: global("encryption_key " + keys), site: billingSite(app, "keep refused 3d\nkeep bodies 1d")}
 		}
 		s := startCaddy(t, keyed(secret))
-		e := s.manage(t, "create", "--handler", "billing")
+		e := s.manage(t, "create", "--handler", "billing", "--owner", "acme")
 		s.send(eventFor(t, e, "sealed-inline")).want(t, delivered)
 		stranger := e
 		e.Secret, stranger.Secret = secret, otherSecret
@@ -229,8 +245,14 @@ func TestAManagedEndpointKeepsSealedRequestsUntilItIsPurged(t *testing.T) {
 		s.manage(t, "disable", e.ID)
 		s.operate("refusals", "retry").want(t, 0, "3 "+e.ID+" endpoint_disabled")
 		s.manage(t, "enable", e.ID)
-		// ONE
-		s.operate("refusals", "retry", "--endpoint", "webhooks").want(t, 0, "Queued 2 deliveries", "1 "+e.ID+" invalid_signature")
+		kept := s.recordsOf(t, "sealed-first")[0].Kept
+		s.operate("deliveries", "show", kept).want(t, 1, "there is no delivery")
+		s.operate("deliveries", "replay", kept).want(t, 1, "not found")
+		s.operate("refusals", "retry", "evt_1").want(t, 2, "not the ULID of a kept request")
+		s.awaitAttempt(t, s.retryRefusals(t, kept).Delivery, 1)
+		app.last(t).wantHeaders(t, map[string]string{"X-Note": "sealed-header", "Hookwall-Id": "sealed-first"})
+		s.operate("refusals", "retry", kept).want(t, 1, "no refused request is kept as")
+		s.operate("refusals", "retry", "--endpoint", "webhooks").want(t, 0, "Queued 1 delivery", "1 "+e.ID+" invalid_signature")
 		s.awaitQueue(t, e.ID, 0, 0, 3)
 		app.wantCount(t, 3)
 
