@@ -24,8 +24,8 @@ const (
 
 // trackIncidents starts to keep the endpoints' pulses.
 func (r *runtime) trackIncidents(shared bool) {
-	r.Pulses = incident.NewTracker(r.Store, time.Now)
-	pace := incident.Pace{Urgent: ownSaveGap, Changed: r.watcher.Nudge, Calm: func() time.Duration {
+	r.Pulses = incident.NewTracker(r.Store, time.Now, r.watcher.Nudge)
+	pace := incident.Pace{Urgent: ownSaveGap, Calm: func() time.Duration {
 		gap := calmSaveGap
 		if current := r.current.Load(); current != nil {
 			for _, d := range current.Catalog.All {

@@ -35,8 +35,9 @@ const (
 // Requests only add to its memory. Save stores what may start or end an incident, and
 // the rest waits for SaveAll, so a healthy endpoint costs one write however many deliveries it has.
 type Tracker struct {
-	memos store.Memos
-	now   func() time.Time
+	memos   store.Memos
+	now     func() time.Time
+	changed func()
 
 	// saving is held while news is neither in unsaved nor in the store.
 	saving sync.Mutex
@@ -49,9 +50,9 @@ type Tracker struct {
 	wake chan struct{}
 }
 
-// NewTracker reads nothing.
-func NewTracker(memos store.Memos, now func() time.Time) *Tracker {
-	return &Tracker{memos: memos, now: now, unsaved: map[string]*news{}, urgent: map[string]bool{}, wake: make(chan struct{}, 1)}
+// NewTracker reads nothing. Changed is called when a save has started or ended an incident, and must not block.
+func NewTracker(memos store.Memos, now func() time.Time, changed func()) *Tracker {
+	return &Tracker{memos: memos, now: now, changed: changed, unsaved: map[string]*news{}, urgent: map[string]bool{}, wake: make(chan struct{}, 1)}
 }
 
 // note changes an endpoint's news. Change reports whether that has made it urgent.
@@ -77,8 +78,6 @@ type Pace struct {
 	// Urgent is the least time between two saves, and Calm gives the time between two of all news.
 	Urgent time.Duration
 	Calm   func() time.Duration
-	// Changed hears that an incident has started or ended.
-	Changed func()
 }
 
 // Run saves until ctx ends. It reports no failure: the news is kept, and the store tells of its own.
@@ -86,20 +85,16 @@ func (t *Tracker) Run(ctx context.Context, pace Pace) {
 	ticker := time.NewTicker(saveEvery)
 	defer ticker.Stop()
 	for savedAll := time.Now(); ; {
-		var changed bool
 		var err error
 		select {
 		case <-ctx.Done():
 			return
 		case <-t.wake:
-			changed, err = t.save(ctx, false)
+			err = t.save(ctx, false)
 		case <-ticker.C:
-			if changed, err = t.Save(ctx); time.Since(savedAll) >= pace.Calm() {
+			if err = t.Save(ctx); time.Since(savedAll) >= pace.Calm() {
 				savedAll, err = time.Now(), t.SaveAll(ctx)
 			}
-		}
-		if changed {
-			pace.Changed()
 		}
 		wait := pace.Urgent
 		if err != nil {
@@ -142,8 +137,7 @@ func (t *Tracker) Acknowledge(ctx context.Context, endpoints ...string) error {
 			return true
 		})
 	}
-	_, err := t.Save(ctx)
-	return err
+	return t.Save(ctx)
 }
 
 // Forget erases an endpoint's pulse.
@@ -155,10 +149,10 @@ func (t *Tracker) Forget(ctx context.Context, endpoint string) error {
 }
 
 // Save stores the bad news, and the good news of each endpoint that any instance has found
-// troubled. It reports whether an incident has started or ended. Without news it touches no store.
-func (t *Tracker) Save(ctx context.Context) (changed bool, err error) { return t.save(ctx, true) }
+// troubled. Without news it touches no store.
+func (t *Tracker) Save(ctx context.Context) error { return t.save(ctx, true) }
 
-func (t *Tracker) save(ctx context.Context, goodNewsToo bool) (changed bool, err error) {
+func (t *Tracker) save(ctx context.Context, goodNewsToo bool) (err error) {
 	t.saving.Lock()
 	defer t.saving.Unlock()
 	t.mu.Lock()
@@ -168,7 +162,7 @@ func (t *Tracker) save(ctx context.Context, goodNewsToo bool) (changed bool, err
 	if goodNewsToo && hasGoodNews {
 		// The good news of any further ones waits for SaveAll.
 		if troubled, err = t.memos.ListMemos(ctx, troubledPrefix, "", 4*batchSize); err != nil {
-			return false, err
+			return err
 		}
 	}
 	return t.store(ctx, t.take(func() []string {
@@ -188,7 +182,7 @@ func (t *Tracker) SaveAll(ctx context.Context) error {
 	slices.Sort(names)
 	for batch := range slices.Chunk(names, batchSize) {
 		t.saving.Lock()
-		_, err := t.store(ctx, t.take(func() []string { return batch }))
+		err := t.store(ctx, t.take(func() []string { return batch }))
 		t.saving.Unlock()
 		if err != nil {
 			return err
@@ -213,7 +207,8 @@ func (t *Tracker) take(names func() []string) map[string]*news {
 }
 
 // store merges news into the stored pulses. What the store does not take is kept for the next time.
-func (t *Tracker) store(ctx context.Context, taken map[string]*news) (changed bool, err error) {
+func (t *Tracker) store(ctx context.Context, taken map[string]*news) (err error) {
+	changed := false
 	for batch := range slices.Chunk(slices.Sorted(maps.Keys(taken)), batchSize) {
 		if err == nil {
 			now := t.now()
@@ -230,7 +225,10 @@ func (t *Tracker) store(ctx context.Context, taken map[string]*news) (changed bo
 			}
 		}
 	}
-	return changed, err
+	if changed {
+		t.changed()
+	}
+	return err
 }
 
 // update stores what change makes of each endpoint's pulse, or removes that if change returns false.
@@ -299,7 +297,7 @@ const (
 // They include all that this instance has seen until now.
 func (t *Tracker) Visit(ctx context.Context, names []string, reach Reach, visit func(endpoint string, p *Pulse)) error {
 	// A store that takes no writes may still be read, and show adds what it lacks.
-	_, _ = t.Save(ctx)
+	_ = t.Save(ctx)
 	t.saving.Lock()
 	defer t.saving.Unlock()
 	now, seen := t.now(), map[string]bool{}

@@ -45,6 +45,7 @@ type scene struct {
 	now      time.Time
 	a, b     *Tracker
 	endpoint Endpoint
+	changes  int
 }
 
 func newScene(t *testing.T) *scene {
@@ -53,7 +54,9 @@ func newScene(t *testing.T) *scene {
 	return s
 }
 
-func (s *scene) start() *Tracker { return NewTracker(s.memos, func() time.Time { return s.now }) }
+func (s *scene) start() *Tracker {
+	return NewTracker(s.memos, func() time.Time { return s.now }, func() { s.changes++ })
+}
 
 func (s *scene) pass(d time.Duration) { s.now = s.now.Add(d) }
 
@@ -146,10 +149,9 @@ func TestAnInstanceWithGoodNewsEndsAnothersIncident(t *testing.T) {
 	s.send(s.b, 1, delivered)
 	s.send(s.a, 10, forged)
 	s.want(s.a, "refused")
-	changed, err := s.b.Save(s.Context())
-	s.must(err)
-	if s.want(s.a, ""); !changed {
-		t.Error("the end was not reported")
+	s.must(s.b.Save(s.Context()))
+	if s.want(s.a, ""); s.changes != 2 {
+		t.Errorf("its start and its end made %d reports", s.changes)
 	}
 }
 
@@ -242,7 +244,7 @@ func TestNewsOutlastsAFailedStore(t *testing.T) {
 	s.memos.Fail(errors.New("down"))
 	for range 3 {
 		s.send(s.a, 1, missigned)
-		if _, err := s.a.Save(s.Context()); err == nil {
+		if err := s.a.Save(s.Context()); err == nil {
 			t.Fatal("the store took it")
 		}
 	}

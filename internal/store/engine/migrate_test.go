@@ -99,6 +99,7 @@ func fill(t *testing.T, s exporter) {
 			ID: fmt.Sprint("ep_", id), Version: uint64(1 + n/(pageSize+1)), Keys: []store.KeyHash{{byte(n)}}, Tags: []string{"t"}, Data: []byte{byte(n)},
 		}))
 	}
+	must(t, s.SwapMemos(ctx, []store.MemoSwap{{Key: "a/1", New: []byte("x")}, {Key: "b/1", New: []byte("y")}}))
 	must(t, s.SetPaused(ctx, store.Queue{Endpoint: "hook-1"}, true))
 	must(t, s.SetPaused(ctx, store.Queue{Endpoint: "hook-2", Destination: "audit"}, true))
 }
@@ -168,6 +169,7 @@ func describe(t *testing.T, s exporter) (lines []string) {
 	counts, err := s.Counts(ctx)
 	slices.SortFunc(counts, func(a, b store.Counts) int { return strings.Compare(a.Queue.Key(), b.Queue.Key()) })
 	note(counts, err)
+	note(s.ListMemos(ctx, "", "", samples))
 	records, err := s.FindEndpoints(ctx, store.EndpointQuery{Tag: "t", Limit: samples})
 	must(t, err)
 	for _, r := range records {
