@@ -2,11 +2,9 @@ package cli
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/caddyserver/caddy/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
@@ -47,25 +45,7 @@ func termFlag(to *admin.Term) funcFlag {
 
 func timeFlag(to *time.Time) funcFlag {
 	return funcFlag{"time", func(text string) (err error) {
-		*to, err = parseMoment(text)
+		*to, err = admin.ParseMoment(text, time.UTC)
 		return err
 	}}
-}
-
-// parseMoment takes a time without a zone as UTC, in which tables show theirs.
-func parseMoment(text string) (time.Time, error) {
-	text = strings.ToLower(strings.TrimSpace(text))
-	// A smaller number is a duration without its unit, and a larger one is in milliseconds.
-	if seconds, err := strconv.ParseInt(text, 10, 64); err == nil && seconds >= 1e9 && seconds < 1e10 {
-		return time.Unix(seconds, 0), nil
-	}
-	if ago, err := caddy.ParseDuration(strings.ReplaceAll(strings.TrimSuffix(text, "ago"), " ", "")); err == nil {
-		return time.Now().Add(-ago.Abs()), nil
-	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04Z07:00", "2006-01-02T15:04", time.DateOnly} {
-		if at, err := time.Parse(layout, strings.ToUpper(strings.Replace(text, " ", "t", 1))); err == nil && !at.IsZero() {
-			return at, nil
-		}
-	}
-	return time.Time{}, errors.New("write a time ago such as 90m or 2d, a UTC date such as 2027-01-31, RFC 3339, or Unix seconds")
 }

@@ -59,6 +59,7 @@ func New(client *admin.Client, server string) (_ http.Handler, entry string) {
 	mux.Handle("POST /endpoints/{name}/resume", c.action(c.setPaused(admin.Resume, "Resumed. The backlog is being delivered.")))
 	mux.Handle("POST /endpoints/{name}/disable", c.action(c.setState(admin.DisableEndpoint, "Disabled. Its sender now gets 404.")))
 	mux.Handle("POST /endpoints/{name}/enable", c.action(c.setState(admin.EnableEndpoint, "Enabled.")))
+	mux.Handle("POST /endpoints/{name}/delete", c.action(c.setState(admin.DeleteEndpoint, "Deleted. Its sender now gets 404.")))
 	mux.Handle("POST /endpoints/{name}/restore", c.action(c.setState(admin.RestoreEndpoint, "Restored.")))
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		c.fail(w, r, &admin.Problem{Status: http.StatusNotFound, Detail: "the console has no such page"})
