@@ -11,6 +11,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 )
 
 // A browser is one tab of a Chromium of its own.
@@ -117,6 +118,14 @@ func (b *browser) fill(name, value string) {
 	evaluate[string](b, `document.querySelector("[name=%s]").value = %q`, name, value)
 }
 
+// search types into the console's search box.
+func (b *browser) search(text string) {
+	b.t.Helper()
+	b.fill("q", text)
+	evaluate[bool](b, `document.getElementById("search").focus() ?? true`)
+	b.navigateBy(chromedp.KeyEvent(kb.Enter))
+}
+
 func (b *browser) text(selector string) string {
 	b.t.Helper()
 	return evaluate[string](b, `document.querySelector(%q)?.innerText ?? ""`, selector)
@@ -158,6 +167,18 @@ func (b *browser) look(scheme string, width int64) {
 	})
 	must(b.t, err)
 	b.do(chromedp.EmulateViewport(width, 800))
+}
+
+// inspect audits the page on a phone and on a desktop, and takes a screenshot of each.
+func (b *browser) inspect(name string) {
+	b.t.Helper()
+	for _, width := range []int64{360, 1200} {
+		b.look("light", width)
+		if faults := evaluate[[]string](b, "%s", audit); len(faults) > 0 {
+			b.t.Errorf("%s, %d wide: %q", name, width, faults)
+		}
+		b.screenshot(fmt.Sprint(name, "-", width))
+	}
 }
 
 // screenshot saves the page, if HOOKWALL_SCREENSHOTS names a directory.

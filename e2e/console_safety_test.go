@@ -12,14 +12,17 @@ import (
 )
 
 // audit lists what is wrong with a page: markup that is not ours, a sideways
-// scroll, a control without a name, and text too faint for WCAG's level AA.
+// scroll, text that is cut off, a control without a name, and text too faint for WCAG's level AA.
 const audit = `(() => {
 	const faults = [...document.querySelectorAll("main :is(script, img, iframe, style, base), [style], [onerror], [onfocus], [href^=javascript]")]
 		.map((e) => "foreign markup: " + e.outerHTML);
 	if (document.documentElement.scrollWidth > innerWidth) faults.push("it scrolls sideways");
 	if (/[\u202e\u001b\u0000]/.test(document.body.innerText)) faults.push("a control character is not spelt out");
 	for (const e of document.querySelectorAll("a, button, input, select")) {
-		if (!(e.labels?.[0] ?? e).textContent.trim()) faults.push("no name: " + e.outerHTML);
+		if (e.type !== "hidden" && !(e.ariaLabel ?? (e.labels?.[0] ?? e).textContent).trim()) faults.push("no name: " + e.outerHTML);
+	}
+	for (const e of document.querySelectorAll("main :is(td, dd, h1, h2, p, a, button)")) {
+		if (e.checkVisibility() && (e.scrollWidth > e.clientWidth + 1 || e.getBoundingClientRect().right > innerWidth)) faults.push("cut off: " + e.outerHTML.slice(0, 80));
 	}
 	const pixel = new OffscreenCanvas(1, 1).getContext("2d", {willReadFrequently: true});
 	const paint = (colour) => {
@@ -49,7 +52,8 @@ func TestConsoleShowsHostileTextAsText(t *testing.T) {
 	pages := map[string]string{
 		"overview": "", "activity": "activity", "deliveries": "deliveries", "endpoints": "endpoints", "new": "new-endpoint",
 		"endpoint": "endpoints/hook", "managed": "endpoints/" + managed.ID, "missing": "endpoints/" + url.PathEscape(markup),
-		"search":  "activity?" + url.Values{"search": {markup}, "endpoint": {markup}, "notice": {markup}}.Encode(),
+		"search": "activity?" + url.Values{"event": {markup}, "outcome": {markup}, "endpoint": {markup}, "since": {markup}, "notice": {markup}}.Encode(),
+		"story":  "search?q=" + url.QueryEscape(markup), "replay": "deliveries/replay?event=" + url.QueryEscape(markup),
 		"filters": "deliveries?" + url.Values{"sender_id": {markup}, "event": {markup}, "state": {markup}}.Encode(),
 	}
 	for name, sent := range map[string][2]string{
@@ -60,6 +64,7 @@ func TestConsoleShowsHostileTextAsText(t *testing.T) {
 		pages[name] = "deliveries/" + s.enqueue(t, d.with("Idempotency-Key", name+strings.Repeat("W", 200)).signed("stripe", secret, "")) + "?reveal=1"
 	}
 	s.send(stripeEvent("/hook", "evt_1").with("Stripe-Signature", "t="+markup+",v1=00"))
+	s.send(jsonDelivery("/hook", unescaped).signed("stripe", otherSecret, ""))
 	s.send(eventFor(t, managed, "evt_1").with("Content-Type", markup))
 	s.awaitQueue(t, "hook", 0, 4, 0)
 

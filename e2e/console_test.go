@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,6 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 )
 
@@ -78,7 +78,8 @@ func TestConsoleShowsWhatHappened(t *testing.T) {
 	}
 	s.send(jsonDelivery("/hook", eventBody("evt_late", "x")).signedAt(time.Now().Add(-time.Hour), "stripe", secret, ""))
 	b.awaitText("2 accepted 1 duplicate 1 refused")
-	b.want("Secret “old” expires in 2 days", "The last 3 requests were all refused")
+	b.want("A secret expires soon")
+	b.without("Deliveries are refused") // these have no signature of GitHub's
 	b.follow("Last 24 hours")
 	b.want("2 accepted 1 duplicate 1 refused", "24 hours ago")
 	b.follow("1 refused")
@@ -91,17 +92,27 @@ func TestConsoleShowsWhatHappened(t *testing.T) {
 	if focused := b.text(":focus"); focused != "Skip to the content" {
 		t.Errorf("the first stop is %q", focused)
 	}
+	b.do(chromedp.KeyEvent("/"))
 	// Unlike a keyboard, the driver types the slash even though the page has taken it.
-	b.do(chromedp.KeyEvent("/" + kb.Backspace + " EVT_2 " + strings.Repeat(kb.Tab, 4)))
+	b.do(chromedp.KeyEvent(kb.Backspace + " EVT_2 "))
+	evaluate[bool](b, `document.querySelector("#requests a").focus() ?? true`)
 	s.send(stripeEvent("/hook", "evt_3"))
 	b.awaitText("evt_3")
 	if focused := b.text("#requests :focus"); focused != "hook" {
 		t.Errorf("after a refresh the focus is on %q", focused)
 	}
-	b.do(chromedp.KeyEvent(strings.Repeat(kb.Tab, 4), chromedp.KeyModifiers(chromedp.ModifierShift)))
+	evaluate[bool](b, `document.getElementById("search").focus() ?? true`)
 	b.navigateBy(chromedp.KeyEvent(kb.Enter))
 	b.want("evt_2", "delivered 200", "invoice.paid")
 	b.without("evt_1", "evt_3")
+
+	for _, c := range [][3]string{{"1h", "", "evt_3"}, {"", "1h ago", "No record matches"}, {"tuesday", "", "“Since” is not a time"}} {
+		b.open(root + "activity")
+		b.fill("since", c[0])
+		b.fill("until", c[1])
+		b.follow("Search")
+		b.want(c[2])
+	}
 	b.open(root + "activity?endpoint=hok")
 	b.want("did you mean hook?")
 
@@ -123,7 +134,9 @@ func TestConsoleShowsWhatHappened(t *testing.T) {
 	b.follow("Overview")
 	b.want("Hookwall does not answer")
 	s.start()
-	b.awaitText("No request in the last hour")
+	b.awaitText("63 accepted 1 duplicate 1 refused")
+	b.follow("Last 24 hours")
+	b.want("63 accepted 1 duplicate 1 refused", "24 hours ago")
 }
 
 func TestConsoleDoesNotCountAFailedStoresQueueAsEmpty(t *testing.T) {
@@ -166,7 +179,7 @@ func TestConsoleReplaysAndDrops(t *testing.T) {
 	}
 	s.awaitQueue(t, "hook", 0, orders+3, 0)
 	b, root := s.openConsole(t, "--api", "http://"+s.address, "--token", apiToken)
-	b.follow("523 dead letters")
+	b.follow("See the dead letters")
 	b.follow("evt_1")
 	b.want("500 Internal Server Error", "the database is down", "Attempt 1", "Stripe-Signature [hidden]")
 	if body := b.text("#body"); body != "{\n  \"id\": \"evt_1\",\n  \"object\": \"event\",\n  \"type\": \"invoice.paid\"\n}" {
@@ -200,22 +213,61 @@ func TestConsoleReplaysAndDrops(t *testing.T) {
 	b.open(dropped)
 	b.want("may have been dropped")
 
+	// The filter counts as it is typed, without a search.
 	b.open(root + "deliveries")
-	b.fill("event", " order.made ")
+	b.fill("until", "1h")
 	b.follow("Search")
-	b.click("Replay all that match")
+	b.want("No delivery matches")
+	b.fill("until", "")
+	b.fill("sender_id", "order_7")
+	b.follow("Replay all that match")
+	b.want("Replay 1 delivery?")
+	b.follow("Replay it")
+	b.want("Replayed 1 delivery.")
+	s.awaitQueue(t, "hook", 0, orders, 2)
+	b.fill("sender_id", "")
+	b.fill("event", " order.made ")
+	b.fill("since", "1h")
+	b.follow("Replay all that match")
+	b.want("Replay 519 deliveries?", "Event order.made")
+	b.inspect("replay")
 	b.follow("Replay them")
-	b.want("Replayed 520 deliveries.")
+	b.want("Replayed 519 deliveries.")
 	s.awaitQueue(t, "hook", 0, 1, orders+1)
-	b.click("Replay all that match")
-	b.follow("Replay them")
-	b.want("Replayed 0 deliveries.", "choose the state")
+	b.follow("Replay all that match")
+	b.want("Nothing to replay", "choose the state")
+	b.follow("Back to the list")
+	b.fill("contains", `"order_42"`)
+	b.follow("Search")
+	b.want("order_42")
+	b.without("order_43")
+	b.inspect("deliveries")
+
+	// A replay while paused, and a drop during an attempt, say so.
+	s.operate("pause", "hook").want(t, 0)
+	b.search("evt_3")
+	b.want("Arrived, and was queued", "failed, and was the last", "Now: a dead letter")
+	b.follow("Replay")
+	b.want("Replayed, but its endpoint is paused.", "An operator replayed it", "Now: waiting")
+	b.without("offered it again now")
+	handledSoFar := app.count()
+	release = app.hold(t)
+	s.operate("resume", "hook").want(t, 0)
+	app.awaitCount(t, handledSoFar+1)
+	b.follow("Open the delivery")
+	b.want("An attempt is under way")
+	b.click("Drop")
+	b.follow("Drop it")
+	b.want("Dropped, but an attempt was under way.", "may still handle", "An operator dropped it", "Now: dropped")
+	release()
+	b.awaitText("Now: delivered")
+	b.inspect("story-queued")
 }
 
 func TestConsoleManagesEndpoints(t *testing.T) {
 	app := startBackend(t)
 	s := startCaddy(t, config{site: stripeEndpoint("") + billingSite(app, "queue") + app.proxy})
-	b, _ := s.openConsole(t)
+	b, root := s.openConsole(t)
 	b.follow("hook")
 	b.fill("event", "invoice.paid")
 	b.follow("Send a test")
@@ -247,17 +299,44 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.click("Pause")
 	b.click("Rotate")
 	b.screenshot("rotate")
+	for _, modifier := range []chromedp.Modifier{0, chromedp.ModifierShift} {
+		for range 7 {
+			b.do(chromedp.KeyEvent(kb.Tab, chromedp.KeyModifiers(modifier)))
+			if !evaluate[bool](b, `!!document.activeElement.closest("#rotate")`) {
+				t.Fatalf("the focus has left the dialog for %q", b.text(":focus"))
+			}
+		}
+	}
 	b.follow("Rotate it")
-	b.want("Secret “previous” expires in 23 hours")
+	b.want("Secret “previous”, until")
+	b.inspect("rotated")
 	second := endpoints.View{URL: first.URL, Secret: b.text("#new-secret code")}
 	s.send(eventFor(t, first, "evt_2")).want(t, accepted)
 	s.send(eventFor(t, second, "evt_3")).want(t, accepted)
+	b.click("End the overlap")
+	b.follow("Stop it")
+	b.without("End the overlap")
+	s.send(eventFor(t, first, "evt_4")).want(t, "401 invalid_signature")
 	b.click("Rotate")
+	b.fill("secret", second.Secret)
+	b.follow("Rotate it")
+	b.want("is in use already", "paste a new one")
+	b.click("Rotate")
+	b.fill("secret", "")
 	b.fill("what", "key")
 	b.fill("overlap", "0")
 	b.follow("Rotate it")
 	s.send(eventFor(t, second, "evt_4")).want(t, noEndpoint)
-	second.URL = b.text("#new-url code")
+
+	// The URL is rotated elsewhere, while it is shown twice and selected.
+	id := path.Base(evaluate[string](b, "location.pathname"))
+	b.click("Show the URL")
+	evaluate[bool](b, `getSelection().selectAllChildren(document.querySelector("#url code")) ?? true`)
+	dead := b.text("#new-url code")
+	second.URL = s.manage(t, "rotate", id, "--what", "key", "--overlap", "0").URL
+	b.awaitText(second.URL)
+	b.without(dead)
+	evaluate[bool](b, `getSelection().empty() ?? true`)
 
 	b.click("Disable")
 	b.follow("Disable it")
@@ -270,14 +349,43 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.follow("Send a test")
 	b.want("verified and queued", "1 waiting")
 	app.wantCount(t, 5)
+	for _, text := range []string{"acme's", strings.ToLower(id), "CME"} {
+		b.search(text)
+		b.want("Acme's shop paused acme")
+	}
+	b.follow("Acme's shop")
 	b.follow("Resume")
 	app.awaitCount(t, 6)
 
-	listed, err := admin.ListEndpoints.Call(t.Context(), s.adminClient(), admin.EndpointsQuery{})
-	must(t, err)
-	s.manage(t, "delete", listed.Endpoints[0].ID)
-	b.awaitText("State deleted")
+	b.click("Delete")
+	b.follow("Delete it")
+	b.want("State deleted")
+	s.send(eventFor(t, second, "evt_5")).want(t, noEndpoint)
+	b.search(id)
+	b.follow("Acme's shop")
 	b.follow("Restore")
 	b.follow("Overview")
 	b.want("all its managed endpoints", "5 accepted")
+
+	// A sender that makes its own secret takes no generated one.
+	b.open(root + "new-endpoint")
+	b.fill("name", strings.Repeat("Long", 30))
+	b.fill("scheme", "stripe")
+	b.follow("Create endpoint")
+	b.want("That did not work", "paste", "whsec_")
+	b.fill("secret", secret)
+	b.follow("Create endpoint")
+	b.click("Rotate")
+	b.follow("Rotate it")
+	b.want("That did not work", "paste", "whsec_")
+	s.manage(t, "create", "--name", "Notes", "--scheme", "notion", "--secret", "pending")
+	b.follow("Endpoints")
+	b.want("Notes secret pending", "Acme's shop enabled")
+	b.inspect("endpoints")
+	must(t, s.reload(config{global: "hookwall {\nencryption_key " + otherSecret + "\n}", site: s.site}))
+	b.follow("Endpoints")
+	b.want("unavailable")
+	if table := b.text("#managed"); strings.Contains(table, "enabled") {
+		t.Errorf("with a wrong key the list is %s", table)
+	}
 }

@@ -27,9 +27,11 @@ type chart struct {
 	Endpoint string
 	// Period and Step name the whole and one bar.
 	Period, Step string
-	Peak         int64
-	Totals       []count
-	Bars         []bar
+	// Since is the period as a list's filter.
+	Since  string
+	Peak   int64
+	Totals []count
+	Bars   []bar
 }
 
 type count struct {
@@ -49,9 +51,9 @@ type barPart struct {
 }
 
 func chartOf(traffic observe.Traffic, wholeDay bool) *chart {
-	c, series := &chart{Endpoint: traffic.Endpoint, Period: "hour", Step: "minute"}, traffic.Hour
+	c, series := &chart{Endpoint: traffic.Endpoint, Period: "hour", Step: "minute", Since: "1h"}, traffic.Hour
 	if wholeDay {
-		c.Period, c.Step, series = "24 hours", "half hour", traffic.Day
+		c.Period, c.Step, c.Since, series = "24 hours", "half hour", "24h", traffic.Day
 	}
 	var totals [len(kinds)]int64
 	for _, step := range series.Steps {

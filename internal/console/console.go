@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
@@ -42,8 +43,11 @@ func New(client *admin.Client, server string) (_ http.Handler, entry string) {
 	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
 	mux.Handle("GET /{$}", page(c, "overview", c.overview))
 	mux.Handle("POST /acknowledge", c.action(c.acknowledge))
+	mux.Handle("GET /search", page(c, "search", c.find))
+	mux.Handle("POST /search", c.action(c.actOnStory))
 	mux.Handle("GET /activity", page(c, "activity", c.activity))
 	mux.Handle("GET /deliveries", page(c, "deliveries", c.deliveries))
+	mux.Handle("GET /deliveries/replay", page(c, "replay", c.replayQuestion))
 	mux.Handle("POST /deliveries/replay", c.action(c.replayMatching))
 	mux.Handle("GET /deliveries/{id}", page(c, "delivery", c.delivery))
 	mux.HandleFunc("GET /deliveries/{id}/body", c.downloadBody)
@@ -55,6 +59,8 @@ func New(client *admin.Client, server string) (_ http.Handler, entry string) {
 	mux.Handle("GET /endpoints/{name}", page(c, "endpoint", c.endpoint))
 	mux.Handle("POST /endpoints/{name}/test", c.action(c.sendTest))
 	mux.Handle("POST /endpoints/{name}/rotate", c.action(c.rotate))
+	mux.Handle("POST /endpoints/{name}/end-overlap", c.action(c.endOverlap))
+	mux.Handle("POST /endpoints/{name}/retry", c.action(c.retryAll))
 	mux.Handle("POST /endpoints/{name}/pause", c.action(c.setPaused(admin.Pause, "Paused. Deliveries are still accepted, and wait in the queue.")))
 	mux.Handle("POST /endpoints/{name}/resume", c.action(c.setPaused(admin.Resume, "Resumed. The backlog is being delivered.")))
 	mux.Handle("POST /endpoints/{name}/disable", c.action(c.setState(admin.DisableEndpoint, "Disabled. Its sender now gets 404.")))
@@ -106,12 +112,11 @@ func (c *console) action(do change) http.HandlerFunc {
 		}
 		to, n, err := do(r)
 		if err != nil {
-			n = notice{Failed: true, Text: "That did not work.", Detail: err.Error(), Form: r.PostForm}
+			n = c.failureOf(r, err)
 		}
-		target, _ := url.Parse(to) // link made it
-		query := target.Query()
+		path, rawQuery, _ := strings.Cut(to, "?")
+		query, _ := url.ParseQuery(rawQuery) // what does not parse is left out
 		query.Set(noticeParameter, c.notices.put(n))
-		target.RawQuery = query.Encode()
-		http.Redirect(w, r, target.String(), http.StatusSeeOther)
+		http.Redirect(w, r, path+"?"+query.Encode(), http.StatusSeeOther)
 	}
 }

@@ -1,33 +1,41 @@
 package console
 
 import (
-	"errors"
-	"fmt"
 	"mime"
 	"net/http"
 	"slices"
-
-	"github.com/dustin/go-humanize/english"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 )
 
-const strandedFix = "`caddy hookwall deliveries replay --to <endpoint>` gives them to another"
+const bodySearchTime = 5 * time.Second
 
 type deliveriesPage struct {
 	admin.Deliveries
 	search
 }
 
-func filterOf(r *http.Request) admin.Filter {
+func filterOf(r *http.Request) (f admin.Filter, err error) {
 	term := func(name string) admin.Term { return admin.Term(field(r, name)) }
-	return admin.Filter{Endpoint: term("endpoint"), State: term("state"), Event: term("event"), SenderID: term("sender_id")}
+	f = admin.Filter{Endpoint: term("endpoint"), State: term("state"), Event: term("event"), SenderID: term("sender_id")}
+	f.Since, f.Until, err = period(r)
+	return f, err
 }
 
 func (c *console) deliveries(r *http.Request) (p deliveriesPage, err error) {
-	p.Deliveries, err = admin.ListDeliveries.Call(r.Context(), c.client, admin.DeliveriesQuery{
-		Filter: filterOf(r), After: field(r, "after"), Limit: pageSize,
-	})
+	filter, err := filterOf(r)
+	query := admin.DeliveriesQuery{Filter: filter, Contains: field(r, "contains"), After: field(r, "after")}
+	// A search of bodies answers in short pages, which are joined for a while.
+	for until := time.Now().Add(bodySearchTime); err == nil; query.After = p.Next {
+		var page admin.Deliveries
+		query.Limit = pageSize - len(p.Deliveries.Deliveries)
+		page, err = admin.ListDeliveries.Call(r.Context(), c.client, query)
+		p.Deliveries.Deliveries, p.Unsearched, p.Next = append(p.Deliveries.Deliveries, page.Deliveries...), p.Unsearched+page.Unsearched, page.Next
+		if p.Next == "" || len(page.Deliveries) == query.Limit || time.Now().After(until) {
+			break
+		}
+	}
 	p.search, err = c.newSearch(r, err)
 	return p, err
 }
@@ -56,54 +64,4 @@ func (c *console) downloadBody(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": d.ID + ".body"}))
 	_, _ = w.Write(d.Request.Body) // a browser that has left needs no answer
-}
-
-func (c *console) replay(r *http.Request) (string, notice, error) {
-	id := r.PathValue("id")
-	batch, err := admin.Replay.Call(r.Context(), c.client, admin.ReplayRequest{Selection: admin.Selection{IDs: []string{id}}})
-	return c.link("/deliveries/" + id), notice{Text: "Replayed. The application is offered it again now."}, oneChanged(batch, err)
-}
-
-func (c *console) drop(r *http.Request) (string, notice, error) {
-	id := r.PathValue("id")
-	if err := oneChanged(admin.Drop.Call(r.Context(), c.client, admin.Selection{IDs: []string{id}})); err != nil {
-		return c.link("/deliveries/" + id), notice{}, err
-	}
-	return c.link("/deliveries"), notice{Text: "Dropped " + id + "."}, nil
-}
-
-func oneChanged(batch admin.Batch, err error) error {
-	switch {
-	case err != nil || batch.Changed > 0:
-		return err
-	case batch.Stranded > 0:
-		return errors.New("its endpoint is not in the configuration: " + strandedFix)
-	case batch.Damaged > 0:
-		return errors.New("its stored request is damaged: have the sender resend it")
-	}
-	return errors.New("the delivery is gone: it was dropped, or has expired")
-}
-
-func (c *console) replayMatching(r *http.Request) (string, notice, error) {
-	request := admin.ReplayRequest{Selection: admin.Selection{Filter: filterOf(r), All: true}}
-	to := c.link("/deliveries") + "?" + r.URL.Query().Encode()
-	for changed, stranded, damaged := 0, 0, 0; ; {
-		batch, err := admin.Replay.Call(r.Context(), c.client, request)
-		changed, stranded, damaged = changed+batch.Changed, stranded+batch.Stranded, damaged+batch.Damaged
-		if request.After = batch.Next; err == nil && batch.Next != "" {
-			continue
-		}
-		n := notice{Text: "Replayed " + english.Plural(changed, "delivery", "deliveries") + "."}
-		switch {
-		case err != nil:
-			err = fmt.Errorf("it stopped after %s: %w", english.Plural(changed, "delivery", "deliveries"), err)
-		case stranded > 0:
-			n.Failed, n.Detail = true, fmt.Sprintf("It left %d whose endpoint is not in the configuration: %s", stranded, strandedFix)
-		case damaged > 0:
-			n.Failed, n.Detail = true, fmt.Sprintf("It left %d whose stored request is damaged: have the sender resend them.", damaged)
-		case changed == 0:
-			n.Detail = "To replay what the application has taken already, choose the state “delivered”."
-		}
-		return to, n, err
-	}
 }

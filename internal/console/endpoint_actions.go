@@ -1,6 +1,7 @@
 package console
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -15,30 +16,47 @@ func (c *console) endpointLink(r *http.Request) string {
 }
 
 func (c *console) create(r *http.Request) (string, notice, error) {
-	e, err := admin.CreateEndpoint.Call(r.Context(), c.client, endpoints.Change{
+	creation := endpoints.Creation{Change: endpoints.Change{
 		Handler: optional(r, "handler"), Scheme: optional(r, "scheme"), Name: optional(r, "name"), Owner: optional(r, "owner"),
 		NewKeys: endpoints.NewKeys{Secret: optional(r, "secret")},
-	})
+	}}
+	creation.IdempotencyKey = field(r, keyField)
+	e, err := admin.CreateEndpoint.Call(r.Context(), c.client, creation)
 	if err != nil {
 		return c.link("/new-endpoint"), notice{}, err
 	}
-	return c.link("/endpoints/" + e.ID), notice{Text: "Created. Give its sender what follows.", URL: e.URL, Secret: e.Secret}, nil
+	return c.link("/endpoints/" + e.ID), notice{Text: "Created. Give its sender what follows.", Detail: repeated(e), URL: e.URL, Secret: e.Secret}, nil
+}
+
+func repeated(e endpoints.View) string {
+	if e.Repeated {
+		return "The first try had gone through, and this is its result."
+	}
+	return ""
 }
 
 func (c *console) rotate(r *http.Request) (string, notice, error) {
 	overlap, err := strconv.Atoi(field(r, "overlap"))
 	if err != nil {
-		return c.endpointLink(r), notice{}, fmt.Errorf("the overlap must be a number of seconds: %w", err)
+		return c.endpointLink(r), notice{}, errors.New("the overlap must be a number of seconds")
 	}
 	rotation := endpoints.Rotation{What: field(r, "what"), Overlap: &overlap, NewKeys: endpoints.NewKeys{Secret: optional(r, "secret")}}
+	rotation.IdempotencyKey = field(r, keyField)
 	e, err := admin.RotateEndpoint.Call(r.Context(), c.client, admin.RotateRequest{
 		EndpointID: admin.EndpointID{ID: r.PathValue("name")}, Rotation: rotation,
 	})
-	n := notice{Text: "The secret is rotated.", Secret: e.Secret}
+	n := notice{Text: "The secret is rotated.", Detail: repeated(e), Secret: e.Secret}
 	if rotation.What == "key" {
-		n = notice{Text: "The URL is rotated.", URL: e.URL}
+		n.Text, n.URL = "The URL is rotated.", e.URL
 	}
 	return c.endpointLink(r), n, err
+}
+
+func (c *console) endOverlap(r *http.Request) (string, notice, error) {
+	_, err := admin.EndOverlap.Call(r.Context(), c.client, admin.EndOverlapRequest{
+		EndpointID: admin.EndpointID{ID: r.PathValue("name")}, What: field(r, "what"),
+	})
+	return c.endpointLink(r), notice{Text: "The overlap has ended. The old one works no longer."}, err
 }
 
 func (c *console) setPaused(operation admin.Operation[admin.PauseRequest, admin.Paused], done string) change {
@@ -70,6 +88,9 @@ func (c *console) sendTest(r *http.Request) (string, notice, error) {
 		}
 	default:
 		n.Failed, n.Text = true, fmt.Sprintf("The test did not reach the application: %s, with %d.", result.Outcome, result.Status)
+	}
+	if !n.Failed {
+		n.Notes = []string{result.Unproven}
 	}
 	if result.Open != "" {
 		n.Failed, n.Text = true, "This route is open: "+result.Open+". "+n.Text

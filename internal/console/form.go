@@ -4,11 +4,29 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 )
 
 func field(r *http.Request, name string) string { return strings.TrimSpace(r.FormValue(name)) }
+
+// period reads a form's time filter. A time without a zone is in the one that the pages show.
+func period(r *http.Request) (since, until time.Time, err error) {
+	if since, err = momentField(r, "since", "Since"); err == nil {
+		until, err = momentField(r, "until", "Before")
+	}
+	return since, until, err
+}
+
+func momentField(r *http.Request, name, label string) (at time.Time, err error) {
+	if text := field(r, name); text == "" {
+		return at, nil
+	} else if at, err = admin.ParseMoment(text, time.Local); err != nil {
+		return at, &admin.Problem{Status: http.StatusBadRequest, Detail: "“" + label + "” is not a time: " + err.Error()}
+	}
+	return at, nil
+}
 
 // A search is what a list's form needs.
 type search struct {

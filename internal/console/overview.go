@@ -12,6 +12,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -25,8 +26,8 @@ type card struct {
 	Link    string
 	Managed bool
 	// Chart is nil for a managed endpoint, which is counted with its directive.
-	Chart    *chart
-	Warnings []warning
+	Chart     *chart
+	Incidents []incident.Incident
 }
 
 type overviewPage struct {
@@ -37,6 +38,8 @@ type overviewPage struct {
 	// Sum is the traffic of all endpoints, and Queue their deliveries.
 	Sum   observe.Step
 	Queue store.Counts
+	// Since is the period as a list's filter.
+	Since string
 }
 
 // LastLoss returns the time of the latest loss on the page, or "".
@@ -85,14 +88,15 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 		p.Cards = append(p.Cards, all)
 	}
 	p.addUp(traffic, wantsDay(r))
+	p.Since = chartOf(observe.Traffic{}, wantsDay(r)).Since
 	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(a.rank(), b.rank()) })
 	p.Cards, p.More = p.Cards[:min(len(p.Cards), maxCards)], max(0, len(p.Cards)-maxCards)
 	return p, err
 }
 
-// rank puts cards with warnings first, and those without a chart last.
+// rank puts cards with incidents first, and those without a chart last.
 func (c card) rank() int {
-	if len(c.Warnings) > 0 {
+	if len(c.Incidents) > 0 {
 		return 0
 	} else if c.Chart != nil {
 		return 1
@@ -117,7 +121,7 @@ func (c *console) card(r *http.Request, e admin.EndpointStatus, traffic admin.Tr
 	if i := slices.IndexFunc(traffic.Endpoints, func(t observe.Traffic) bool { return t.Endpoint == e.Name }); i >= 0 {
 		own = traffic.Endpoints[i]
 	}
-	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Warnings: c.warnings(e, own.Hour, status.Now)}
+	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Incidents: incidentsOf(status, e.Name)}
 	if !endpoints.IsID(e.Name) {
 		made.Chart = chartOf(own, wantsDay(r))
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"html/template"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -25,14 +26,33 @@ type view struct {
 	Data   any
 }
 
+// After returns the link to another page of the same list. An empty cursor gives the first.
+func (v view) After(cursor string) string {
+	query := maps.Clone(v.Query)
+	query.Set("after", cursor)
+	return "?" + query.Encode()
+}
+
+// Filtered reports whether anything narrows the page's list.
+func (v view) Filtered() bool {
+	for name := range v.Query {
+		if v.Query.Get(name) != "" {
+			return true
+		}
+	}
+	return false
+}
+
 // parseTemplates joins each page to the layout and the shared parts.
 func (c *console) parseTemplates() map[string]*template.Template {
 	shared := template.Must(template.New("_layout.html").Funcs(template.FuncMap{
 		"link": c.link, "text": visible, "prose": prose, "moment": moment, "plural": english.Plural,
 		"number": humanize.Comma, "queued": queued, "seconds": seconds, "tone": tone, "statusText": http.StatusText,
-		"size": func(bytes int64) string { return humanize.IBytes(uint64(bytes)) },
-		"zone": func() string { return time.Now().Format("MST") },
-		"list": func(items ...string) []string { return items },
+		"alert": c.alert, "remarks": remarks, "cause": cause, "condition": condition, "words": words, "anyKept": anyKept,
+		"today": func() string { return time.Now().Format(time.DateOnly) },
+		"size":  func(bytes int64) string { return humanize.IBytes(uint64(bytes)) },
+		"zone":  func() string { return time.Now().Format("MST") },
+		"list":  func(items ...string) []string { return items },
 	}).ParseFS(files, "templates/_*.html"))
 	pages, _ := fs.Glob(files, "templates/[a-z]*.html") // the pattern is valid
 	byName := map[string]*template.Template{}
@@ -44,8 +64,10 @@ func (c *console) parseTemplates() map[string]*template.Template {
 
 func (c *console) render(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
 	query := r.URL.Query()
+	n := c.notices.take(query.Get(noticeParameter))
+	query.Del(noticeParameter)
 	var out bytes.Buffer
-	if err := c.templates[name].Execute(&out, view{c.server, query, c.notices.take(query.Get(noticeParameter)), data}); err != nil {
+	if err := c.templates[name].Execute(&out, view{c.server, query, n, data}); err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}

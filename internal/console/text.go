@@ -10,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
+	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -56,8 +57,6 @@ func moment(t time.Time) string {
 	}
 }
 
-func between(from, to time.Time) string { return strings.TrimSpace(humanize.RelTime(from, to, "", "")) }
-
 func seconds(s float64) string {
 	if s < 1 {
 		return fmt.Sprintf("%.0f ms", s*1000)
@@ -65,14 +64,17 @@ func seconds(s float64) string {
 	return fmt.Sprintf("%.1f s", s)
 }
 
-// tone returns the CSS class that colours an outcome, or a delivery's state.
+// words turns a name of the API into words.
+func words(name string) string { return strings.ReplaceAll(name, "_", " ") }
+
+// tone returns the CSS class that colours an outcome, or the state of a delivery or an endpoint.
 func tone(word string) string {
 	switch word {
-	case string(message.Delivered), string(message.Queued):
+	case string(message.Delivered), string(message.Queued), string(endpoints.Enabled):
 		return "good"
-	case string(message.Failed), string(store.Pending):
+	case string(message.Failed), string(store.Pending), string(endpoints.Paused), string(endpoints.SecretPending):
 		return "warn"
-	case string(message.Refused), string(store.Dead):
+	case string(message.Refused), string(store.Dead), gone, string(endpoints.Unavailable):
 		return "bad"
 	}
 	return "plain"
