@@ -101,6 +101,10 @@ func TestConsoleLeadsFromAnIncidentToItsCause(t *testing.T) {
 	b.follow("The application fails")
 	b.want("failed 502", "evt_down_9")
 	b.without("dial tcp")
+	b.follow("down")
+	b.follow("Acknowledge")
+	b.want("Acknowledged 1 incident.")
+	b.without("Needs attention")
 
 	b.follow("Overview")
 	b.follow("hook")

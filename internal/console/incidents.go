@@ -2,9 +2,13 @@ package console
 
 import (
 	"cmp"
+	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
@@ -41,12 +45,27 @@ type alert struct {
 	Headline, Tone string
 	// Link leads to the evidence, and Label says what that is. A store's incident may have none.
 	Link, Label string
+	// Acknowledge is where a form that ends it goes, if one can.
+	Acknowledge string
+}
+
+// Spans is the text with its commands. None is looked for in the cause of a request, where a stranger could plant one.
+func (a alert) Spans() []span {
+	if before, after, quotes := strings.Cut(a.Text, a.Cause); quotes && a.Cause != "" && len(a.Outcomes) > 0 {
+		return slices.Concat(prose(before), []span{{Text: a.Cause}}, prose(after))
+	}
+	return prose(a.Text)
 }
 
 func (c *console) alert(i incident.Incident) alert {
 	a := alert{Incident: i, Headline: cmp.Or(headlines[i.Type], words(string(i.Type))), Tone: "bad"}
 	if i.Type.Warns() {
 		a.Tone = "warn"
+	}
+	if i.Type == incident.StoreLoss {
+		a.Acknowledge = c.link("/acknowledge", "up_to", exactly(i.Last))
+	} else if i.Type.Acknowledgeable() {
+		a.Acknowledge = c.link("/acknowledge", "endpoint", i.Endpoint)
 	}
 	deliveries := func(state string) string { return c.link("/deliveries", "endpoint", i.Endpoint, "state", state) }
 	switch {
@@ -55,8 +74,8 @@ func (c *console) alert(i incident.Incident) alert {
 		for _, outcome := range i.Outcomes {
 			outcomes = append(outcomes, string(outcome))
 		}
-		// A whole minute is easier to read and to edit, and leaves out none of the evidence.
-		since := i.Since.Add(-time.Second).Local().Format("2006-01-02 15:04")
+		// With its zone, since an hour comes twice when the clocks go back.
+		since := i.Since.Local().Format(time.RFC3339)
 		a.Link, a.Label = c.link("/activity", "endpoint", i.Endpoint, "outcome", strings.Join(outcomes, ","), "since", since), "See what happened"
 	case i.Type == incident.Silence:
 		a.Link, a.Label = c.link("/activity", "endpoint", i.Endpoint), "See its last requests"
@@ -72,4 +91,18 @@ func (c *console) alert(i incident.Incident) alert {
 		a.Link, a.Label = c.link("/endpoints"), "See the endpoints"
 	}
 	return a
+}
+
+// acknowledge ends an endpoint's incidents, or clears the losses that the page showed and none that came later.
+func (c *console) acknowledge(r *http.Request) (string, notice, error) {
+	if name := field(r, "endpoint"); name != "" {
+		cleared, err := admin.Acknowledge.Call(r.Context(), c.client, admin.AcknowledgeRequest{Endpoint: name})
+		return c.link("/endpoints/" + name), notice{Text: "Acknowledged " + english.Plural(len(cleared.Incidents), "incident", "") + "."}, err
+	}
+	upTo, err := time.Parse(time.RFC3339, field(r, "up_to"))
+	if err != nil {
+		return c.link("/"), notice{}, errors.New("the form does not say up to which loss")
+	}
+	cleared, err := admin.Acknowledge.Call(r.Context(), c.client, admin.AcknowledgeRequest{UpTo: upTo})
+	return c.link("/"), notice{Text: "Acknowledged " + english.Plural(len(cleared.Losses), "loss", "losses") + "."}, err
 }

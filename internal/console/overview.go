@@ -5,9 +5,6 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"time"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
@@ -40,24 +37,6 @@ type overviewPage struct {
 	Queue store.Counts
 	// Since is the period as a list's filter.
 	Since string
-}
-
-// LastLoss returns the time of the latest loss on the page, or "".
-func (p overviewPage) LastLoss() string {
-	if len(p.Store.Losses) == 0 {
-		return ""
-	}
-	return slices.MaxFunc(p.Store.Losses, func(a, b store.Loss) int { return a.At.Compare(b.At) }).At.Format(time.RFC3339Nano)
-}
-
-// acknowledge clears the losses that the page showed, and none that came later.
-func (c *console) acknowledge(r *http.Request) (string, notice, error) {
-	upTo, err := time.Parse(time.RFC3339, field(r, "up_to"))
-	if err != nil {
-		return c.link("/"), notice{}, err
-	}
-	cleared, err := admin.Acknowledge.Call(r.Context(), c.client, admin.AcknowledgeRequest{UpTo: upTo})
-	return c.link("/"), notice{Text: "Acknowledged " + english.Plural(len(cleared.Losses), "loss", "losses") + "."}, err
 }
 
 func wantsDay(r *http.Request) bool { return r.FormValue("span") == "day" }
