@@ -34,11 +34,41 @@ paths:
           description: "The status, even if the store has failed."
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/history:
+    get:
+      operationId: listHistory
+      tags: [server]
+      summary: Search or follow the records of requests, attempts and actions
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/After"
+        - {name: endpoint, in: query, schema: {type: string}, description: "An endpoint, or a directive that manages some."}
+        - {name: owner, in: query, schema: {type: string}}
+        - {name: id, in: query, schema: {type: string}, description: "The sender's id, or the ULID of a delivery or of a kept request."}
+        - {name: event, in: query, schema: {type: string}}
+        - name: outcome
+          in: query
+          schema: {type: string}
+          description: One or several with commas between them. `accepted` is delivered or queued.
+        - {name: code, in: query, schema: {type: string}}
+        - {name: since, in: query, schema: {type: string, format: date-time}}
+        - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+        - name: follow
+          in: query
+          schema: {type: boolean}
+          description: |
+            Asks for what has been stored since `after`, or else since `since`, or else from now on. The answer comes
+            at once and always has a `next`. Ask again with that, and each record of any instance comes once.
+      responses:
+        "200":
+          description: "One page, newest first. With `follow`, oldest first."
+          content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/refusals:
     get:
       operationId: listRefusals
       tags: [server]
-      summary: List recent refusals with their causes
+      summary: List the history's refusals with their causes
       parameters:
         - $ref: "#/components/parameters/Limit"
         - {name: endpoint, in: query, schema: {type: string}}
@@ -52,13 +82,13 @@ paths:
     get:
       operationId: listActivity
       tags: [server]
-      summary: List recent requests
+      summary: List the history's requests
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: endpoint, in: query, schema: {type: string}}
         - {name: outcome, in: query, schema: {type: string, enum: [accepted, delivered, queued, duplicate, ignored, failed, refused, handshake]}, description: "`accepted` is delivered or queued."}
-        - {name: search, in: query, schema: {type: string}, description: "A part of an id, the event, the outcome, the code or the client's address."}
+        - {name: search, in: query, schema: {type: string}, description: "A part of an id, the event, the outcome, the code or the client's address. Parts are found in the latest 200,000 records."}
       responses:
         "200":
           description: "One page, newest first."
@@ -71,7 +101,7 @@ paths:
       summary: Count the requests of the last hour and day
       responses:
         "200":
-          description: This instance's counts.
+          description: The history's counts.
           content: {application/json: {schema: {$ref: "#/components/schemas/Traffic"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/test:
@@ -174,11 +204,12 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: endpoint, in: query, schema: {type: string}}
-        - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, undelivered]}}
+        - {name: state, in: query, schema: {type: string, enum: [pending, delivered, dead, failed, undelivered]}}
         - {name: event, in: query, schema: {type: string}}
-        - {name: sender_id, in: query, schema: {type: string}}
+        - {name: sender_id, in: query, schema: {type: string}, description: "The sender's id, or the delivery's ULID."}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+        - {name: contains, in: query, schema: {type: string}, description: "Text that the body holds, byte for byte. A page of such a search may be short or empty, and still have a `next`."}
         - {name: oldest_first, in: query, schema: {type: boolean}}
       responses:
         "200":
@@ -225,6 +256,20 @@ paths:
           description: "One batch, oldest first."
           content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}
         default: {$ref: "#/components/responses/Problem"}
+  /hookwall/refusals/retry:
+    post:
+      operationId: retryRefusals
+      tags: [queue]
+      summary: Check kept refused requests again, and queue those that pass
+      description: "Takes one batch, oldest first. Repeat the request with `after` until there is no `next`."
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RetryRequest"}}}
+      responses:
+        "200":
+          description: What became of one batch.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Retried"}}}
+        default: {$ref: "#/components/responses/Problem"}
   /hookwall/handlers:
     get:
       operationId: listHandlers
@@ -240,10 +285,10 @@ paths:
       operationId: createEndpoint
       tags: [endpoints]
       summary: Create an endpoint
-      description: "`handler` is required. The URL key and the secret are generated unless given."
+      description: "`handler` is required. The URL key is generated unless given, and so is the secret if the sender takes any."
       requestBody:
         required: true
-        content: {application/json: {schema: {$ref: "#/components/schemas/EndpointChange"}}}
+        content: {application/json: {schema: {$ref: "#/components/schemas/Creation"}}}
       responses:
         "201":
           description: "The endpoint, with a generated secret this once."
@@ -257,6 +302,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/After"
         - {name: owner, in: query, schema: {type: string}, description: "Exact, and never blank."}
+        - {name: search, in: query, schema: {type: string}, description: "A part of the name, the owner or the id, in any letter case."}
         - {name: handler, in: query, schema: {type: string}}
         - {name: state, in: query, schema: {type: string, enum: [enabled, disabled, deleted]}, description: By default all but the deleted.}
       responses:
@@ -357,7 +403,7 @@ paths:
       operationId: rotateEndpoint
       tags: [endpoints]
       summary: Replace the secret or the URL key with an overlap
-      description: "One that is still in the previous slot stops working, so a repeat of this request is not harmless."
+      description: "During an overlap the previous one stops working, or else the current one if the sender has never used it. One that is in use is refused."
       parameters:
         - $ref: "#/components/parameters/EndpointID"
       requestBody:
@@ -365,6 +411,20 @@ paths:
       responses:
         "200":
           description: "The endpoint, with a generated secret this once."
+          content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /hookwall/endpoints/{id}/end-overlap:
+    post:
+      operationId: endOverlap
+      tags: [endpoints]
+      summary: Make the previous secret or URL key stop working now
+      parameters:
+        - $ref: "#/components/parameters/EndpointID"
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/EndOverlapRequest"}}}
+      responses:
+        "200":
+          description: "The endpoint as it now is, also if it had no overlap."
           content: {application/json: {schema: {$ref: "#/components/schemas/Endpoint"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/endpoints/{id}/offers:
@@ -540,6 +600,7 @@ components:
         pending: {type: integer}
         delivered: {type: integer}
         dead: {type: integer}
+        failed: {type: integer, description: Kept inline deliveries that the application did not take.}
         bytes: {type: integer, description: Of the pending and dead ones.}
         oldest: {type: string, format: date-time, description: When the oldest pending one was accepted.}
         paused: {type: boolean}
@@ -555,10 +616,56 @@ components:
         troubled: {type: array, items: {$ref: "#/components/schemas/Endpoint"}, description: The first 100 of those.}
         queue: {$ref: "#/components/schemas/QueueStatus", description: The sum of their queues.}
         unlisted: {type: integer, description: Those that are behind or paused and have no row in the status.}
+    History:
+      type: object
+      required: [records]
+      properties:
+        records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+        next: {type: string}
+        "off": {type: boolean, description: "The history is off, so these are only what this instance remembers."}
+        incomplete: {type: string, description: Why records may be missing.}
+    Record:
+      type: object
+      required: [at, kind, endpoint, outcome]
+      properties:
+        at: {type: string, format: date-time, description: When it ended.}
+        kind: {type: string, enum: [request, attempt, action]}
+        endpoint: {type: string}
+        directive: {type: string, description: Set for a managed endpoint.}
+        owner: {type: string}
+        outcome: {type: string, enum: [delivered, queued, duplicate, ignored, failed, refused, handshake, dead, replayed, dropped, forgotten]}
+        code: {type: string}
+        cause: {type: string}
+        id: {type: string, description: "The sender's, or what stands in for it."}
+        event: {type: string}
+        unverified: {type: boolean, description: "The signature was not found good, so `id` and `event` are only claims."}
+        real_looking: {type: boolean, description: "It is unverified, but had a well-formed signature."}
+        delivery: {type: string, description: The ULID of a stored delivery.}
+        kept: {type: string, description: The ULID of a refused request that is kept.}
+        attempt: {type: integer}
+        client_ip: {type: string}
+        status: {type: integer, description: What the sender was told.}
+        app_status: {type: integer}
+        app_seconds: {type: number}
+        slot: {type: string}
+        size: {type: integer, description: The body's bytes.}
+        instance: {type: string, description: The host and the process id.}
+        observed: {type: boolean}
+        test: {type: boolean}
+        unlisted: {type: integer, description: Makes this a count of so many requests of a flood.}
+    RefusalTotal:
+      type: object
+      required: [endpoint, code, count, latest]
+      properties:
+        endpoint: {type: string}
+        code: {type: string}
+        count: {type: integer}
+        latest: {type: string, format: date-time, description: The minute of the last.}
     Refusals:
       type: object
-      required: [refusals]
+      required: [refusals, totals]
       properties:
+        totals: {type: array, items: {$ref: "#/components/schemas/RefusalTotal"}, description: "Those of the last 24 hours, whatever the limit."}
         refusals: {type: array, items: {$ref: "#/components/schemas/Refusal"}}
     Refusal:
       type: object
@@ -573,6 +680,9 @@ components:
         sender_id: {type: string}
         event: {type: string}
         observed: {type: boolean, description: Observe mode let the request through.}
+        kept: {type: string, description: The ULID under which the request is kept.}
+        unverified: {type: boolean, description: "`sender_id` and `event` are only claims."}
+        unlisted: {type: integer, description: Makes this a count of so many requests of a flood.}
     Activity:
       type: object
       required: [requests]
@@ -595,6 +705,8 @@ components:
         delivery: {type: string, description: The ULID of one that was queued.}
         observed: {type: boolean}
         test: {type: boolean, description: Set for a test delivery.}
+        unverified: {type: boolean, description: "`sender_id` and `event` are only claims."}
+        unlisted: {type: integer, description: Makes this a count of so many requests of a flood.}
     Traffic:
       type: object
       required: [endpoints]
@@ -631,8 +743,9 @@ components:
         event: {type: string, default: hookwall.test}
     TestResult:
       type: object
-      required: [endpoint, outcome, status]
+      required: [endpoint, outcome, status, unproven]
       properties:
+        unproven: {type: string, description: What even a delivered test does not show.}
         endpoint: {type: string}
         outcome: {type: string}
         status: {type: integer}
@@ -662,7 +775,7 @@ components:
       required: [endpoint, id]
       properties:
         endpoint: {type: string}
-        id: {type: string, description: The sender's id.}
+        id: {type: string, description: "The sender's id, or a stored delivery's ULID."}
     Forgotten:
       type: object
       required: [endpoint, id, receipts]
@@ -687,13 +800,14 @@ components:
       properties:
         deliveries: {type: array, items: {$ref: "#/components/schemas/Delivery"}}
         next: {type: string}
+        unsearched: {type: integer, description: "Bodies that `contains` could not be looked for in, because they are damaged or their key is missing."}
     Delivery:
       type: object
       required: [id, endpoint, state, accepted, size, attempts]
       properties:
         id: {type: string}
         endpoint: {type: string}
-        state: {type: string, enum: [pending, delivered, dead]}
+        state: {type: string, enum: [pending, delivered, dead, failed], description: "`failed` is a kept inline delivery that the application did not take."}
         sender_id: {type: string}
         event: {type: string}
         accepted: {type: string, format: date-time}
@@ -718,6 +832,8 @@ components:
       type: object
       required: [history]
       properties:
+        running: {type: boolean, description: An attempt is under way.}
+        paused: {type: boolean, description: "It is pending, and its queue is paused."}
         unreadable: {type: string, description: "Why `request` is left out: it is damaged, or its encryption key is missing."}
         request: {$ref: "#/components/schemas/StoredRequest"}
         history: {type: array, items: {$ref: "#/components/schemas/Attempt"}}
@@ -739,12 +855,13 @@ components:
       type: object
       properties:
         endpoint: {type: string}
-        state: {type: string, enum: [pending, delivered, dead, undelivered]}
+        state: {type: string, enum: [pending, delivered, dead, failed, undelivered]}
         event: {type: string}
         sender_id: {type: string}
         since: {type: string, format: date-time}
         until: {type: string, format: date-time, description: Exclusive.}
         ids: {type: array, items: {type: string}, minItems: 1, maxItems: 1000}
+        dry_run: {type: boolean, description: "Changes nothing, and answers as the real request would."}
         all: {type: boolean, description: Needed if nothing else narrows the selection.}
         after: {type: string}
     ReplayRequest:
@@ -755,14 +872,44 @@ components:
         url: {type: string, description: A path or URL of this server. One that does not lead to the endpoint is refused.}
     Batch:
       type: object
-      required: [changed]
+      required: [changed, matched]
       properties:
         changed: {type: integer}
+        matched: {type: integer, description: "Those that were changed, or that a dry run would have changed."}
+        running: {type: integer, description: "Those of them with an attempt under way, which runs to its end."}
+        paused: {type: integer, description: Those of a replay that a pause holds back.}
+        paused_endpoints: {type: array, items: {type: string}, description: The endpoints to resume for those.}
         stranded: {type: integer, description: Not replayed because their endpoint is not configured.}
         damaged: {type: integer, description: Not replayed because their stored request is damaged.}
+        resent: {type: integer, description: "Failed inline deliveries not replayed because another copy was delivered, or is on its way."}
         unmatched: {type: array, items: {type: string}, description: The ids that are gone or that the filter leaves out.}
         reached: {type: string, format: date-time, description: When the last delivery of this batch was accepted.}
         next: {type: string}
+    RetryRequest:
+      type: object
+      properties:
+        endpoint: {type: string, description: "An endpoint, or a directive for all that it manages."}
+        since: {type: string, format: date-time}
+        id: {type: string, description: "One kept request's ULID, which is `kept` in its record."}
+        after: {type: string}
+    Retried:
+      type: object
+      required: [queued, duplicates, ignored, refused]
+      properties:
+        queued: {type: integer}
+        duplicates: {type: integer, description: "Passed, but the application has them already."}
+        ignored: {type: integer, description: "Passed, but are handshakes or of a type that `events` leaves out."}
+        refused: {type: array, items: {$ref: "#/components/schemas/StillRefused"}, description: These stay kept.}
+        delivery: {type: string, description: "With `id`, the ULID of the delivery that the request has become."}
+        next: {type: string}
+    StillRefused:
+      type: object
+      required: [endpoint, code, count, cause]
+      properties:
+        endpoint: {type: string}
+        code: {type: string, description: "A problem's code, or `unreadable`."}
+        count: {type: integer}
+        cause: {type: string, description: That of the latest.}
     Purged:
       type: object
       required: [id, deliveries]
@@ -798,11 +945,15 @@ components:
     Endpoint:
       allOf: [{$ref: "#/components/schemas/Limits"}]
       type: object
-      required: [id, state, handler, scheme, keys, created, updated]
+      required: [id, state, condition, handler, scheme, keys, created, updated]
       properties:
         id: {type: string}
         url: {type: string, description: A credential. Only a path if there is no url_base.}
-        secret: {type: string, description: Only in the answer that generated it.}
+        secret: {type: string, description: "Only in the answer that generated it, and for a day in that to a repeat."}
+        condition: {type: string, enum: [enabled, disabled, deleted, unavailable, secret_pending, paused], description: "The state, unless something holds up an enabled endpoint."}
+        paused: {type: boolean}
+        secret_to_paste: {type: string, description: Names the secret of a sender that takes no generated one.}
+        repeated: {type: boolean, description: An earlier request with this idempotency key has made the change.}
         state: {type: string, enum: [enabled, disabled, deleted]}
         handler: {type: string}
         scheme: {type: string}
@@ -813,7 +964,7 @@ components:
         created: {type: string, format: date-time}
         updated: {type: string, format: date-time}
         deleted: {type: string, format: date-time}
-        awaits_secret: {type: boolean, description: The secret is pending. Lists leave this out.}
+        awaits_secret: {type: boolean, description: The secret is pending.}
         problem: {type: string, description: Why the endpoint answers 503.}
     Slot:
       type: object
@@ -847,9 +998,19 @@ components:
         owner: {type: string, maxLength: 255, description: Sent to the application as Hookwall-Owner.}
         settings: {type: object, additionalProperties: {type: array, items: {type: string}}, description: "A preset's own, such as verify_token. Placeholders are not expanded."}
         unset: {type: array, items: {type: string}, description: "Any of rate_limit, max_body, content_types, tolerance, settings, previous_secret and previous_key."}
+    Repeatable:
+      type: object
+      properties:
+        idempotency_key: {type: string, maxLength: 255, description: "Or the header `Idempotency-Key`. A repeat gets the first result and changes nothing; else `already_done` or `idempotency_key_reused`."}
+    Creation:
+      allOf: [{$ref: "#/components/schemas/EndpointChange"}, {$ref: "#/components/schemas/Repeatable"}]
+    EndOverlapRequest:
+      type: object
+      properties:
+        what: {type: string, enum: [secret, key], description: Needed only if both have an overlap.}
     Rotation:
-      description: The new secret or URL key is generated unless given.
-      allOf: [{$ref: "#/components/schemas/Credentials"}]
+      description: "The new URL key is generated unless given, and so is the secret if the sender takes any."
+      allOf: [{$ref: "#/components/schemas/Credentials"}, {$ref: "#/components/schemas/Repeatable"}]
       type: object
       properties:
         what: {type: string, enum: [secret, key], description: "By default the secret, unless `key` is given."}

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -9,6 +10,7 @@ import (
 	"github.com/oklog/ulid/v2"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -22,6 +24,8 @@ var (
 // A DeliveriesQuery asks for one page, by default newest first.
 type DeliveriesQuery struct {
 	Filter
+	// Contains picks those whose body holds this text. A page of such a search may be short, or empty, and still have a Next.
+	Contains    string `json:"contains,omitempty"`
 	OldestFirst bool   `json:"oldest_first,omitempty"`
 	Limit       int    `json:"limit,omitempty"`
 	After       string `json:"after,omitempty"`
@@ -31,9 +35,11 @@ type DeliveriesQuery struct {
 type Deliveries struct {
 	Deliveries []Delivery `json:"deliveries"`
 	Next       string     `json:"next,omitempty"`
+	// Unsearched counts the bodies that Contains could not be looked for in: they are damaged, or their key is missing.
+	Unsearched int `json:"unsearched,omitempty"`
 }
 
-// A Delivery is a queued request's state.
+// A Delivery is the state of a queued request, or of a kept inline one.
 type Delivery struct {
 	ID       string    `json:"id"`
 	Endpoint string    `json:"endpoint"`
@@ -71,6 +77,9 @@ type DeliveryQuery struct {
 // A DeliveryDetail is a delivery with its request, and its latest attempts in order.
 type DeliveryDetail struct {
 	Delivery
+	// Running is set while an attempt is under way, and Paused while a pending delivery's queue is paused.
+	Running bool `json:"running,omitempty"`
+	Paused  bool `json:"paused,omitempty"`
 	// Unreadable says why Request is missing: it is damaged, or its encryption key is not at hand.
 	Unreadable string    `json:"unreadable,omitempty"`
 	Request    Request   `json:"request,omitzero"`
@@ -107,7 +116,11 @@ func (s *Server) listDeliveries(ctx context.Context, query DeliveriesQuery) (Del
 			return page, badCursor()
 		}
 	}
-	found, err := s.Gateway.Store.List(ctx, filter, limit+1)
+	s.Gateway.Keeper.FlushBodies(ctx)
+	if query.Contains != "" {
+		return s.searchBodies(ctx, filter, query.Contains, limit)
+	}
+	found, err := s.listJobs(ctx, filter, limit+1)
 	if len(found) > limit {
 		found, page.Next = found[:limit], found[limit-1].ID.Message.String()
 	}
@@ -124,6 +137,7 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 	if err != nil {
 		return DeliveryDetail{}, err
 	}
+	s.Gateway.Keeper.FlushBodies(ctx)
 	d, stored, err := s.Gateway.Workers.Get(ctx, id)
 	if errors.Is(err, store.ErrNoJob) {
 		return DeliveryDetail{}, notFound("id", "there is no delivery %s: it may have been dropped, or have expired", id.Message)
@@ -135,11 +149,17 @@ func (s *Server) getDelivery(ctx context.Context, query DeliveryQuery) (Delivery
 		detail.History = append(detail.History, describeAttempt(a))
 	}
 	if err != nil {
-		detail.Unreadable = err.Error()
+		detail.Unreadable = plain.Error(err)
 	} else {
 		detail.Request = describeRequest(stored, d.URL, query.Reveal)
 	}
-	return detail, nil
+	if d.State != store.Pending {
+		return detail, nil
+	}
+	running, runningErr := s.Gateway.Store.Running(ctx, []store.JobID{id})
+	paused, err := s.Gateway.Store.Paused(ctx, []store.Queue{d.Queue()})
+	detail.Running, detail.Paused = len(running) > 0, len(paused) > 0
+	return detail, cmp.Or(runningErr, err)
 }
 
 func describeRequest(stored *message.Message, replayURL string, reveal bool) Request {
@@ -176,5 +196,5 @@ func describe(d *store.Job) Delivery {
 }
 
 func describeAttempt(a store.Attempt) Attempt {
-	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: a.Error}
+	return Attempt{Number: a.Number, At: a.At.UTC(), Seconds: a.Took.Seconds(), Status: a.Status, Reply: a.Reply, Error: plain.Text(a.Error)}
 }

@@ -20,12 +20,15 @@ const Prefix = "/hookwall/"
 var routes = []route{
 	GetStatus.servedBy((*Server).status),
 	ListRefusals.servedBy((*Server).refusals),
+	RetryRefusals.servedBy((*Server).retryRefusals),
+	ListHistory.servedBy((*Server).listHistory),
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
 	SendTest.servedBy((*Server).sendTest),
 	Check.servedBy((*Server).check),
 	ListHandlers.servedBy((*Server).listHandlers),
 	Acknowledge.servedBy((*Server).acknowledge),
+	TestNotify.servedBy((*Server).testNotify),
 	Forget.servedBy((*Server).forget),
 	Pause.servedBy((*Server).pause),
 	Resume.servedBy((*Server).resume),
@@ -35,16 +38,17 @@ var routes = []route{
 	Drop.servedBy((*Server).drop),
 	RekeyRecords.servedBy((*Server).rekeyRecords),
 	backupRoute,
-	CreateEndpoint.servedBy(managed((*endpoints.Manager).Create)),
-	ListEndpoints.servedBy(managed(listEndpoints)),
-	GetEndpoint.servedBy(managed(getEndpoint)),
-	UpdateEndpoint.servedBy(managed(updateEndpoint)),
+	CreateEndpoint.servedBy(viewed((*endpoints.Manager).Create)),
+	ListEndpoints.servedBy((*Server).listEndpoints),
+	GetEndpoint.servedBy(viewed(getEndpoint)),
+	UpdateEndpoint.servedBy(viewed(updateEndpoint)),
 	DeleteEndpoint.servedBy(setState((*endpoints.Manager).SetDeleted, true)),
 	RestoreEndpoint.servedBy(setState((*endpoints.Manager).SetDeleted, false)),
 	PurgeEndpoint.servedBy((*Server).purge),
 	DisableEndpoint.servedBy(setState((*endpoints.Manager).SetDisabled, true)),
 	EnableEndpoint.servedBy(setState((*endpoints.Manager).SetDisabled, false)),
-	RotateEndpoint.servedBy(managed(rotateEndpoint)),
+	RotateEndpoint.servedBy(viewed(rotateEndpoint)),
+	EndOverlap.servedBy(viewed(endOverlap)),
 	ListOffers.servedBy((*Server).listOffers),
 	Rekey.servedBy(managed(rekey)),
 }
@@ -52,7 +56,6 @@ var routes = []route{
 // A Server is a running Hookwall, as the API sees it.
 type Server struct {
 	Gateway *gateway.Running
-	Surveys *SurveyCache
 }
 
 // A Source finds the server for one request, with a hold on its gateway that the handler releases.

@@ -13,6 +13,7 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -47,8 +48,8 @@ func Command(host Host) caddycmd.Command {
 			root.SetFlagErrorFunc(exitCode)
 			root.AddCommand(
 				host.schemesCommand(), host.keygenCommand(), host.signCommand(), host.sendCommand(), host.verifyCommand(),
-				checkCommand(), statusCommand(), acknowledgeCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
-				pauseCommand(), resumeCommand(), backupCommand(), host.repairCommand(), host.migrateCommand(),
+				checkCommand(), statusCommand(), acknowledgeCommand(), notifyCommand(), refusalsCommand(), forgetCommand(), deliveriesCommand(),
+				historyCommand(), pauseCommand(), resumeCommand(), backupCommand(), host.repairCommand(), host.migrateCommand(),
 				endpointsCommand(), rekeyCommand(), consoleCommand(),
 			)
 			setExitCodes(root)
@@ -81,7 +82,7 @@ func exitCode(cmd *cobra.Command, err error) error {
 		cmd.PrintErrln(err)
 		return err
 	}
-	cmd.PrintErrln("Error:", err)
+	cmd.PrintErrln("Error:", plain.Error(err))
 	// Caddy exits with 1 for any error but the one that its wrapper makes.
 	return caddycmd.WrapCommandFuncForCobra(func(caddycmd.Flags) (int, error) { return exitError, nil })(cmd, nil)
 }

@@ -19,6 +19,9 @@ import (
 // ErrNoEndpoint means that no endpoint of the configuration or the store has a name.
 var ErrNoEndpoint = endpoints.ErrNotFound
 
+// unknownDirective stands for that of a managed endpoint whose handler has left the configuration.
+const unknownDirective = "managed"
+
 // A Catalog finds any endpoint: a static one, which a hookwall directive defines,
 // or a managed one, which is a record in the store. Whoever asks it need not know which.
 type Catalog struct {
@@ -87,7 +90,7 @@ func (c *Catalog) Label(ctx context.Context, name string) string {
 	if entry, err := c.runtime.registry.ByID(ctx, name); err == nil && c.handlers[entry.Handler] != nil {
 		return c.handlers[entry.Handler][0].Name
 	}
-	return "managed"
+	return unknownDirective
 }
 
 // HowToRestore tells the operator how to get the deliveries of an endpoint that has left the configuration moving.
@@ -134,24 +137,20 @@ func (c *Catalog) Describe(ctx context.Context, name string) (Description, error
 		for _, r := range e.routes {
 			d.Schemes, d.AwaitsSecret = appendNew(d.Schemes, r.Scheme), d.AwaitsSecret || r.Checks.Pending
 		}
-		d.Slots = e.staticSlots()
+		d.Slots = e.staticSlots(c.runtime)
 		return d, nil
 	}
 	v, err := c.Manager().Get(ctx, name)
 	d.Schemes, d.AwaitsSecret = []string{e.entry.Scheme}, v.AwaitsSecret
-	for _, slot := range v.Secrets {
-		if !v.AwaitsSecret || slot.Name != endpoints.Current {
-			d.Slots = append(d.Slots, observe.Slot{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})
-		}
-	}
+	d.Slots = managedSlots(&v)
 	return d, err
 }
 
-// staticSlots describes the keys that the configuration gives an endpoint.
-func (e *Endpoint) staticSlots() (slots []observe.Slot) {
-	for _, r := range e.routes {
-		for _, key := range r.Checks.Keys {
-			slots = appendNew(slots, observe.Slot{Name: key.Slot, Until: key.Until.UTC(), LastUsed: Metrics.LastUse(e.Name, key.Slot)})
+// managedSlots describes a managed endpoint's secrets, but for one that is pending.
+func managedSlots(v *endpoints.View) (slots []observe.Slot) {
+	for _, slot := range v.Secrets {
+		if !v.AwaitsSecret || slot.Name != endpoints.Current {
+			slots = append(slots, observe.Slot{Name: slot.Name, Until: slot.Until, LastUsed: slot.LastUsed})
 		}
 	}
 	return slots

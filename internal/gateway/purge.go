@@ -20,6 +20,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 		return 0, ErrNoEndpoint
 	}
 	err = r.registry.Purge(ctx, id, func() error {
+		r.Keeper.Flush(ctx)
 		queue := store.Queue{Endpoint: id}
 		// The pause keeps the workers from delivering what is about to go.
 		if err := r.Store.SetPaused(ctx, queue, true); err != nil {
@@ -28,7 +29,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 		if jobs, err = r.dropAll(ctx, id); err != nil {
 			return err
 		}
-		return errors.Join(r.Store.SetPaused(ctx, queue, false), r.forgetLocally(id))
+		return errors.Join(r.Store.SetPaused(ctx, queue, false), r.forgetLocally(ctx, id))
 	})
 	if errors.Is(err, endpoints.ErrNotFound) && jobs > 0 {
 		return jobs, nil
@@ -37,7 +38,7 @@ func (r *Running) Purge(ctx context.Context, id string) (jobs int, err error) {
 }
 
 func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err error) {
-	for filter := (store.Filter{Endpoint: endpoint}); ; {
+	for filter := (store.Filter{Endpoint: endpoint, Scope: store.Everything}); ; {
 		jobs, err := r.Store.List(ctx, filter, purgedAtOnce)
 		if err != nil || len(jobs) == 0 {
 			return count, err
@@ -47,17 +48,21 @@ func (r *runtime) dropAll(ctx context.Context, endpoint string) (count int, err 
 			ids[i] = jobs[i].ID
 		}
 		dropped, err := r.Workers.Drop(ctx, ids, filter)
-		if count += len(dropped); err != nil {
+		for _, job := range dropped {
+			if store.OnlyDeliveries.Holds(job.ID) {
+				count++
+			}
+		}
+		if err != nil {
 			return count, err
 		}
 		filter.After = ids[len(ids)-1]
 	}
 }
 
-// forgetLocally erases what this instance keeps of an endpoint outside the store.
-func (r *runtime) forgetLocally(id string) error {
-	r.Activity.Forget(id)
-	return r.offered.forget(id)
+// forgetLocally erases what this instance keeps of an endpoint outside the store, and the history and the pulse, to which it may just have added.
+func (r *runtime) forgetLocally(ctx context.Context, id string) error {
+	return errors.Join(r.History.Erase(ctx, id), r.Pulses.Forget(ctx, id), r.offered.forget(id))
 }
 
 // endpointChanged serves store.Watcher. If another instance has purged the endpoint, this one erases its own part.
@@ -70,8 +75,8 @@ func (r *runtime) endpointChanged(id string) {
 		if found, err := r.Store.FindEndpoints(context.Background(), store.EndpointQuery{ID: id}); err != nil || len(found) > 0 {
 			return
 		}
-		if err := r.forgetLocally(id); err != nil {
-			storeLogger().Error("the secrets that were offered to a purged endpoint could not be removed", zap.String("endpoint", id), zap.Error(err))
+		if err := r.forgetLocally(context.Background(), id); err != nil {
+			storeLogger().Error("a purged endpoint's offered secrets or last records could not be removed: purge it again", zap.String("endpoint", id), zap.Error(err))
 		}
 	}()
 }

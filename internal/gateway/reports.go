@@ -2,11 +2,11 @@ package gateway
 
 import (
 	"context"
-	"os"
 
 	"github.com/caddyserver/caddy/v2"
 	"go.uber.org/zap"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -61,11 +61,14 @@ func workerReports(r *runtime) queue.Reports {
 	return queue.Reports{
 		Attempted: func(job *store.Job) {
 			current := r.current.Load()
-			current.gateway.observer(current).Attempt(current.Catalog.Label(context.Background(), job.Endpoint), job)
+			current.gateway.observer(current).Attempt(current.Catalog.Subject(context.Background(), job.Endpoint), job)
+			r.Pulses.Attempt(job)
 			if job.State == store.Dead {
 				r.watcher.Nudge()
 			}
 		},
+		Replayed: func(ctx context.Context, jobs []store.Job) { r.recordActions(ctx, history.Replayed, jobs) },
+		Dropped:  func(ctx context.Context, jobs []store.Job) { r.recordActions(ctx, history.Dropped, jobs) },
 		Stranded: func(c store.Counts) {
 			log().Warn("an endpoint that is not in the configuration has undelivered deliveries, which are kept: "+
 				r.current.Load().Catalog.HowToRestore(c.Queue.Endpoint),
@@ -76,21 +79,4 @@ func workerReports(r *runtime) queue.Reports {
 		},
 		StoreFailed: func(err error) { log().Error("the queue's workers are waiting for the store", zap.Error(err)) },
 	}
-}
-
-// notify posts incidents until ctx ends.
-func (g *Gateway) notify(ctx context.Context, watcher *notify.Watcher) {
-	host, _ := os.Hostname() // a message can do without
-	watcher.Run(ctx, notify.Watch{
-		To: g.config.Notify, Host: host, Survey: g.Survey,
-		Failed: func(kind, endpoint string, last bool, err error) {
-			Metrics.NotifyFailed()
-			fields := []zap.Field{zap.String("type", kind), zap.String("endpoint", endpoint), zap.Error(err)}
-			if last {
-				g.config.Logger.Error("gave up on a notification: check the notify URL, then run `caddy reload --force`", fields...)
-			} else {
-				g.config.Logger.Warn("a notification failed, and will be repeated", fields...)
-			}
-		},
-	})
 }

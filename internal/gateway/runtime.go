@@ -12,6 +12,8 @@ import (
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
+	"github.com/caddyhookwall/caddy-hookwall/internal/keep"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/queue"
@@ -28,10 +30,10 @@ var runtimes = caddy.NewUsagePool()
 
 // A runtime is an open store, with all that outlives a configuration.
 type runtime struct {
-	Store    *sealed.Store
-	Workers  *queue.Workers
-	Activity observe.Activity
-	History  *history.Log
+	Store   *sealed.Store
+	Workers *queue.Workers
+	Keeper  *keep.Keeper
+	History *history.Log
 
 	key      string
 	state    *pipeline.State
@@ -40,6 +42,11 @@ type runtime struct {
 	events   *observe.Bus
 	offered  OfferedSecrets
 	watcher  *notify.Watcher
+	// Pulses and sightings are what the incidents remember. Tracking counts the goroutines that save and announce them.
+	Pulses       *incident.Tracker
+	sightings    incident.Sightings
+	tracking     sync.WaitGroup
+	stopTracking func()
 	// started are the configurations that have started and not stopped. current is the last of them, or the last there was.
 	starting sync.Mutex
 	started  []*Running
@@ -67,12 +74,15 @@ func openRuntime(place engine.Place, keys seal.Keys) (_ *runtime, err error) {
 		return nil, err
 	}
 	r.Store = sealed.New(opened, keys)
+	r.History = openHistory(opened)
 	r.state = pipeline.NewState(r.Store, r.bodies)
 	r.registry = endpoints.NewRegistry(r.Store, time.Now)
 	r.events, r.offered = observe.NewBus(Metrics), OfferedSecrets(place.Directory)
-	r.Workers = queue.New(queue.Config{Store: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
+	r.trackIncidents(place.Shared())
+	r.Workers = queue.New(queue.Config{Store: r.Store, Receipts: r.Store, Reports: workerReports(r), CanOpen: r.Store.CanOpen, Admit: func(ctx context.Context, size int64) (*spool.Body, error) {
 		return r.current.Load().Admit(ctx, size)
 	}})
+	r.Keeper = newKeeper(r)
 	r.Store.Watch(store.Watcher{Ready: r.Workers.Ready, EndpointChanged: r.endpointChanged})
 	if len(keys) > 0 {
 		r.Workers.Unpark()
@@ -97,6 +107,7 @@ func (r *runtime) setStarted(config *Running, started bool) {
 		if r.Store.UseKeys(latest.gateway.config.Keys) {
 			r.Workers.Unpark()
 		}
+		r.History.Use(latest.gateway.config.History)
 		r.Workers.Use(latest.destination)
 		r.events.Use(latest.gateway.events)
 	}
@@ -115,9 +126,12 @@ func (r *runtime) Destruct() error {
 	defer r.closing.Unlock()
 	defer atExit.open.Delete(r)
 	r.closed = true
+	r.flushKept()
 	r.Workers.Close()
+	r.saveIncidents()
 	r.registry.Close()
 	r.events.Close()
+	logLostHistory(r.History.Close())
 	return r.Store.Close()
 }
 
@@ -128,7 +142,10 @@ func (r *runtime) flush() error {
 	if r.closed {
 		return nil
 	}
+	r.flushKept()
 	r.Workers.Close()
+	r.saveIncidents()
+	defer func() { logLostHistory(r.History.Flush()) }()
 	return r.Store.Flush()
 }
 

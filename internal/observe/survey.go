@@ -7,7 +7,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
-// A Survey is the state of the store, the queues and the keys at one moment. The gauges and notify read it.
+// A Survey is the state of the store, the queues and the keys at one moment. The gauges read it.
 type Survey struct {
 	Now     time.Time
 	StoreUp bool
@@ -17,17 +17,22 @@ type Survey struct {
 	Losses []store.Loss
 	// Queues are by endpoint label, and nil if the store cannot be read.
 	Queues map[string][]store.Counts
-	// Slots are the keys in the configuration, by endpoint label. A name
-	// repeats if handlers that share an endpoint give it different expiries.
+	// Slots are the keys in the configuration, or those that managed endpoints have used, by endpoint label.
+	// A name repeats if handlers that share an endpoint give it different expiries.
 	Slots map[string][]Slot
+	// Incidents counts those that are open.
+	Incidents map[IncidentGroup]int
 }
+
+// An IncidentGroup is a type of incident under an endpoint label, which is empty for the store's.
+type IncidentGroup struct{ Type, Label string }
 
 // A Slot describes a secret or public key, and never holds it. The JSON is the API's.
 type Slot struct {
 	Name    string    `json:"name"`
 	Until   time.Time `json:"until,omitzero"`
 	Expired bool      `json:"expired,omitempty"`
-	// LastUsed is when it last matched, unless that was before Caddy started.
+	// LastUsed is when it last matched, on any instance.
 	LastUsed time.Time `json:"last_used,omitzero"`
 }
 

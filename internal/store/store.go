@@ -19,10 +19,14 @@ type Store interface {
 	dedupe.Store
 	Queues
 	Endpoints
+	Memos
 
 	// Forget ends the id and the body guard of each receipt with this id, and
 	// what the notes under the id are for. It returns how many receipts that changed.
 	Forget(ctx context.Context, id dedupe.Key) (receipts int, err error)
+
+	// History returns where the history is kept.
+	History() History
 
 	// Watch has the store report the changes that no call of this process made. It is called once.
 	Watch(Watcher)
