@@ -38,6 +38,10 @@ type HistoryQuery struct {
 	// Outcome is one of HistoryOutcomes, or several with commas between them.
 	Outcome string `json:"outcome,omitempty"`
 	Code    string `json:"code,omitempty"`
+	// Search is a part of the id, event, outcome, code, delivery or address, as in an ActivityQuery.
+	Search string `json:"search,omitempty"`
+	// Verified leaves out the unverified requests.
+	Verified bool `json:"verified,omitempty"`
 	// Until is exclusive.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -61,7 +65,7 @@ type History struct {
 func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page History, err error) {
 	filter := history.Filter{
 		Endpoint: query.Endpoint, Owner: strings.TrimSpace(query.Owner), ID: pastedID(query.ID), Event: strings.TrimSpace(query.Event),
-		Code: codeOf(query.Code), Since: query.Since, Until: query.Until,
+		Code: codeOf(query.Code), Since: query.Since, Until: query.Until, Part: pastedID(query.Search), Verified: query.Verified,
 	}
 	if filter.Outcomes, err = outcomesOf(query.Outcome, HistoryOutcomes); err != nil {
 		return page, err

@@ -10,7 +10,6 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
-	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
@@ -75,10 +74,10 @@ func (c *console) endpoints(r *http.Request) (p endpointsPage, err error) {
 type endpointPage struct {
 	card
 	// Record is nil unless the endpoint is a managed one.
-	Record  *endpoints.View
-	Store   admin.StoreStatus
-	Now     time.Time
-	Records []history.Record
+	Record *endpoints.View
+	Store  admin.StoreStatus
+	Now    time.Time
+	admin.History
 }
 
 // Trouble returns what is wrong with a managed endpoint, unless an incident says it too.
@@ -95,11 +94,7 @@ func (c *console) endpoint(r *http.Request) (p endpointPage, err error) {
 	if err != nil {
 		return p, err
 	}
-	traffic, err := admin.GetTraffic.Call(ctx, c.client, struct{}{})
-	if err != nil {
-		return p, err
-	}
-	p.card, p.Store, p.Now = c.card(r, status.Endpoints[0], traffic, status), status.Store, status.Now
+	p.card, p.Store, p.Now = c.card(r, status.Endpoints[0], c.traffic(ctx), status), status.Store, status.Now
 	p.Incidents = status.Incidents // the store's too
 	if endpoints.IsID(p.Name) {
 		// Deliveries can outlive their endpoint.
@@ -109,9 +104,10 @@ func (c *console) endpoint(r *http.Request) (p endpointPage, err error) {
 			return p, err
 		}
 	}
-	recent, err := admin.ListHistory.Call(ctx, c.client, admin.HistoryQuery{Endpoint: p.Name, Limit: latestRequests})
-	p.Records = recent.Records
-	return p, err
+	if p.History, err = admin.ListHistory.Call(ctx, c.client, admin.HistoryQuery{Endpoint: p.Name, Limit: latestRequests}); err != nil {
+		p.Incomplete = err.Error()
+	}
+	return p, nil
 }
 
 type creationPage struct {

@@ -22,7 +22,7 @@ type card struct {
 	admin.EndpointStatus
 	Link    string
 	Managed bool
-	// Chart is nil for a managed endpoint, which is counted with its directive.
+	// Chart is nil for a managed endpoint, which is counted with its directive, and if the traffic cannot be read.
 	Chart     *chart
 	Incidents []incident.Incident
 }
@@ -32,9 +32,10 @@ type overviewPage struct {
 	Cards []card
 	// More counts the cards that are left out.
 	More int
-	// Sum is the traffic of all endpoints, and Queue their deliveries.
-	Sum   observe.Step
-	Queue store.Counts
+	// Sum is the traffic of all endpoints, if that could be Counted, and Queue their deliveries.
+	Counted bool
+	Sum     observe.Step
+	Queue   store.Counts
 	// Since is the period as a list's filter.
 	Since string
 }
@@ -45,10 +46,7 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 	if p.Status, err = admin.GetStatus.Call(r.Context(), c.client, admin.StatusQuery{}); err != nil {
 		return p, err
 	}
-	traffic, err := admin.GetTraffic.Call(r.Context(), c.client, struct{}{})
-	if err != nil {
-		return p, err
-	}
+	traffic := c.traffic(r.Context())
 	directives, err := c.directives(r.Context())
 	if p.Managed != nil {
 		p.Queue = p.Managed.Queue
@@ -66,7 +64,9 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 		all.Link, all.Managed = c.link("/endpoints"), true
 		p.Cards = append(p.Cards, all)
 	}
-	p.addUp(traffic, wantsDay(r))
+	if p.Counted = traffic != nil; p.Counted {
+		p.addUp(traffic, wantsDay(r))
+	}
 	p.Since = chartOf(observe.Traffic{}, wantsDay(r)).Since
 	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(a.rank(), b.rank()) })
 	p.Cards, p.More = p.Cards[:min(len(p.Cards), maxCards)], max(0, len(p.Cards)-maxCards)
@@ -83,7 +83,7 @@ func (c card) rank() int {
 	return 2
 }
 
-func (p *overviewPage) addUp(traffic admin.Traffic, wholeDay bool) {
+func (p *overviewPage) addUp(traffic *admin.Traffic, wholeDay bool) {
 	for _, t := range traffic.Endpoints {
 		series := t.Hour
 		if wholeDay {
@@ -95,15 +95,25 @@ func (p *overviewPage) addUp(traffic admin.Traffic, wholeDay bool) {
 	}
 }
 
-func (c *console) card(r *http.Request, e admin.EndpointStatus, traffic admin.Traffic, status admin.Status) card {
+// traffic is nil if it cannot be read. The page goes on without it, since it is needed most when the store has failed.
+func (c *console) traffic(ctx context.Context) *admin.Traffic {
+	traffic, err := admin.GetTraffic.Call(ctx, c.client, struct{}{})
+	if err != nil {
+		return nil
+	}
+	return &traffic
+}
+
+func (c *console) card(r *http.Request, e admin.EndpointStatus, traffic *admin.Traffic, status admin.Status) card {
+	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Incidents: incidentsOf(status, e.Name)}
+	if traffic == nil || endpoints.IsID(e.Name) {
+		return made
+	}
 	own := observe.Traffic{Endpoint: e.Name}
 	if i := slices.IndexFunc(traffic.Endpoints, func(t observe.Traffic) bool { return t.Endpoint == e.Name }); i >= 0 {
 		own = traffic.Endpoints[i]
 	}
-	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Incidents: incidentsOf(status, e.Name)}
-	if !endpoints.IsID(e.Name) {
-		made.Chart = chartOf(own, wantsDay(r))
-	}
+	made.Chart = chartOf(own, wantsDay(r))
 	return made
 }
 

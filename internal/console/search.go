@@ -117,11 +117,12 @@ func (c *console) recordsOf(ctx context.Context, query admin.HistoryQuery) (all 
 	stopped := []string{string(message.Refused), string(message.Duplicate)}
 	rest := slices.DeleteFunc(slices.Clone(admin.HistoryOutcomes), func(outcome string) bool { return slices.Contains(stopped, outcome) })
 	for _, outcomes := range [][]string{nil, stopped, rest} {
-		query.Unverified, query.Outcome = new(outcomes == nil), strings.Join(outcomes, ",")
+		query.Verified, query.Outcome = outcomes != nil, strings.Join(outcomes, ",")
 		part, err := admin.ListHistory.Call(ctx, c.client, query)
 		if err != nil {
 			return all, err
 		}
+		part.Records = slices.DeleteFunc(part.Records, func(r history.Record) bool { return r.Unverified == query.Verified })
 		part.Records, part.Next = append(all.Records, part.Records...), cmp.Or(all.Next, part.Next)
 		all = part
 	}

@@ -18,6 +18,7 @@ type query struct {
 	conditions []condition
 	// since and until are in nanoseconds. until is exclusive.
 	since, until int64
+	verified     bool
 	// searched counts the records of the blocks that have been read.
 	searched int
 }
@@ -33,7 +34,7 @@ type condition struct {
 
 // newQuery leaves out what is older than horizon, since whole blocks expire.
 func newQuery(f Filter, horizon time.Time) *query {
-	q := &query{since: max(nanos(f.Since), nanos(horizon)), until: math.MaxInt64}
+	q := &query{since: max(nanos(f.Since), nanos(horizon)), until: math.MaxInt64, verified: f.Verified}
 	if !f.Until.IsZero() {
 		q.until = nanos(f.Until)
 	}
@@ -93,7 +94,7 @@ func (q *query) mayMatch(b *block) bool {
 // matches tests a record that is not in a block yet.
 func (q *query) matches(r *Record) bool {
 	at := r.At.UnixNano()
-	return at >= q.since && at < q.until && !slices.ContainsFunc(q.conditions, func(c condition) bool {
+	return at >= q.since && at < q.until && (!q.verified || !r.Unverified) && !slices.ContainsFunc(q.conditions, func(c condition) bool {
 		return !slices.ContainsFunc(c.columns, func(n int) bool { return c.matches(*columns[n].text(r)) })
 	})
 }
@@ -117,6 +118,10 @@ func (q *query) rows(r *reader) (rows []int, times []int64) {
 		if rows = slices.DeleteFunc(rows, func(row int) bool { return !holds[row] }); len(rows) == 0 {
 			return nil, nil
 		}
+	}
+	if q.verified {
+		flags := r.numbers(flagsColumn)
+		rows = slices.DeleteFunc(rows, func(row int) bool { return flags[row]&1 == 1 }) // the lowest bit is Unverified
 	}
 	times = r.numbers(atColumn)
 	return slices.DeleteFunc(rows, func(row int) bool { return times[row] < q.since || times[row] >= q.until }), times

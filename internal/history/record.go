@@ -83,8 +83,8 @@ type Filter struct {
 	// Until is exclusive.
 	Since, Until time.Time
 	Kind         Kind
-	// WithCode picks those that have any code.
-	WithCode bool
+	// WithCode picks those that have any code, and Verified leaves out the unverified requests.
+	WithCode, Verified bool
 	// Part is a part of the id, event, outcome, code, delivery or address, in any letter case.
 	// Beyond the latest 200,000 records, it must be the whole of one, and not of an address.
 	Part string
