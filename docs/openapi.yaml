@@ -5,7 +5,7 @@ info:
   license: {name: Apache 2.0, identifier: Apache-2.0}
   description: |
     The API behind `caddy hookwall`. Caddy's admin endpoint serves it without a token, and a `hookwall_api`
-    route with one.
+    route with one. A token that is read-only, or bound to an owner, gets 403 `forbidden` for what it may not do.
 
     A field that a route does not know is refused. Answers may gain fields. While an answer has `next`,
     repeat the request with that as `after`. Times are in UTC. Where a field takes an endpoint, give a
@@ -138,13 +138,23 @@ paths:
     post:
       operationId: acknowledge
       tags: [server]
-      summary: Clear the store's losses from the status
+      summary: Clear the store's losses from the status, or end an endpoint's incidents
       requestBody:
         content: {application/json: {schema: {$ref: "#/components/schemas/AcknowledgeRequest"}}}
       responses:
         "200":
           description: "Those that were cleared, oldest first."
           content: {application/json: {schema: {$ref: "#/components/schemas/Acknowledged"}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /hookwall/notify/test:
+    post:
+      operationId: testNotify
+      tags: [server]
+      summary: Post a test message to each notify URL
+      responses:
+        "200":
+          description: "How each receiver has answered, in the order of the configuration."
+          content: {application/json: {schema: {$ref: "#/components/schemas/NotifyTested"}}}
         default: {$ref: "#/components/responses/Problem"}
   /hookwall/forget:
     post:
@@ -510,7 +520,7 @@ components:
         encryption: {$ref: "#/components/schemas/Usage"}
         incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}, description: "What needs attention. For one endpoint, its own and the store's."}
         unlisted_incidents: {type: integer, description: "How many of the managed endpoints' incidents are left out."}
-        problems: {type: array, items: {type: string}, description: "The incidents' texts."}
+        problems: {type: array, items: {type: string}, description: "The incidents' texts, and then the sums of the managed endpoints' incidents."}
     Incident:
       type: object
       required: [type, text]
@@ -523,7 +533,7 @@ components:
         text: {type: string, description: "What is wrong, and how to mend it."}
         outcomes: {type: array, items: {type: string}, description: "With endpoint and since, the filter that finds its records in the history."}
         count: {type: integer, description: "How many requests, attempts or deliveries it has hit."}
-        last: {type: string, format: date-time, description: "When the latest of them was. Code and cause are that one's."}
+        last: {type: string, format: date-time, description: "When the latest of them was. For a silence, the last real delivery."}
         code: {type: string}
         cause: {type: string}
         pending: {type: integer}
@@ -554,12 +564,28 @@ components:
     AcknowledgeRequest:
       type: object
       properties:
+        endpoint: {type: string, description: "End this endpoint's refused, application_failing, limited and silence incidents, and clear no loss. A hookwall_managed's name stands for all of its endpoints."}
         up_to: {type: string, format: date-time, description: "The `at` of the last loss that was seen. Without it all are cleared."}
     Acknowledged:
       type: object
       required: [losses]
       properties:
         losses: {type: array, items: {$ref: "#/components/schemas/Loss"}}
+        incidents: {type: array, items: {$ref: "#/components/schemas/Incident"}, description: Those that were ended.}
+    NotifyTested:
+      type: object
+      required: [receivers]
+      properties:
+        receivers:
+          type: array
+          items:
+            type: object
+            required: [receiver, format]
+            properties:
+              receiver: {type: integer, description: "Its place in the configuration, from 1."}
+              format: {type: string}
+              status: {type: integer, description: Left out if there was no answer.}
+              error: {type: string, description: Set unless the message was taken.}
     EndpointStatus:
       type: object
       required: [name, configured, queued, queue]

@@ -83,7 +83,7 @@ func TestMetricsCountOutcomesAndSurviveReloads(t *testing.T) {
 	if used < float64(began.Unix()) || float64(slots[0].LastUsed.Unix()) != used || !slots[1].LastUsed.IsZero() {
 		t.Errorf("the metric has the last use at %f, and status has %v", used, slots)
 	}
-	s.operate("status").want(t, 0, "current (used ", "s ago), old (until "+until.UTC().Format(time.RFC3339)+")")
+	s.operate("status").want(t, 1, "slot old of hook expires", "current (used ", "s ago), old (until "+until.UTC().Format(time.RFC3339)+")")
 
 	working := s.config
 	must(t, s.reload(working))
@@ -175,7 +175,7 @@ func TestAlertRulesAndTheManualNameTheMetricsThatExist(t *testing.T) {
 // A notice is a message to the notify URL.
 type notice struct {
 	Type, Text string
-	Data       struct{ Endpoint, Slot string }
+	Data       struct{ Endpoint, Slot, Incident, Owner string }
 }
 
 func TestNotifyTellsOfEachIncidentOnce(t *testing.T) {
@@ -199,7 +199,7 @@ func TestNotifyTellsOfEachIncidentOnce(t *testing.T) {
 	}
 	s.enqueue(t, stripeEvent("/hook", "evt_1"))
 	m := nth(1)
-	wantPhrases(t, m.Type+" "+m.Data.Endpoint+" "+m.Text, "hookwall.dead_letter hook Hookwall on ", "hook has 1 dead letter.")
+	wantPhrases(t, m.Type+" "+m.Data.Endpoint+" "+m.Text, "hookwall.dead_letter hook Hookwall on ", "hook has 1 dead letter:")
 
 	// A repeat about the dead letters would be posted before the news of the secret.
 	s.enqueue(t, stripeEvent("/hook", "evt_2"))

@@ -64,6 +64,9 @@ type EndpointStatus struct {
 
 // status answers even if the store has failed, which is when it is needed most.
 func (s *Server) status(ctx context.Context, query StatusQuery) (status Status, err error) {
+	if err := s.mayReveal(query.Reveal); err != nil {
+		return status, err
+	}
 	var names []string
 	if query.Endpoint != "" {
 		if query.Endpoint, err = s.findEndpoint(ctx, "endpoint", query.Endpoint); err != nil {

@@ -11,11 +11,13 @@ import (
 
 	"github.com/dgraph-io/ristretto/v2"
 
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 const (
-	// maxCached bounds the cache. A built endpoint holds 3.5 KiB, and Go's collector doubles that, which makes about 110 MiB.
+	// maxCached bounds the cache at about 55 MiB, since a built endpoint holds 3.5 KiB.
+	// Under load, the room that Go's collector leaves for garbage makes that up to three times as much.
 	maxCached = 16 << 10
 	maxSlots  = 2
 	// saveUseEvery paces the writes that record which slots an overlap still needs.
@@ -42,6 +44,9 @@ type Entry struct {
 // Nothing is removed from it on a change: an entry counts only if it was read
 // after the last change to its endpoint, which no race with a slow reader can undo.
 type Registry struct {
+	// History, if it is set before the first request, shares the slots' last uses with other instances and later starts.
+	History *history.Log
+
 	store store.Endpoints
 	now   func() time.Time
 	cache *ristretto.Cache[string, *Entry] // by URL key and by id

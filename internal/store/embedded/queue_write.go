@@ -110,7 +110,9 @@ func (c *change) makeRoom(job *store.NewJob) error {
 		if oldest == nil {
 			oldest = c.jobIndex.firstKey(indexPrefix(failedIndex, job.Queue()))
 		}
-		if oldest == nil {
+		if oldest == nil && c.file.unrepaired != nil {
+			return nil // the counts include a row that is passed over
+		} else if oldest == nil {
 			return errDamaged
 		}
 		if err := c.expire(oldest); err != nil {
