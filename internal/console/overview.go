@@ -5,13 +5,11 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"time"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/admin"
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/gateway"
+	"github.com/caddyhookwall/caddy-hookwall/internal/incident"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
@@ -24,9 +22,9 @@ type card struct {
 	admin.EndpointStatus
 	Link    string
 	Managed bool
-	// Chart is nil for a managed endpoint, which is counted with its directive.
-	Chart    *chart
-	Warnings []warning
+	// Chart is nil for a managed endpoint, which is counted with its directive, and if the traffic cannot be read.
+	Chart     *chart
+	Incidents []incident.Incident
 }
 
 type overviewPage struct {
@@ -34,27 +32,12 @@ type overviewPage struct {
 	Cards []card
 	// More counts the cards that are left out.
 	More int
-	// Sum is the traffic of all endpoints, and Queue their deliveries.
-	Sum   observe.Step
-	Queue store.Counts
-}
-
-// LastLoss returns the time of the latest loss on the page, or "".
-func (p overviewPage) LastLoss() string {
-	if len(p.Store.Losses) == 0 {
-		return ""
-	}
-	return slices.MaxFunc(p.Store.Losses, func(a, b store.Loss) int { return a.At.Compare(b.At) }).At.Format(time.RFC3339Nano)
-}
-
-// acknowledge clears the losses that the page showed, and none that came later.
-func (c *console) acknowledge(r *http.Request) (string, notice, error) {
-	upTo, err := time.Parse(time.RFC3339, field(r, "up_to"))
-	if err != nil {
-		return c.link("/"), notice{}, err
-	}
-	cleared, err := admin.Acknowledge.Call(r.Context(), c.client, admin.AcknowledgeRequest{UpTo: upTo})
-	return c.link("/"), notice{Text: "Acknowledged " + english.Plural(len(cleared.Losses), "loss", "losses") + "."}, err
+	// Sum is the traffic of all endpoints, if that could be Counted, and Queue their deliveries.
+	Counted bool
+	Sum     observe.Step
+	Queue   store.Counts
+	// Since is the period as a list's filter.
+	Since string
 }
 
 func wantsDay(r *http.Request) bool { return r.FormValue("span") == "day" }
@@ -63,10 +46,7 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 	if p.Status, err = admin.GetStatus.Call(r.Context(), c.client, admin.StatusQuery{}); err != nil {
 		return p, err
 	}
-	traffic, err := admin.GetTraffic.Call(r.Context(), c.client, struct{}{})
-	if err != nil {
-		return p, err
-	}
+	traffic := c.traffic(r.Context())
 	directives, err := c.directives(r.Context())
 	if p.Managed != nil {
 		p.Queue = p.Managed.Queue
@@ -84,15 +64,18 @@ func (c *console) overview(r *http.Request) (p overviewPage, err error) {
 		all.Link, all.Managed = c.link("/endpoints"), true
 		p.Cards = append(p.Cards, all)
 	}
-	p.addUp(traffic, wantsDay(r))
+	if p.Counted = traffic != nil; p.Counted {
+		p.addUp(traffic, wantsDay(r))
+	}
+	p.Since = chartOf(observe.Traffic{}, wantsDay(r)).Since
 	slices.SortStableFunc(p.Cards, func(a, b card) int { return cmp.Compare(a.rank(), b.rank()) })
 	p.Cards, p.More = p.Cards[:min(len(p.Cards), maxCards)], max(0, len(p.Cards)-maxCards)
 	return p, err
 }
 
-// rank puts cards with warnings first, and those without a chart last.
+// rank puts cards with incidents first, and those without a chart last.
 func (c card) rank() int {
-	if len(c.Warnings) > 0 {
+	if len(c.Incidents) > 0 {
 		return 0
 	} else if c.Chart != nil {
 		return 1
@@ -100,7 +83,7 @@ func (c card) rank() int {
 	return 2
 }
 
-func (p *overviewPage) addUp(traffic admin.Traffic, wholeDay bool) {
+func (p *overviewPage) addUp(traffic *admin.Traffic, wholeDay bool) {
 	for _, t := range traffic.Endpoints {
 		series := t.Hour
 		if wholeDay {
@@ -112,15 +95,25 @@ func (p *overviewPage) addUp(traffic admin.Traffic, wholeDay bool) {
 	}
 }
 
-func (c *console) card(r *http.Request, e admin.EndpointStatus, traffic admin.Traffic, status admin.Status) card {
+// traffic is nil if it cannot be read. The page goes on without it, since it is needed most when the store has failed.
+func (c *console) traffic(ctx context.Context) *admin.Traffic {
+	traffic, err := admin.GetTraffic.Call(ctx, c.client, struct{}{})
+	if err != nil {
+		return nil
+	}
+	return &traffic
+}
+
+func (c *console) card(r *http.Request, e admin.EndpointStatus, traffic *admin.Traffic, status admin.Status) card {
+	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Incidents: incidentsOf(status, e.Name)}
+	if traffic == nil || endpoints.IsID(e.Name) {
+		return made
+	}
 	own := observe.Traffic{Endpoint: e.Name}
 	if i := slices.IndexFunc(traffic.Endpoints, func(t observe.Traffic) bool { return t.Endpoint == e.Name }); i >= 0 {
 		own = traffic.Endpoints[i]
 	}
-	made := card{EndpointStatus: e, Link: c.link("/endpoints/" + e.Name), Warnings: c.warnings(e, own.Hour, status.Now)}
-	if !endpoints.IsID(e.Name) {
-		made.Chart = chartOf(own, wantsDay(r))
-	}
+	made.Chart = chartOf(own, wantsDay(r))
 	return made
 }
 
