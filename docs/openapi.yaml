@@ -691,6 +691,7 @@ components:
       type: object
       required: [refusals, totals]
       properties:
+        incomplete: {type: string, description: "Why the store could not be read, so that this has only what waits in one instance."}
         totals: {type: array, items: {$ref: "#/components/schemas/RefusalTotal"}, description: "Those of the last 24 hours, whatever the limit."}
         refusals: {type: array, items: {$ref: "#/components/schemas/Refusal"}}
     Refusal:
@@ -714,6 +715,7 @@ components:
       required: [requests]
       properties:
         requests: {type: array, items: {$ref: "#/components/schemas/RecentRequest"}}
+        incomplete: {type: string, description: "Why the store could not be read, so that this has only what waits in one instance."}
         next: {type: string}
     RecentRequest:
       type: object
@@ -737,6 +739,7 @@ components:
       type: object
       required: [endpoints]
       properties:
+        incomplete: {type: string, description: "Why the store could not be read, so that this has only what waits in one instance."}
         endpoints: {type: array, items: {$ref: "#/components/schemas/EndpointTraffic"}}
     EndpointTraffic:
       type: object

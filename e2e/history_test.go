@@ -87,7 +87,7 @@ func TestHistoryOutlastsARestartAndCoversEachInstance(t *testing.T) {
 		eventually(t, "the secret's last use", func() bool { return !asked.endpointStatus(t, "hook").Slots[0].LastUsed.IsZero() })
 
 		// The last use goes with its secret to another slot, and the records stay when their endpoint goes.
-		must(t, asked.reload(config{global: asked.config.global, site: "hookwall /hook stripe whsec_another_one {\nsecret previous {env.SECRET}\n}"}))
+		must(t, asked.reload(config{global: asked.config.global, site: "hookwall /hook stripe whsec_another_one {env.SECRET}"}))
 		if slots := asked.endpointStatus(t, "hook").Slots; !slots[0].LastUsed.IsZero() || slots[1].LastUsed.IsZero() {
 			t.Errorf("after a rotation the slots are %+v", slots)
 		}
@@ -148,6 +148,24 @@ func TestAHistoryThatCannotBeWrittenRefusesNoDelivery(t *testing.T) {
 	s.kill()
 	s.start()
 	s.operate("history").want(t, 0, "evt_1", "evt_2").without(t, "missing")
+}
+
+func TestHistoryShowsTheRefusalsOfAStoreThatIsDown(t *testing.T) {
+	t.Parallel()
+	store, app := valkeytest.Start(t, "appendonly yes", "appendfsync always"), startBackend(t)
+	s := startCaddy(t, config{global: onValkey(store.URL()), site: stripeEndpoint("") + app.proxy})
+	s.send(stripeEvent("/hook", "evt_1")).want(t, delivered)
+	store.Kill()
+	s.send(stripeEvent("/hook", "evt_2")).want(t, storeDown)
+	s.operate("refusals").want(t, 0, "evt_2 503 unavailable", "Refusals may be missing")
+	s.operate("history").want(t, 0, "evt_2", "Records may be missing")
+	s.operate("history", "--id", "evt_0").want(t, 2).without(t, "No record")
+	wantPhrases(t, s.adminGet(t, "/hookwall/traffic"), `"refused":1`, "incomplete")
+	must(t, store.Start())
+	eventually(t, "the records to be stored", func() bool { return strings.Contains(s.log(), "the store works again") })
+	s.restart()
+	s.awaitStory(t, "evt_1", "request delivered")
+	s.awaitStory(t, "evt_2", "request refused")
 }
 
 func TestHistoryOffRemembersUntilARestart(t *testing.T) {

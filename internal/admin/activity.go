@@ -38,6 +38,8 @@ type ActivityQuery struct {
 type Activity struct {
 	Requests []RecentRequest `json:"requests"`
 	Next     string          `json:"next,omitempty"`
+	// Incomplete says why the stored records are missing.
+	Incomplete string `json:"incomplete,omitempty"`
 }
 
 // A RecentRequest is a part of a request's history.Record.
@@ -61,14 +63,15 @@ type RecentRequest struct {
 // Traffic counts the requests of the last hour and day.
 type Traffic struct {
 	Endpoints []observe.Traffic `json:"endpoints"`
+	// Incomplete says why the stored records are missing.
+	Incomplete string `json:"incomplete,omitempty"`
 }
 
-func (s *Server) traffic(ctx context.Context, _ struct{}) (Traffic, error) {
+func (s *Server) traffic(ctx context.Context, _ struct{}) (traffic Traffic, err error) {
 	tallies, err := s.Gateway.History.Tallies(ctx)
-	if err != nil {
-		return Traffic{}, err
-	}
-	return Traffic{observe.TrafficOf(tallies, time.Now())}, nil
+	traffic.Endpoints = observe.TrafficOf(tallies, time.Now())
+	err = tolerateUnread(err, &traffic.Incomplete)
+	return traffic, err
 }
 
 func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (page Activity, err error) {
@@ -81,6 +84,7 @@ func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (page Ac
 	}
 	records, next, err := s.readHistory(ctx, s.Gateway.History.Search, filter, query.After, query.Limit)
 	page = Activity{Requests: []RecentRequest{}, Next: next}
+	err = tolerateUnread(err, &page.Incomplete)
 	for _, r := range records {
 		page.Requests = append(page.Requests, RecentRequest{
 			At: r.At, Endpoint: r.Endpoint, Result: r.Outcome, Client: r.Address, Status: r.Status, Code: r.Code, Cause: r.Cause, SenderID: r.ID,

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 // ListHistory returns the records of requests, attempts and actions.
@@ -79,9 +80,22 @@ func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page Hist
 	page.Records, page.Next, err = s.readHistory(ctx, read, filter, query.After, query.Limit)
 	page.Off = s.Gateway.History.Off()
 	if failure := s.Gateway.History.Health(); failure != nil {
-		page.Incomplete = failure.Error()
+		page.Incomplete = plain.Error(failure)
+	}
+	// An empty page would say that nothing has happened.
+	if len(page.Records) > 0 {
+		err = tolerateUnread(err, &page.Incomplete)
 	}
 	return page, err
+}
+
+// tolerateUnread turns history.ErrUnread into a note beside what could be found. A store that is down is when refusals matter most.
+func tolerateUnread(err error, note *string) error {
+	if !errors.Is(err, history.ErrUnread) {
+		return err
+	}
+	*note = plain.Error(err)
+	return nil
 }
 
 // A historyReader is history.Log's Search or Follow.
@@ -118,7 +132,7 @@ func (s *Server) recordedEndpoint(ctx context.Context, given string) (string, er
 	}
 	name = cmp.Or(endpoints.ParseID(given), given)
 	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name}, "", 1); len(records) > 0 || err != nil {
-		return name, err
+		return name, nil // the caller meets the same failure
 	}
 	return "", unknown
 }

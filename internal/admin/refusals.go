@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"iter"
 	"net/http"
 	"slices"
 	"time"
@@ -26,6 +27,8 @@ type Refusals struct {
 	Refusals []Refusal `json:"refusals"`
 	// Totals count all those of the last day, whatever the limit. They are the latest maxPage, latest first.
 	Totals []RefusalTotal `json:"totals"`
+	// Incomplete says why the stored records are missing.
+	Incomplete string `json:"incomplete,omitempty"`
 }
 
 // A Refusal is a request that was answered with a problem document.
@@ -60,7 +63,7 @@ func (s *Server) refusals(ctx context.Context, query RefusalQuery) (found Refusa
 		return found, err
 	}
 	records, _, err := s.readHistory(ctx, s.Gateway.History.Search, filter, "", query.Limit)
-	if err != nil {
+	if err := tolerateUnread(err, &found.Incomplete); err != nil {
 		return found, err
 	}
 	found.Refusals = []Refusal{}
@@ -70,15 +73,13 @@ func (s *Server) refusals(ctx context.Context, query RefusalQuery) (found Refusa
 			SenderID: r.ID, Event: r.Event, Observed: r.Observed, Unverified: r.Unverified, Kept: r.Kept, Unlisted: r.Unlisted,
 		})
 	}
-	found.Totals, err = s.refusalTotals(ctx, filter)
+	tallies, err := s.Gateway.History.Tallies(ctx)
+	found.Totals = refusalTotals(tallies, filter)
+	err = tolerateUnread(err, &found.Incomplete)
 	return found, err
 }
 
-func (s *Server) refusalTotals(ctx context.Context, f history.Filter) ([]RefusalTotal, error) {
-	tallies, err := s.Gateway.History.Tallies(ctx)
-	if err != nil {
-		return nil, err
-	}
+func refusalTotals(tallies iter.Seq[history.Tally], f history.Filter) []RefusalTotal {
 	totals, places := []RefusalTotal{}, map[[2]string]int{}
 	for t := range tallies {
 		if t.Code == "" || !slices.Contains(f.Outcomes, t.Outcome) || cmp.Or(f.Code, t.Code) != t.Code ||
@@ -95,5 +96,5 @@ func (s *Server) refusalTotals(ctx context.Context, f history.Filter) ([]Refusal
 	slices.SortFunc(totals, func(a, b RefusalTotal) int {
 		return cmp.Or(b.Latest.Compare(a.Latest), cmp.Compare(a.Endpoint, b.Endpoint), cmp.Compare(a.Code, b.Code))
 	})
-	return totals[:min(len(totals), maxPage)], nil
+	return totals[:min(len(totals), maxPage)]
 }

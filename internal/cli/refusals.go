@@ -22,9 +22,12 @@ func refusalsCommand() *cobra.Command {
 
 // refusalsText gives refusals that differ only in time, address and id one row, that of the latest.
 // If the day had more than those, its totals follow.
-func refusalsText(t admin.Refusals) string {
+func refusalsText(t admin.Refusals) (text string) {
+	if t.Incomplete != "" {
+		text = "Refusals may be missing: " + printable(t.Incomplete) + "\n"
+	}
 	if len(t.Refusals) == 0 {
-		return "No recent refusals.\n"
+		return text + "No recent refusals.\n"
 	}
 	alike := func(r admin.Refusal) admin.Refusal {
 		return admin.Refusal{Endpoint: r.Endpoint, Status: r.Status, Code: r.Code, Cause: r.Cause, Observed: r.Observed}
@@ -53,7 +56,7 @@ func refusalsText(t admin.Refusals) string {
 		totals, all = append(totals, []string{moment(total.Latest), strconv.FormatInt(total.Count, 10), total.Endpoint, total.Code}), all+total.Count
 	}
 	if all <= shown {
-		return table(rows)
+		return text + table(rows)
 	}
-	return table(rows) + "\nThose are only the latest. --endpoint and --code show the others. In the last 24 hours:\n" + table(totals)
+	return text + table(rows) + "\nThose are only the latest. --endpoint and --code show the others. In the last 24 hours:\n" + table(totals)
 }

@@ -5,12 +5,20 @@ import (
 	"errors"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
 // maxRestarts bounds how often a reading starts again because blocks were merged meanwhile.
 const maxRestarts = 20
+
+// Readers rest for a moment after so many records, which take about 2 ms. A search that
+// kept its processor would leave deliveries' connections waiting for Go's scheduler.
+const (
+	restAfter = 1 << 16
+	restFor   = time.Millisecond
+)
 
 // A block is a stored block with its summary.
 type block struct {
@@ -27,6 +35,8 @@ type index struct {
 	store store.History
 	// damaged hears of each block that is removed for its damage.
 	damaged func(store.BlockID)
+	// decoded counts the records of the blocks that were read since the last rest.
+	decoded atomic.Int64
 
 	// busy is a lock that a caller can give up waiting for. It guards known.
 	busy  chan struct{}
@@ -90,6 +100,10 @@ func (x *index) blocks(ctx context.Context) ([]*block, error) {
 
 // read lets work decode a block. If that is damaged, it is removed, and work has seen nothing that it may keep.
 func (x *index) read(ctx context.Context, b *block, work func(*reader)) (sound bool, err error) {
+	if x.decoded.Add(int64(b.Records)) >= restAfter {
+		x.decoded.Store(0)
+		time.Sleep(restFor)
+	}
 	r := reader{block: b, ctx: ctx, from: x.store, err: ctx.Err()}
 	if work(&r); errors.Is(r.err, store.ErrDamaged) {
 		_ = x.discard(ctx, b) // or else the next reading does it

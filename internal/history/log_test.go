@@ -200,6 +200,27 @@ func TestAFailedStoreLosesOnlyWhatCannotWaitAndSaysSo(t *testing.T) {
 	must(t, l.Health())
 }
 
+func TestAnErasureReachesRecordsThatWait(t *testing.T) {
+	s := &flaky{History: InMemory(), fails: true}
+	l := newClock().log(s, "a", 1<<30)
+	for range 2 {
+		l.Add(delivered("kept", "1"))
+		l.Add(delivered("gone", "1"))
+		for range calmBurst + listedPerAddress + 1 {
+			l.Add(forged("gone", "192.0.2.1", "1"))
+		}
+		if l.flush(t.Context()) == nil {
+			t.Fatal("the store has not failed")
+		}
+	}
+	must(t, l.Erase(t.Context(), "gone"))
+	s.stores, s.fails = true, false
+	settle(t, l)
+	if got := search(t, l, Filter{}, 10); len(got) != 2 || tallied(t, l, func(Tally) bool { return true }) != 2 {
+		t.Errorf("%d records are left", len(got))
+	}
+}
+
 func TestOffRemovesTheRecordsAndKeepsLastUses(t *testing.T) {
 	c, s := newClock(), InMemory()
 	l := c.log(s, "a", 1<<30)

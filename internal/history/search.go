@@ -4,12 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 )
 
-// ErrBadCursor is the answer to a page's or a follower's place that no earlier answer gave.
-var ErrBadCursor = errors.New("it is not what an earlier answer gave")
+var (
+	// ErrBadCursor is the answer to a page's or a follower's place that no earlier answer gave.
+	ErrBadCursor = errors.New("it is not what an earlier answer gave")
+	// ErrUnread comes with what this instance has not stored yet, which may tell why the store is down.
+	ErrUnread = errors.New("the stored history cannot be read")
+)
 
 // Search returns up to limit records, newest first, with those of this instance that are not stored yet.
 // Unless it is the last page, next is the after of the next.
@@ -35,10 +40,12 @@ func (l *Log) Search(ctx context.Context, filter Filter, after string, limit int
 		records, err = searchBlocks(ctx, x, blocks, *q, slices.Clone(unstored), limit+1)
 		return err
 	})
-	if len(records) > limit {
+	if err != nil {
+		return newest(unstored, limit), "", fmt.Errorf("%w: %w", ErrUnread, err)
+	} else if len(records) > limit {
 		records, next = records[:limit], strconv.FormatInt(records[limit-1].At.UnixNano(), 10)
 	}
-	return records, next, err
+	return records, next, nil
 }
 
 // searchBlocks returns the newest of the records found so far and those in the blocks.

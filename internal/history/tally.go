@@ -3,6 +3,7 @@ package history
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -55,6 +56,7 @@ func (t tallier) tallies() []Tally {
 }
 
 // Tallies yields the tallies of the last day, in no order. Several may have the same key. It reads each block only once.
+// Its only error is ErrUnread.
 func (l *Log) Tallies(ctx context.Context) (iter.Seq[Tally], error) {
 	since := l.options.Now().Add(-talliedFor)
 	if horizon := l.horizon(); horizon.After(since) {
@@ -76,13 +78,17 @@ func (l *Log) Tallies(ctx context.Context) (iter.Seq[Tally], error) {
 		}
 		return nil
 	}
-	if err := x.with(ctx, collect); err != nil {
-		return nil, err
+	err := x.with(ctx, collect)
+	unstored := l.unstored()
+	if err == nil {
+		// While no batch is on its way, each record is either stored or unstored.
+		l.writing.Lock()
+		unstored, err = l.unstored(), x.with(ctx, collect)
+		l.writing.Unlock()
 	}
-	// While no batch is on its way, each record is either stored or unstored.
-	l.writing.Lock()
-	unstored, err := l.unstored(), x.with(ctx, collect)
-	l.writing.Unlock()
+	if err != nil {
+		lists, err = nil, fmt.Errorf("%w: %w", ErrUnread, err)
+	}
 	latest := tallier{}
 	for shelf, r := range unstored {
 		if shelf != store.FloodShelf {

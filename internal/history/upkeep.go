@@ -138,12 +138,10 @@ func (b *block) length() int64 { return b.start + b.Ends[len(b.Ends)-1] }
 // Erase removes an endpoint's records and last uses. After a failure it can be called again.
 func (l *Log) Erase(ctx context.Context, endpoint string) error {
 	l.uses.forget(endpoint)
-	if err := l.flush(ctx); err != nil {
-		return err
-	}
 	others := func(all []Record) []Record {
 		return slices.DeleteFunc(all, func(r Record) bool { return r.Endpoint == endpoint })
 	}
+	l.editUnstored(others)
 	for _, x := range []*index{l.stored, l.memory} {
 		err := x.with(ctx, func(blocks []*block) error {
 			for _, b := range slices.Backward(blocks) {

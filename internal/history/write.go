@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -108,6 +109,21 @@ func (l *Log) send(ctx context.Context) error {
 	defer l.mu.Unlock()
 	l.sending = nil
 	return nil
+}
+
+// editUnstored replaces each list of records that the store may not have yet by what edit makes of a copy.
+func (l *Log) editUnstored(edit func([]Record) []Record) {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.counts, func(_ countKey, count *Record) bool { return len(edit([]Record{*count})) == 0 })
+	for shelf := range l.waiting {
+		l.waiting[shelf] = edit(slices.Clone(l.waiting[shelf]))
+		if l.sending != nil {
+			l.sending.records[shelf], l.sending.blocks = edit(slices.Clone(l.sending.records[shelf])), nil
+		}
+	}
 }
 
 // newBlocks encodes records as blocks of even size.
