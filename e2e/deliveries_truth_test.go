@@ -30,7 +30,7 @@ func TestReplayAndDropSayWhatHoldsThemUp(t *testing.T) {
 				s = startCaddy(t, c)
 			}
 			s.operate("deliveries", "list", "--sender-id", strings.ToLower(done)).want(t, 0, "evt_done").without(t, "evt_running")
-			s.operate("deliveries", "list", "--sender-id", done, "--state", "dead").want(t, 0, "No queued delivery")
+			s.operate("deliveries", "list", "--sender-id", done, "--state", "dead").want(t, 0, "No stored delivery")
 			s.operate("deliveries", "show", running).want(t, 0, "with an attempt under way")
 			s.operate("deliveries", "drop", "--all", "--dry-run").want(t, 0, "2 deliveries would be dropped", "For 1 an attempt is under way")
 			s.operate("deliveries", "replay", "--all", "--dry-run").want(t, 0, "1 delivery would be replayed")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"regexp"
+	"slices"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
 )
@@ -109,9 +110,18 @@ func (s *Server) reaches(ctx context.Context, name string) (bool, error) {
 	return s.manager().Has(ctx, name)
 }
 
+// reached is reaches for many names.
+func (s *Server) reached(ctx context.Context) (func(name string) bool, error) {
+	if s.grant.Owner == "" {
+		return func(string) bool { return true }, nil
+	}
+	own, err := s.manager().IDs(ctx)
+	return func(name string) bool { return slices.Contains(own, name) }, err
+}
+
 // forOperators keeps the details of the store's trouble, such as its address, from an owner's token.
-func (s *Server) forOperators(trouble string) string {
-	if s.grant.Owner != "" && trouble != "" {
+func (g Grant) forOperators(trouble string) string {
+	if g.Owner != "" && trouble != "" {
 		return "the server's store has trouble, which its operator can see"
 	}
 	return trouble
