@@ -26,7 +26,7 @@ func (s *Server) ownersStatus(ctx context.Context, names []string, reveal bool) 
 	for _, name := range names[:min(len(names), maxOwnersRows)] {
 		found := s.Gateway.Inspect(ctx, name)
 		if failure := found.Store.Failure; failure != nil {
-			status.Store.Error, status.Store.Unreadable = s.forOperators(failure.Error()), found.Queues == nil
+			status.Store.Error, status.Store.Unreadable = s.grant.forOperators(failure.Error()), found.Queues == nil
 		}
 		status.Incidents = append(status.Incidents, s.ownIncidents(found.Incidents.Incidents, name)...)
 		status.Endpoints = append(status.Endpoints, s.endpointStatus(ctx, name, found.Queues[name], status.Now, reveal))
