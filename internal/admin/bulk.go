@@ -238,10 +238,10 @@ func (s *Server) keepReached(ctx context.Context, p *picked) error {
 	if s.grant.Owner == "" {
 		return nil
 	}
-	own, ownErr := s.manager().IDs(ctx)
+	isOwn, ownErr := s.reached(ctx)
 	jobs, err := s.jobsOf(ctx, p)
 	p.ids = slices.DeleteFunc(p.ids, func(id store.JobID) bool {
-		reached := slices.ContainsFunc(jobs, func(job store.Job) bool { return job.ID == id && slices.Contains(own, job.Endpoint) })
+		reached := slices.ContainsFunc(jobs, func(job store.Job) bool { return job.ID == id && isOwn(job.Endpoint) })
 		if !reached {
 			p.Unmatched = append(p.Unmatched, id.Message.String())
 		}

@@ -39,6 +39,10 @@ type HistoryQuery struct {
 	// Outcome is one of HistoryOutcomes, or several with commas between them.
 	Outcome string `json:"outcome,omitempty"`
 	Code    string `json:"code,omitempty"`
+	// Search is a part of the id, event, outcome, code, delivery or address, as in an ActivityQuery.
+	Search string `json:"search,omitempty"`
+	// Verified leaves out the unverified requests.
+	Verified bool `json:"verified,omitempty"`
 	// Until is exclusive.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
@@ -62,7 +66,7 @@ type History struct {
 func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page History, err error) {
 	filter := history.Filter{
 		Endpoint: query.Endpoint, Owner: strings.TrimSpace(query.Owner), ID: pastedID(query.ID), Event: strings.TrimSpace(query.Event),
-		Code: codeOf(query.Code), Since: query.Since, Until: query.Until,
+		Code: codeOf(query.Code), Since: query.Since, Until: query.Until, Part: pastedID(query.Search), Verified: query.Verified,
 	}
 	if filter.Outcomes, err = outcomesOf(query.Outcome, HistoryOutcomes); err != nil {
 		return page, err
@@ -76,9 +80,22 @@ func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page Hist
 	page.Records, page.Next, err = s.readHistory(ctx, read, filter, query.After, query.Limit)
 	page.Off = s.Gateway.History.Off()
 	if failure := s.Gateway.History.Health(); failure != nil {
-		page.Incomplete = s.forOperators(plain.Error(failure))
+		page.Incomplete = s.grant.forOperators(plain.Error(failure))
+	}
+	// An empty page would say that nothing has happened.
+	if len(page.Records) > 0 {
+		err = s.tolerateUnread(err, &page.Incomplete)
 	}
 	return page, err
+}
+
+// tolerateUnread turns history.ErrUnread into a note beside what could be found. A store that is down is when refusals matter most.
+func (s *Server) tolerateUnread(err error, note *string) error {
+	if !errors.Is(err, history.ErrUnread) {
+		return err
+	}
+	*note = s.grant.forOperators(plain.Error(err))
+	return nil
 }
 
 // A historyReader is history.Log's Search or Follow.
@@ -122,7 +139,7 @@ func (s *Server) recordedEndpoint(ctx context.Context, given string) (string, er
 	}
 	name = cmp.Or(endpoints.ParseID(given), given)
 	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name, Owner: s.grant.Owner}, "", 1); len(records) > 0 || err != nil {
-		return name, err
+		return name, nil // the caller meets the same failure
 	}
 	return "", unknown
 }
