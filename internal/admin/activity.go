@@ -70,7 +70,7 @@ type Traffic struct {
 func (s *Server) traffic(ctx context.Context, _ struct{}) (traffic Traffic, err error) {
 	tallies, err := s.Gateway.History.Tallies(ctx)
 	traffic.Endpoints = observe.TrafficOf(tallies, time.Now())
-	err = tolerateUnread(err, &traffic.Incomplete)
+	err = s.tolerateUnread(err, &traffic.Incomplete)
 	return traffic, err
 }
 
@@ -84,7 +84,7 @@ func (s *Server) listActivity(ctx context.Context, query ActivityQuery) (page Ac
 	}
 	records, next, err := s.readHistory(ctx, s.Gateway.History.Search, filter, query.After, query.Limit)
 	page = Activity{Requests: []RecentRequest{}, Next: next}
-	err = tolerateUnread(err, &page.Incomplete)
+	err = s.tolerateUnread(err, &page.Incomplete)
 	for _, r := range records {
 		page.Requests = append(page.Requests, RecentRequest{
 			At: r.At, Endpoint: r.Endpoint, Result: r.Outcome, Client: r.Address, Status: r.Status, Code: r.Code, Cause: r.Cause, SenderID: r.ID,

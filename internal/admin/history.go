@@ -80,21 +80,21 @@ func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page Hist
 	page.Records, page.Next, err = s.readHistory(ctx, read, filter, query.After, query.Limit)
 	page.Off = s.Gateway.History.Off()
 	if failure := s.Gateway.History.Health(); failure != nil {
-		page.Incomplete = plain.Error(failure)
+		page.Incomplete = s.forOperators(plain.Error(failure))
 	}
 	// An empty page would say that nothing has happened.
 	if len(page.Records) > 0 {
-		err = tolerateUnread(err, &page.Incomplete)
+		err = s.tolerateUnread(err, &page.Incomplete)
 	}
 	return page, err
 }
 
 // tolerateUnread turns history.ErrUnread into a note beside what could be found. A store that is down is when refusals matter most.
-func tolerateUnread(err error, note *string) error {
+func (s *Server) tolerateUnread(err error, note *string) error {
 	if !errors.Is(err, history.ErrUnread) {
 		return err
 	}
-	*note = plain.Error(err)
+	*note = s.forOperators(plain.Error(err))
 	return nil
 }
 
@@ -108,7 +108,14 @@ func (s *Server) readHistory(ctx context.Context, read historyReader, filter his
 	} else if filter.Endpoint, err = s.recordedEndpoint(ctx, filter.Endpoint); err != nil {
 		return nil, "", err
 	}
+	if own := s.grant.Owner; own != "" && filter.Owner != "" && filter.Owner != own {
+		return nil, "", managedProblem(endpoints.ErrOtherOwner)
+	}
+	filter.Owner = cmp.Or(s.grant.Owner, filter.Owner)
 	records, next, err := read(ctx, filter, strings.TrimSpace(after), limit)
+	for i, r := range records {
+		records[i].Cause = s.withoutOthers(r.Cause, r.Endpoint)
+	}
 	if errors.Is(err, history.ErrBadCursor) {
 		return nil, "", badCursor()
 	}
@@ -131,7 +138,7 @@ func (s *Server) recordedEndpoint(ctx context.Context, given string) (string, er
 		return name, nil
 	}
 	name = cmp.Or(endpoints.ParseID(given), given)
-	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name}, "", 1); len(records) > 0 || err != nil {
+	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name, Owner: s.grant.Owner}, "", 1); len(records) > 0 || err != nil {
 		return name, nil // the caller meets the same failure
 	}
 	return "", unknown

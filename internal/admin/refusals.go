@@ -63,7 +63,7 @@ func (s *Server) refusals(ctx context.Context, query RefusalQuery) (found Refusa
 		return found, err
 	}
 	records, _, err := s.readHistory(ctx, s.Gateway.History.Search, filter, "", query.Limit)
-	if err := tolerateUnread(err, &found.Incomplete); err != nil {
+	if err := s.tolerateUnread(err, &found.Incomplete); err != nil {
 		return found, err
 	}
 	found.Refusals = []Refusal{}
@@ -74,16 +74,24 @@ func (s *Server) refusals(ctx context.Context, query RefusalQuery) (found Refusa
 		})
 	}
 	tallies, err := s.Gateway.History.Tallies(ctx)
-	found.Totals = refusalTotals(tallies, filter)
-	err = tolerateUnread(err, &found.Incomplete)
+	if err := s.tolerateUnread(err, &found.Incomplete); err != nil {
+		return found, err
+	}
+	found.Totals, err = s.refusalTotals(ctx, tallies, filter)
 	return found, err
 }
 
-func refusalTotals(tallies iter.Seq[history.Tally], f history.Filter) []RefusalTotal {
+func (s *Server) refusalTotals(ctx context.Context, tallies iter.Seq[history.Tally], f history.Filter) (_ []RefusalTotal, err error) {
+	var own []string
+	if s.grant.Owner != "" {
+		if own, err = s.manager().IDs(ctx); err != nil {
+			return nil, err
+		}
+	}
 	totals, places := []RefusalTotal{}, map[[2]string]int{}
 	for t := range tallies {
 		if t.Code == "" || !slices.Contains(f.Outcomes, t.Outcome) || cmp.Or(f.Code, t.Code) != t.Code ||
-			f.Endpoint != "" && f.Endpoint != t.Endpoint && f.Endpoint != t.Directive {
+			f.Endpoint != "" && f.Endpoint != t.Endpoint && f.Endpoint != t.Directive || s.grant.Owner != "" && !slices.Contains(own, t.Endpoint) {
 			continue
 		}
 		key := [2]string{t.Endpoint, t.Code}
@@ -96,5 +104,5 @@ func refusalTotals(tallies iter.Seq[history.Tally], f history.Filter) []RefusalT
 	slices.SortFunc(totals, func(a, b RefusalTotal) int {
 		return cmp.Or(b.Latest.Compare(a.Latest), cmp.Compare(a.Endpoint, b.Endpoint), cmp.Compare(a.Code, b.Code))
 	})
-	return totals[:min(len(totals), maxPage)]
+	return totals[:min(len(totals), maxPage)], nil
 }
