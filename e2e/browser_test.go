@@ -156,7 +156,14 @@ func (b *browser) without(parts ...string) {
 
 func (b *browser) awaitText(part string) {
 	b.t.Helper()
+	shows := false
+	defer func() {
+		if !shows {
+			b.t.Logf("the page shows:\n%.3000s", evaluate[string](b, shown))
+		}
+	}()
 	b.await("the page to show "+part, fmt.Sprintf("%s.includes(%q)", shown, part))
+	shows = true
 }
 
 // look emulates a colour scheme and a window's width.

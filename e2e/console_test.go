@@ -333,7 +333,7 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.click("Show the URL")
 	evaluate[bool](b, `getSelection().selectAllChildren(document.querySelector("#url code")) ?? true`)
 	dead := b.text("#new-url code")
-	second.URL = s.manage(t, "rotate", id, "--what", "key", "--overlap", "0").URL
+	second.URL = s.manage(t, "rotate", id, "--url-key", "--overlap", "0").URL
 	b.awaitText(second.URL)
 	b.without(dead)
 	evaluate[bool](b, `getSelection().empty() ?? true`)

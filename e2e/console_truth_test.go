@@ -20,7 +20,7 @@ import (
 // One browser looks at instance a, while the requests go through b.
 func TestConsoleShowsTheWholeServiceOnValkey(t *testing.T) {
 	app := startBackend(t)
-	site := stripeEndpoint("keep bodies 1d\nsecret "+otherSecret+" {\nslot old\n}") + billingSite(app, "") + app.proxy
+	site := stripeEndpoint("rate_limit off\nkeep bodies 1d\nsecret "+otherSecret+" {\nslot old\n}") + billingSite(app, "") + app.proxy
 	instances := startInstances(t, 2, config{global: onValkey(valkeytest.Start(t).URL()), site: site})
 	a, other := instances[0], instances[1]
 	b, root := a.openConsole(t)

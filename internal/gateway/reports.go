@@ -67,6 +67,13 @@ func workerReports(r *runtime) queue.Reports {
 				r.watcher.Nudge()
 			}
 		},
+		Outlived: func(job *store.Job) {
+			// A purged endpoint must get no new record.
+			current, ctx := r.current.Load(), context.Background()
+			if _, err := current.Catalog.Find(ctx, job.Endpoint); err == nil {
+				current.gateway.observer(current).Outlived(current.Catalog.Subject(ctx, job.Endpoint), job)
+			}
+		},
 		Replayed: func(ctx context.Context, jobs []store.Job) { r.recordActions(ctx, history.Replayed, jobs) },
 		Dropped:  func(ctx context.Context, jobs []store.Job) { r.recordActions(ctx, history.Dropped, jobs) },
 		Stranded: func(c store.Counts) {

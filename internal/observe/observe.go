@@ -45,3 +45,10 @@ func (o Observer) Attempt(of Subject, job *store.Job) {
 		o.Events.emitAttempt(job, attempt)
 	}
 }
+
+// Outlived records an attempt that has ended after its job was dropped, so that the history says whether the application took it.
+func (o Observer) Outlived(of Subject, job *store.Job) {
+	if o.History != nil {
+		o.History.Add(attemptRecord(of, job, &job.History[0], o.Sealed))
+	}
+}

@@ -136,6 +136,13 @@ func (a *attempt) settle() {
 		a.endLease(w.closing, nil)
 	} else if a.settled != nil {
 		w.config.Reports.Attempted(a.settled)
+	} else if report := w.config.Reports.Outlived; report != nil {
+		dropped := a.job
+		dropped.History, dropped.State = []store.Attempt{a.result.Attempt}, store.Pending
+		if a.result.Succeeded() {
+			dropped.State = store.Delivered
+		}
+		report(&dropped)
 	}
 }
 

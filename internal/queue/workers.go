@@ -42,6 +42,8 @@ type Config struct {
 type Reports struct {
 	// Attempted gets a job as an attempt left it. That attempt is the last of its History.
 	Attempted func(*store.Job)
+	// Outlived gets a job that was dropped during an attempt, as that attempt would have left it. It may be nil.
+	Outlived func(*store.Job)
 	// Replayed and Dropped get the jobs that an operator has changed. They may be nil.
 	Replayed, Dropped func(context.Context, []store.Job)
 	// Stranded gets each queue that has undelivered jobs and no destination, when the destinations change.
