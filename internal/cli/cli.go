@@ -59,7 +59,7 @@ func Command(host Host) caddycmd.Command {
 
 // setExitCodes covers cmd and all below it. One that only groups others shows its help.
 func setExitCodes(cmd *cobra.Command) {
-	if cmd.HasSubCommands() {
+	if cmd.RunE == nil {
 		cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	}
 	cmd.Args, cmd.RunE = withExitCode(cmd.Args), withExitCode(cmd.RunE)

@@ -92,7 +92,10 @@ func (q *query) oneOf(texts []string, columns ...int) {
 
 // mayMatch goes by a block's summary alone.
 func (q *query) mayMatch(b *block) bool {
-	return b.Shelf != store.UseShelf && b.Newest >= q.since && b.Oldest < q.until && !slices.ContainsFunc(q.conditions, func(c condition) bool {
+	if b.Shelf == store.UseShelf || q.verified && b.Shelf != store.MainShelf {
+		return false
+	}
+	return b.Newest >= q.since && b.Oldest < q.until && !slices.ContainsFunc(q.conditions, func(c condition) bool {
 		return (!c.loose || q.searched >= partsWithin) && !slices.ContainsFunc(c.terms, b.Terms.mayHold)
 	})
 }
