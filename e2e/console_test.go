@@ -378,7 +378,7 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.click("Rotate")
 	b.follow("Rotate it")
 	b.want("That did not work", "paste", "whsec_")
-	s.manage(t, "create", "--name", "Notes", "--scheme", "notion", "--secret", "pending")
+	s.manage(t, "create", "--handler", "billing", "--name", "Notes", "--scheme", "notion", "--secret", "pending")
 	b.follow("Endpoints")
 	b.want("Notes secret pending", "Acme's shop enabled")
 	b.inspect("endpoints")

@@ -66,7 +66,7 @@ func TestConsoleShowsTheWholeServiceOnValkey(t *testing.T) {
 	b.want("Nothing is found")
 
 	// One managed endpoint refuses all, beside another that works.
-	broken, sound := other.manage(t, "create", "--name", "Broken"), other.manage(t, "create", "--name", "Sound")
+	broken, sound := other.manage(t, "create", "--handler", "billing", "--name", "Broken"), other.manage(t, "create", "--handler", "billing", "--name", "Sound")
 	broken.Secret = sound.Secret
 	for i := range 10 {
 		other.send(eventFor(t, broken, fmt.Sprint("evt_broken_", i)))
