@@ -14,6 +14,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/keep"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -100,17 +101,17 @@ func (s *Server) retryRefusals(ctx context.Context, request RetryRequest) (Retri
 		if o == nil {
 			continue
 		}
-		result.count(o, request.ID != "")
+		shown := *o
+		shown.Cause = s.withoutOthers(o.Cause, o.Endpoint)
+		result.count(&shown, request.ID != "")
 		if o.Result != message.Refused {
 			passed = append(passed, job.ID)
 		}
 		// Failures are only counted, or each retry would list a flood of forgeries once more.
 		if alike := [2]string{o.Endpoint, o.Code}; o.Result == message.Refused && request.ID == "" {
-			whole := retryRecord(o)
-			failed[alike] = history.Record{
-				Kind: history.Action, Endpoint: o.Endpoint, Directive: whole.Directive, Owner: o.Owner,
-				Outcome: o.Result, Code: o.Code, Cause: o.Cause, Unlisted: failed[alike].Unlisted + 1,
-			}
+			record := subjectOf(o).Record(history.Action, o.Result)
+			record.Code, record.Cause, record.Unlisted = o.Code, o.Cause, failed[alike].Unlisted+1
+			failed[alike] = record
 		} else {
 			s.Gateway.History.Add(retryRecord(o))
 		}
@@ -142,15 +143,15 @@ func (r *Retried) count(o *message.Outcome, alone bool) {
 
 // retryRecord returns the record of a retry. That is an operator's action, and no new request.
 func retryRecord(o *message.Outcome) history.Record {
-	record := history.Record{
-		Kind: history.Action, Endpoint: o.Endpoint, Owner: o.Owner, Outcome: o.Result, Code: o.Code, Cause: o.Cause,
-		ID: cmp.Or(o.SenderID, o.ID, o.ClaimedID), Event: cmp.Or(o.Event, o.ClaimedEvent), Unverified: !o.Verified,
-		Delivery: o.Delivery, Kept: o.Kept, Slot: o.Slot, Size: o.Size,
-	}
-	if o.Directive != o.Endpoint {
-		record.Directive = o.Directive
-	}
+	record := subjectOf(o).Record(history.Action, o.Result)
+	record.Code, record.Cause, record.Unverified, record.RealLooking = o.Code, o.Cause, !o.Verified, !o.Verified
+	record.ID, record.Event = cmp.Or(o.SenderID, o.ID, o.ClaimedID), cmp.Or(o.Event, o.ClaimedEvent)
+	record.Delivery, record.Kept, record.Slot, record.Size = o.Delivery, o.Kept, o.Slot, o.Size
 	return record
+}
+
+func subjectOf(o *message.Outcome) observe.Subject {
+	return observe.Subject{Endpoint: o.Endpoint, Directive: o.Directive, Owner: o.Owner}
 }
 
 // A retryRun is what the batches of one retry share.
@@ -186,7 +187,7 @@ func (s *Server) startRetry(ctx context.Context, request RetryRequest) (run retr
 // keptRequests returns a run's next batch, or the one request with an id.
 func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]store.Job, error) {
 	if id == "" {
-		return s.Gateway.Store.List(ctx, run.filter, retriedAtOnce)
+		return s.listReached(ctx, run.filter, retriedAtOnce)
 	}
 	wanted, err := ulid.ParseStrict(id.trimmed())
 	if err != nil {
@@ -200,7 +201,11 @@ func (s *Server) keptRequests(ctx context.Context, run retryRun, id Term) ([]sto
 		}
 		return false
 	})
-	if err == nil && found == nil {
+	own := found != nil
+	if own && err == nil {
+		own, err = s.reaches(ctx, found[0].Endpoint)
+	}
+	if err == nil && !own {
 		err = notFound("id", "no refused request is kept as %s: it may have been retried, have expired, or have made way", wanted)
 	}
 	return found, err
