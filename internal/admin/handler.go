@@ -7,6 +7,7 @@ package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -78,6 +79,9 @@ func NewHandler(source Source, grant Grant) http.Handler {
 				defer s.Gateway.Release()
 				s.grant = grant
 				err = route.serve(s, w, r)
+			}
+			if _, isProblem := errors.AsType[*Problem](err); err != nil && !isProblem {
+				err = errors.New(grant.forOperators(err.Error()))
 			}
 			if err != nil {
 				WriteProblem(w, err)

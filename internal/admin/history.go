@@ -80,9 +80,22 @@ func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page Hist
 	page.Records, page.Next, err = s.readHistory(ctx, read, filter, query.After, query.Limit)
 	page.Off = s.Gateway.History.Off()
 	if failure := s.Gateway.History.Health(); failure != nil {
-		page.Incomplete = s.forOperators(plain.Error(failure))
+		page.Incomplete = s.grant.forOperators(plain.Error(failure))
+	}
+	// An empty page would say that nothing has happened.
+	if len(page.Records) > 0 {
+		err = s.tolerateUnread(err, &page.Incomplete)
 	}
 	return page, err
+}
+
+// tolerateUnread turns history.ErrUnread into a note beside what could be found. A store that is down is when refusals matter most.
+func (s *Server) tolerateUnread(err error, note *string) error {
+	if !errors.Is(err, history.ErrUnread) {
+		return err
+	}
+	*note = s.grant.forOperators(plain.Error(err))
+	return nil
 }
 
 // A historyReader is history.Log's Search or Follow.
@@ -126,7 +139,7 @@ func (s *Server) recordedEndpoint(ctx context.Context, given string) (string, er
 	}
 	name = cmp.Or(endpoints.ParseID(given), given)
 	if records, _, err := s.Gateway.History.Search(ctx, history.Filter{Endpoint: name, Owner: s.grant.Owner}, "", 1); len(records) > 0 || err != nil {
-		return name, err
+		return name, nil // the caller meets the same failure
 	}
 	return "", unknown
 }
