@@ -53,6 +53,8 @@ paths:
         - {name: code, in: query, schema: {type: string}}
         - {name: since, in: query, schema: {type: string, format: date-time}}
         - {name: until, in: query, schema: {type: string, format: date-time}, description: Exclusive.}
+        - {name: search, in: query, schema: {type: string}, description: "A part of the id, event, outcome, code, delivery or address, in any letter case. Beyond the latest 200,000 records it must be the whole."}
+        - {name: verified, in: query, schema: {type: boolean}, description: Leaves out the unverified requests.}
         - name: follow
           in: query
           schema: {type: boolean}

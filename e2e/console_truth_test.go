@@ -45,7 +45,7 @@ func TestConsoleShowsTheWholeServiceOnValkey(t *testing.T) {
 
 	b.search(` "evt_first" `)
 	b.want("Arrived, and the application failed", "Arrived, and was delivered", "A duplicate was stopped",
-		"claimed this id was refused and 1 more time", "Now: delivered", "invoice.paid")
+		"claimed this id was refused (1 more like it", "Now: delivered", "invoice.paid")
 	b.without("forged.type")
 	b.inspect("story")
 	b.follow("Let a resend through")
@@ -126,6 +126,9 @@ func TestConsoleLeadsFromAnIncidentToItsCause(t *testing.T) {
 	b.follow("Retry with today’s keys")
 	b.want("Queued 1 delivery.")
 	b.awaitText("Now: delivered")
+	for i := range 10 {
+		s.send(nthEvent(200 + i)).want(t, delivered)
+	}
 	b.follow("hook")
 	b.follow("Retry all that are kept")
 	b.want("Queued 129 deliveries.")

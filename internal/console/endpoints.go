@@ -78,6 +78,8 @@ type endpointPage struct {
 	Store  admin.StoreStatus
 	Now    time.Time
 	admin.History
+	// KeepsRefused is set if one of its latest refusals was kept, however many deliveries have come since.
+	KeepsRefused bool
 }
 
 // Trouble returns what is wrong with a managed endpoint, unless an incident says it too.
@@ -106,7 +108,10 @@ func (c *console) endpoint(r *http.Request) (p endpointPage, err error) {
 	}
 	if p.History, err = admin.ListHistory.Call(ctx, c.client, admin.HistoryQuery{Endpoint: p.Name, Limit: latestRequests}); err != nil {
 		p.Incomplete = err.Error()
+		return p, nil
 	}
+	refused, err := admin.ListHistory.Call(ctx, c.client, admin.HistoryQuery{Endpoint: p.Name, Outcome: "refused", Limit: pageSize})
+	p.KeepsRefused = err == nil && anyKept(refused.Records)
 	return p, nil
 }
 

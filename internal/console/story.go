@@ -41,7 +41,7 @@ func (s story) Steps() (steps []step) {
 }
 
 func repeats(a, b history.Record) bool {
-	return (a.Outcome == message.Refused || a.Outcome == message.Duplicate) && a.Outcome == b.Outcome &&
+	return (a.Outcome == message.Refused || a.Outcome == message.Duplicate) && a.Outcome == b.Outcome && a.Kind == b.Kind &&
 		a.Code == b.Code && a.Address == b.Address && a.Unverified == b.Unverified && a.Observed == b.Observed
 }
 
@@ -114,7 +114,7 @@ func (s story) Now() verdict {
 	}
 	if v.Taken.IsZero() && !v.Settled() {
 		for _, r := range s.Records {
-			if r.Kept != "" && r.Outcome == message.Refused {
+			if r.Kept != "" && r.Outcome == message.Refused && !slices.Contains(v.Kept, r.Kept) {
 				v.Kept = append(v.Kept, r.Kept)
 			}
 		}

@@ -22,7 +22,7 @@ func picks(f Filter, r Record) bool {
 	all := strings.Join([]string{string(r.Outcome), r.Code, r.Event, r.ID, r.Delivery, r.Address}, " ")
 	return is(f.Endpoint, r.Endpoint, r.Directive) && is(f.Owner, r.Owner) && is(f.ID, r.ID, r.Delivery, r.Kept) && is(f.Event, r.Event) &&
 		is(f.Code, r.Code) && is(string(f.Kind), string(r.Kind)) && (f.Outcomes == nil || slices.Contains(f.Outcomes, r.Outcome)) &&
-		(!f.WithCode || r.Code != "") && strings.Contains(strings.ToLower(all), strings.ToLower(f.Part)) &&
+		(!f.WithCode || r.Code != "") && (!f.Verified || !r.Unverified) && strings.Contains(strings.ToLower(all), strings.ToLower(f.Part)) &&
 		!r.At.Before(f.Since) && (f.Until.IsZero() || r.At.Before(f.Until))
 }
 
@@ -56,7 +56,7 @@ func TestTwoInstancesAgreeWithAPlainList(t *testing.T) {
 		settle(t, logs[1])
 		for _, f := range []Filter{
 			{}, {Endpoint: "e3"}, {Endpoint: "d1", Owner: "o2"}, {ID: "id7"}, {ID: "D7"}, {ID: "K7"}, {ID: "none"}, {Event: "v1", Code: "c2"},
-			{Outcomes: []message.Result{Dead, message.Refused}, Kind: Attempt}, {WithCode: true, Owner: "o1"}, {Part: "ID1"}, {Part: "0.0.19"},
+			{Outcomes: []message.Result{Dead, message.Refused}, Kind: Attempt}, {WithCode: true, Owner: "o1"}, {Part: "ID1"}, {Part: "0.0.19"}, {Verified: true},
 			{Since: model[900].At, Until: model[800].At}, {Until: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC), Since: time.Unix(-1e10, 0), Event: "v2"},
 		} {
 			want := slices.DeleteFunc(slices.Clone(model), func(r Record) bool { return !picks(f, r) })
