@@ -150,6 +150,8 @@ func scriptsRun(t *testing.T, store *valkeytest.Server) int {
 	polls := calls["lindex"] + calls["srandmember"] + (calls["zrange"]-calls["srandmember"])/3
 	// The look for a loss runs one HMGET, and a probe one GETDEL.
 	polls += calls["hmget"] + calls["getdel"]
+	// The incidents' pulses are saved by the clock: with one HMGET as well, or one ZRANGEBYLEX for a listing.
+	polls += calls["zrangebylex"]
 	return calls["evalsha"] + calls["eval"] - calls["NOSCRIPT"] - polls
 }
 
@@ -327,7 +329,7 @@ func TestValkeyWithTLSAndTheDocumentedUser(t *testing.T) {
 		t.Errorf("these keys lack the prefix: %s", keys)
 	}
 
-	for cause, c := range map[string]config{"WRONGPASS": with("{env.PASSWORD}x", certificate), "unknown authority": with("{env.PASSWORD}", stranger)} {
+	for cause, c := range map[string]config{"WRONGPASS": with("{env.PASSWORD}x", certificate), "not from a trusted authority": with("{env.PASSWORD}", stranger)} {
 		must(t, s.reload(c))
 		s.send(nthEvent(1)).want(t, storeDown)
 		s.operate("status").want(t, 1, cause).without(t, "pa55")

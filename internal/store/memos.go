@@ -10,6 +10,7 @@ var ErrMemoChanged = errors.New("a memo was changed meanwhile")
 
 // Memos keep the small states that all instances share, such as which incidents
 // they have announced. No delivery depends on one, so a damaged memo counts as missing.
+// A call names at most 1,000.
 type Memos interface {
 	// ReadMemos returns the data under each key, or nil where there is none.
 	ReadMemos(ctx context.Context, keys []string) ([][]byte, error)

@@ -1,20 +1,23 @@
 -- Returns the data under each key, or the key and the data of a page of memos.
 if text() == 'keys' then
-  while more() do emit(loadMemo(text())) end
+  local keys = {}
+  while more() do keys[#keys + 1] = text() end
+  for _, data in ipairs(loadMemos(keys)) do emit(data) end
   return out
 end
 
 local from, to, left = '[' .. text(), '(' .. text(), number()
 while left > 0 do
-  local keys = call('ZRANGE', memoKeys, from, to, 'BYLEX', 'LIMIT', 0, left)
-  if #keys == 0 then break end
+  local keys = call('ZRANGEBYLEX', memoKeys, from, to, 'LIMIT', 0, left)
+  local isLast = #keys < left
   for _, key in ipairs(keys) do
-    local data = loadMemo(key)
+    local data = dataOf(key, call('HGET', memos, key))
     if data ~= '' then
       emit(key, data)
       left = left - 1
     end
   end
+  if isLast then break end
   from = '(' .. keys[#keys]
 end
 return out

@@ -1,13 +1,15 @@
 -- Replaces memos, if each has the data that the caller has read.
-local swaps = {}
+local keys, olds, news = {}, {}, {}
 while more() do
-  local key, old, new = text(), text(), text()
-  if loadMemo(key) ~= old then return emit('changed') end
-  swaps[#swaps + 1] = {key, new}
+  local i = #keys + 1
+  keys[i], olds[i], news[i] = text(), text(), text()
+end
+for i, data in ipairs(loadMemos(keys)) do
+  if data ~= olds[i] then return emit('changed') end
 end
 
-for _, swap in ipairs(swaps) do
-  local key, new = swap[1], swap[2]
+for i, key in ipairs(keys) do
+  local new = news[i]
   if new == '' then
     call('HDEL', memos, key)
     call('ZREM', memoKeys, key)
