@@ -235,7 +235,7 @@ func TestEndpointsAreListedAndMistakesNamed(t *testing.T) {
 	s.operate("endpoints", "list").want(t, 0, "No managed endpoint")
 	a := s.manage(t, "create", "--handler", "billing", "--name", "a", "--owner", "one & two", "--key", importedKey)
 	b := s.manage(t, "create", "--handler", "mail", "--name", "b", "--owner", "one", "--scheme", "GitHub", "--secret", "{env.SECRET}")
-	c := s.manage(t, "create", "--handler", "mail", "--name", "c", "--owner", "one", "--scheme", "meta", "--set", "verify_token={env.SECRET}")
+	c := s.manage(t, "create", "--handler", "mail", "--name", "c", "--owner", "one", "--scheme", "meta", "--secret", "{env.SECRET}", "--set", "verify_token={env.SECRET}")
 	d := s.manage(t, "create", "--handler", "billing", "--name", "d")
 	if a.Secret == "" || a.Secret == secret || b.Secret != "" {
 		t.Error("a secret should be generated and shown unless a flag gives one")

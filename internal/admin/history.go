@@ -80,7 +80,7 @@ func (s *Server) listHistory(ctx context.Context, query HistoryQuery) (page Hist
 	page.Records, page.Next, err = s.readHistory(ctx, read, filter, query.After, query.Limit)
 	page.Off = s.Gateway.History.Off()
 	if failure := s.Gateway.History.Health(); failure != nil {
-		page.Incomplete = s.forOperators(plain.Error(failure))
+		page.Incomplete = s.grant.forOperators(plain.Error(failure))
 	}
 	// An empty page would say that nothing has happened.
 	if len(page.Records) > 0 {
@@ -94,7 +94,7 @@ func (s *Server) tolerateUnread(err error, note *string) error {
 	if !errors.Is(err, history.ErrUnread) {
 		return err
 	}
-	*note = s.forOperators(plain.Error(err))
+	*note = s.grant.forOperators(plain.Error(err))
 	return nil
 }
 
