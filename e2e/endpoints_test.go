@@ -326,7 +326,7 @@ func TestQueueCommandsTakeAManagedEndpointsID(t *testing.T) {
 
 	must(t, s.reload(config{site: inline + billingSite(app, "queue")}))
 	s.sendUntilAnswered(eventFor(t, old, "evt_2")).want(t, "503 unavailable")
-	s.operate("status").want(t, 1, old.ID+" enabled leaving", "handler: is not in the configuration", "bring its handler or scheme back").
+	s.operate("status").want(t, 1, old.ID+" unavailable leaving", "handler: is not in the configuration", "bring its handler or scheme back").
 		without(t, "--to")
 	s.operate("refusals", "--endpoint", old.ID).want(t, 0, "503 unavailable")
 	s.operate("deliveries", "replay", "--endpoint", old.ID, "--to", strings.ToLower(kept.ID)).want(t, 0, "Replayed 1 delivery")

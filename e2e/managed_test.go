@@ -212,8 +212,8 @@ func TestAnEndpointThatTheConfigurationLeftHasItsSenderRetry(t *testing.T) {
 		}
 	}
 	s.send(eventFor(t, sound, "evt_1")).want(t, delivered)
-	s.operate("status").want(t, 1, "3 of the managed endpoints cannot take deliveries", noHandler.ID+" enabled mail",
-		noScheme.ID+" enabled billing acme", unfit.ID+" enabled billing bolt").without(t, sound.ID, text)
+	s.operate("status").want(t, 1, "3 of the managed endpoints cannot take deliveries", noHandler.ID+" unavailable mail",
+		noScheme.ID+" unavailable billing acme", unfit.ID+" unavailable billing bolt").without(t, sound.ID, text)
 
 	must(t, s.reload(whole))
 	for _, d := range retried {

@@ -111,12 +111,12 @@ func readBody(body io.Reader, fields map[string]reflect.Value) error {
 	if len(text) > 0 && json.Unmarshal(text, &members) != nil {
 		return invalid("", "the body must be a JSON object")
 	}
-	for name, raw := range members {
+	for _, name := range slices.Sorted(maps.Keys(members)) {
 		field, known := fields[name]
 		if !known {
 			return unknownField(name, fields)
 		}
-		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder := json.NewDecoder(bytes.NewReader(members[name]))
 		if decoder.DisallowUnknownFields(); decoder.Decode(field.Addr().Interface()) != nil {
 			return wrongType(name, field.Type())
 		}
