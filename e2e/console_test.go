@@ -266,7 +266,10 @@ func TestConsoleReplaysAndDrops(t *testing.T) {
 
 func TestConsoleManagesEndpoints(t *testing.T) {
 	app := startBackend(t)
-	s := startCaddy(t, config{site: stripeEndpoint("") + billingSite(app, "queue") + app.proxy})
+	withKey := func(key string) config {
+		return config{global: "hookwall {\nencryption_key " + key + "\n}", site: stripeEndpoint("") + billingSite(app, "queue") + app.proxy}
+	}
+	s := startCaddy(t, withKey(secret))
 	b, root := s.openConsole(t)
 	b.follow("hook")
 	b.fill("event", "invoice.paid")
@@ -382,7 +385,7 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.follow("Endpoints")
 	b.want("Notes secret pending", "Acme's shop enabled")
 	b.inspect("endpoints")
-	must(t, s.reload(config{global: "hookwall {\nencryption_key " + otherSecret + "\n}", site: s.site}))
+	must(t, s.reload(withKey(otherSecret)))
 	b.follow("Endpoints")
 	b.want("unavailable")
 	if table := b.text("#managed"); strings.Contains(table, "enabled") {
