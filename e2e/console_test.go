@@ -261,6 +261,8 @@ func TestConsoleReplaysAndDrops(t *testing.T) {
 	b.want("Dropped, but an attempt was under way.", "may still handle", "An operator dropped it", "Now: dropped")
 	release()
 	b.awaitText("Now: delivered")
+	b.want("next resend will get through")
+	s.send(stripeEvent("/hook", "evt_3")).want(t, accepted)
 	b.inspect("story-queued")
 }
 
@@ -385,7 +387,8 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.follow("Endpoints")
 	b.want("Notes secret pending", "Acme's shop enabled")
 	b.inspect("endpoints")
-	must(t, s.reload(withKey(otherSecret)))
+	s.configure(withKey(otherSecret))
+	s.restart()
 	b.follow("Endpoints")
 	b.want("unavailable")
 	if table := b.text("#managed"); strings.Contains(table, "enabled") {

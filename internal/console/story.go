@@ -98,7 +98,9 @@ func (s story) Now() verdict {
 		case r.Kind == history.Attempt && r.Outcome != message.Delivered && v.State == string(history.Dropped):
 			// The attempt was running at the drop, and none follows it.
 		default:
-			v.State, since, v.Forgotten = stateAfter(r), r.At, v.Forgotten && r.Kind != history.Request
+			v.State, since = stateAfter(r), r.At
+			// Dropping what is undelivered removes its receipt, and only the next request makes another.
+			v.Forgotten = r.Outcome == history.Dropped || v.Forgotten && r.Kind != history.Request
 			if r.Outcome == message.Delivered {
 				v.Taken = r.At
 			}

@@ -58,7 +58,7 @@ func TestAStoryEndsInWhatIsTrueNow(t *testing.T) {
 		{outcomes: "queued dead# delivered", stored: "dead", want: "delivered", stops: true},
 		{outcomes: "queued dead# queued delivered#", stored: "delivered delivered", want: "delivered", stops: true},
 		{outcomes: "queued dropped", want: "dropped"},
-		{outcomes: "queued dropped delivered#", want: "delivered", stops: true},
+		{outcomes: "queued dropped delivered#", want: "delivered"},
 		{outcomes: "queued dropped failed#", want: "dropped"},
 		{outcomes: "queued delivered# dropped", want: "delivered", stops: true},
 		{outcomes: "queued delivered# replayed", stored: "pending", want: "pending"},
