@@ -261,12 +261,17 @@ func TestConsoleReplaysAndDrops(t *testing.T) {
 	b.want("Dropped, but an attempt was under way.", "may still handle", "An operator dropped it", "Now: dropped")
 	release()
 	b.awaitText("Now: delivered")
+	b.want("next resend will get through")
+	s.send(stripeEvent("/hook", "evt_3")).want(t, accepted)
 	b.inspect("story-queued")
 }
 
 func TestConsoleManagesEndpoints(t *testing.T) {
 	app := startBackend(t)
-	s := startCaddy(t, config{site: stripeEndpoint("") + billingSite(app, "queue") + app.proxy})
+	withKey := func(key string) config {
+		return config{global: "hookwall {\nencryption_key " + key + "\n}", site: stripeEndpoint("") + billingSite(app, "queue") + app.proxy}
+	}
+	s := startCaddy(t, withKey(secret))
 	b, root := s.openConsole(t)
 	b.follow("hook")
 	b.fill("event", "invoice.paid")
@@ -382,7 +387,8 @@ func TestConsoleManagesEndpoints(t *testing.T) {
 	b.follow("Endpoints")
 	b.want("Notes secret pending", "Acme's shop enabled")
 	b.inspect("endpoints")
-	must(t, s.reload(config{global: "hookwall {\nencryption_key " + otherSecret + "\n}", site: s.site}))
+	s.configure(withKey(otherSecret))
+	s.restart()
 	b.follow("Endpoints")
 	b.want("unavailable")
 	if table := b.text("#managed"); strings.Contains(table, "enabled") {
