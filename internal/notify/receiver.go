@@ -105,7 +105,7 @@ func (r *Receiver) post(ctx context.Context, id string, n notification, now time
 	if err != nil {
 		return 0, describe(err)
 	}
-	defer response.Body.Close()
+	defer func() { _ = response.Body.Close() }() // the answer has been judged by then
 	status = response.StatusCode
 	if r.format.name == "teams" && status == http.StatusOK {
 		start, _ := io.ReadAll(io.LimitReader(response.Body, 1024)) // what has come is all there is to go by
