@@ -47,7 +47,7 @@ func checked(data []byte, from, to int64) (part []byte, sound bool) {
 type reader struct {
 	*block
 	ctx  context.Context
-	from store.History
+	from *index
 	data []byte
 	err  error
 	// raw is what is left of the column that is being decoded.
@@ -68,7 +68,7 @@ func (r *reader) open(c int) bool {
 		if c <= atColumn {
 			last = atColumn
 		}
-		if r.data, r.err = r.from.Read(r.ctx, r.BlockID, r.start+r.Ends[last]); r.err != nil {
+		if r.data, r.err = r.from.store.Read(r.ctx, r.BlockID, r.start+r.Ends[last]); r.err != nil {
 			return false
 		}
 	}
@@ -77,7 +77,7 @@ func (r *reader) open(c int) bool {
 		r.err = store.ErrDamaged
 	} else if r.raw = part[1:]; part[0] == compressed {
 		var err error
-		if r.raw, err = decompressor().DecodeAll(r.raw, nil); err != nil {
+		if r.raw, err = r.from.decoder.DecodeAll(r.raw, nil); err != nil {
 			r.err = store.ErrDamaged
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -24,24 +23,21 @@ const (
 	maxColumn = 1 << 30
 )
 
-var (
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-	compressor = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), // the options are valid
-			zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
-		return encoder
-	})
-	decompressor = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxMemory(maxColumn)) // the options are valid
-		return decoder
-	})
-)
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// newCompression returns an index's encoder and decoder. They take their memory at first use, and need no closing.
+func newCompression() (*zstd.Encoder, *zstd.Decoder) {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), // the options are valid
+		zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false), zstd.WithAllLitEntropyCompression(true))
+	decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(2), zstd.WithDecoderMaxMemory(maxColumn))
+	return encoder, decoder
+}
 
 // encode returns a block: the length of its summary, the summary, and the columns. The summary and each
 // column end with a checksum. A column of zeros or empty texts takes no bytes.
 //
 // The records' numbers are stored as counted from first. New records have none, and take theirs from their order.
-func encode(records []Record, first int64) []byte {
+func (x *index) encode(records []Record, first int64) []byte {
 	s := summary{Records: len(records), Oldest: math.MaxInt64, Newest: math.MinInt64}
 	for i := range records {
 		at := records[i].At.UnixNano()
@@ -67,7 +63,7 @@ func encode(records []Record, first int64) []byte {
 		if i == codeColumn && len(texts) > 0 {
 			terms = append(terms, hashOf(anyCode))
 		}
-		body = appendColumn(body, raw)
+		body = x.appendColumn(body, raw)
 		s.Ends = append(s.Ends, int64(len(body)))
 	}
 	s.Terms = newBloom(terms)
@@ -122,14 +118,14 @@ func appendNumbers(raw []byte, records []Record, c column, before int64) []byte 
 	return raw
 }
 
-func appendColumn(body, raw []byte) []byte {
+func (x *index) appendColumn(body, raw []byte) []byte {
 	switch start := len(body); {
 	case len(raw) == 0:
 		return body
 	case len(raw) < minCompressed:
 		return appendChecksum(append(append(body, plain), raw...), start)
 	default:
-		return appendChecksum(compressor().EncodeAll(raw, append(body, compressed)), start)
+		return appendChecksum(x.encoder.EncodeAll(raw, append(body, compressed)), start)
 	}
 }
 

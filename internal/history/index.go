@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
 )
 
@@ -32,7 +34,9 @@ type block struct {
 
 // An index has the summary of each block of one store.History in memory. Other instances may change the blocks at any time.
 type index struct {
-	store store.History
+	store   store.History
+	encoder *zstd.Encoder
+	decoder *zstd.Decoder
 	// damaged hears of each block that is removed for its damage.
 	damaged func(store.BlockID)
 	// decoded counts the records of the blocks that were read since the last rest.
@@ -44,7 +48,9 @@ type index struct {
 }
 
 func newIndex(s store.History, damaged func(store.BlockID)) *index {
-	return &index{store: s, damaged: damaged, busy: make(chan struct{}, 1), known: map[store.BlockID]*block{}}
+	x := &index{store: s, damaged: damaged, busy: make(chan struct{}, 1), known: map[store.BlockID]*block{}}
+	x.encoder, x.decoder = newCompression()
+	return x
 }
 
 // with calls work with the blocks as they are now, by shelf and oldest first.
@@ -104,7 +110,7 @@ func (x *index) read(ctx context.Context, b *block, work func(*reader)) (sound b
 		x.decoded.Store(0)
 		time.Sleep(restFor)
 	}
-	r := reader{block: b, ctx: ctx, from: x.store, err: ctx.Err()}
+	r := reader{block: b, ctx: ctx, from: x, err: ctx.Err()}
 	if work(&r); errors.Is(r.err, store.ErrDamaged) {
 		_ = x.discard(ctx, b) // or else the next reading does it
 		return false, nil
@@ -152,5 +158,5 @@ func (x *index) rewrite(ctx context.Context, blocks []*block, edit func([]Record
 	} else if len(all) == 0 {
 		return x.store.Replace(ctx, old, with, nil)
 	}
-	return x.store.Replace(ctx, old, with, encode(all, with.First))
+	return x.store.Replace(ctx, old, with, x.encode(all, with.First))
 }

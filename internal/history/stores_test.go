@@ -23,7 +23,7 @@ func TestDamageToAnyByteCostsOnlyItsBlock(t *testing.T) {
 		records[i] = randomRecord(random)
 		records[i].At = c.now
 	}
-	sound := encode(records, 0)
+	sound := newIndex(nil, nil).encode(records, 0)
 	for at := range 2 * len(sound) {
 		data := slices.Clone(sound)
 		if at < len(sound) {
@@ -138,7 +138,7 @@ func TestABatchWhoseAnswerWasLostIsStoredOnce(t *testing.T) {
 	l := newClock().log(s, "a", 1<<30)
 	l.Add(delivered("shop", "1"))
 	l.NoteUse("shop", "key", newClock().now)
-	if l.flush(t.Context()) == nil || l.uses.save(t.Context(), s) == nil {
+	if l.flush(t.Context()) == nil || l.uses.save(t.Context(), l.stored) == nil {
 		t.Fatal("the store has not failed")
 	}
 	s.fails = false

@@ -40,7 +40,7 @@ func (l *Log) keepTidy(ctx context.Context) {
 // upkeep exchanges the last uses, removes what is beyond the limits, and merges small blocks.
 // Every instance does it: of two that change the same blocks, one finds them gone.
 func (l *Log) upkeep(ctx context.Context) error {
-	err := cmp.Or(l.uses.save(ctx, l.stored.store), l.uses.load(ctx, l.stored))
+	err := cmp.Or(l.uses.save(ctx, l.stored), l.uses.load(ctx, l.stored))
 	switch limits, now := l.limits.Load(), l.options.Now(); {
 	case limits == nil:
 		return err

@@ -78,7 +78,7 @@ func useRecords(times map[use]time.Time) (records []Record) {
 	return records
 }
 
-func (u *uses) save(ctx context.Context, to store.History) error {
+func (u *uses) save(ctx context.Context, to *index) error {
 	u.mu.Lock()
 	saving := u.unsaved
 	u.unsaved = map[use]time.Time{}
@@ -86,7 +86,7 @@ func (u *uses) save(ctx context.Context, to store.History) error {
 	if len(saving) == 0 {
 		return nil
 	}
-	err := to.Add(ctx, "", newBlocks(store.UseShelf, useRecords(saving)))
+	err := to.store.Add(ctx, "", to.newBlocks(store.UseShelf, useRecords(saving)))
 	if err != nil {
 		u.mu.Lock()
 		defer u.mu.Unlock()

@@ -64,7 +64,7 @@ func (l *Log) Flush() error {
 	if err := l.flush(ctx); err != nil {
 		return err
 	}
-	return l.uses.save(ctx, l.stored.store)
+	return l.uses.save(ctx, l.stored)
 }
 
 // Close flushes, and ends the writing.
@@ -99,7 +99,7 @@ func (l *Log) send(ctx context.Context) error {
 		return nil
 	} else if b.blocks == nil {
 		for shelf, records := range b.records {
-			b.blocks = append(b.blocks, newBlocks(store.Shelf(shelf), records)...)
+			b.blocks = append(b.blocks, l.index().newBlocks(store.Shelf(shelf), records)...)
 		}
 	}
 	if err := l.index().store.Add(ctx, b.name, b.blocks); err != nil {
@@ -127,11 +127,11 @@ func (l *Log) editUnstored(edit func([]Record) []Record) {
 }
 
 // newBlocks encodes records as blocks of even size.
-func newBlocks(shelf store.Shelf, records []Record) (blocks []store.NewBlock) {
+func (x *index) newBlocks(shelf store.Shelf, records []Record) (blocks []store.NewBlock) {
 	// A batch that has just passed maxRecords stays whole.
 	count := max(1, len(records)/maxRecords)
 	for part := range slices.Chunk(records, len(records)/count+1) {
-		blocks = append(blocks, store.NewBlock{Shelf: shelf, Records: int64(len(part)), Data: encode(part, 0)})
+		blocks = append(blocks, store.NewBlock{Shelf: shelf, Records: int64(len(part)), Data: x.encode(part, 0)})
 	}
 	return blocks
 }
