@@ -127,12 +127,20 @@ func TestConsoleLeadsFromAnIncidentToItsCause(t *testing.T) {
 	b.want("Queued 1 delivery.")
 	b.awaitText("Now: delivered")
 	for i := range 10 {
-		s.send(nthEvent(200 + i)).want(t, delivered)
+		s.send(nthEvent(200+i)).want(t, delivered)
 	}
 	b.follow("hook")
 	b.follow("Retry all that are kept")
 	b.want("Queued 129 deliveries.")
 	s.awaitQueue(t, "hook", 0, 0, 130)
+
+	// More forgeries than a story holds push out nothing that was verified.
+	for range 220 {
+		s.send(jsonDelivery("/hook", eventBody("evt_129", "x")).signed("stripe", otherSecret, ""))
+	}
+	b.search("evt_129")
+	b.want("Attempt 1 was delivered", "199 more like it", "Now: delivered", "the oldest are left out")
+	b.without("Retry with")
 
 	// The application's error is legible, though Caddy compresses it.
 	app.answerWith(func(w http.ResponseWriter, r *http.Request) {
