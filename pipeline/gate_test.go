@@ -305,7 +305,7 @@ func fails(err error) handler { return func(http.ResponseWriter, *http.Request) 
 // sized returns a JSON object of exactly n bytes.
 func sized(n int) string { return `{"a":"` + strings.Repeat("x", n-8) + `"}` }
 
-var errDisk = errors.New("write /var/lib/receipts: no space left")
+var errDisk = errors.New("/var/lib/receipts: no space left")
 
 // faultyStore fails on demand, before or after the application's turn.
 type faultyStore struct {

@@ -9,6 +9,7 @@ import (
 
 func TestWhereCredentialsTravel(t *testing.T) {
 	inHeader := func(name string) Credentials { return Credentials{Headers: list{name}} }
+	signedIn := func(name string) Credentials { return Credentials{Headers: list{name}, Signed: true} }
 	for _, c := range []struct {
 		scheme   string
 		settings sender.Settings
@@ -21,9 +22,9 @@ func TestWhereCredentialsTravel(t *testing.T) {
 		{scheme: "asana", want: inHeader("X-Hook-Secret")},
 		{scheme: "bearer", want: inHeader("Authorization")},
 		{scheme: "postmark", want: inHeader("Authorization")},
-		{scheme: "google_pubsub", want: inHeader("Authorization")},
-		{scheme: "jwt", want: inHeader("Authorization")},
-		{"jwt", sender.Settings{"header": {"X-Jwt:"}}, inHeader("X-Jwt")},
+		{scheme: "google_pubsub", want: signedIn("Authorization")},
+		{scheme: "jwt", want: signedIn("Authorization")},
+		{"jwt", sender.Settings{"header": {"X-Jwt:"}}, signedIn("X-Jwt")},
 		{"header_token", sender.Settings{"header": {"x-api-key"}}, inHeader("X-Api-Key")},
 		{"meta", sender.Settings{"verify_token": {"text"}}, Credentials{Parameters: list{"verify_token"}, Secrets: list{"text"}}},
 	} {
