@@ -69,7 +69,7 @@ func TestRealErrorsAreSaidPlainly(t *testing.T) {
 	}{
 		{get(closed.URL), "nothing listens at " + address(closed)},
 		{caddyhttp.Error(http.StatusBadGateway, refused), "nothing listens at " + address(closed)},
-		{fmt.Errorf("the store failed: %v; it is tried again", refused), "the store failed: nothing listens at " + address(closed) + "; it is tried again"},
+		{errors.New("the store failed: " + refused.Error() + "; it is tried again"), "the store failed: nothing listens at " + address(closed) + "; it is tried again"},
 		{get(resets.URL), address(resets) + " broke the connection off"},
 		{get(plain.URL), "the connection was closed without an answer"},
 		{caddyhttp.Error(http.StatusBadGateway, io.EOF), "the connection was closed without an answer"},
