@@ -50,10 +50,10 @@ func backupCommand() *cobra.Command {
 		}
 		saved := savedBackup{path, contents}
 		cmd.PrintErrln("The history is not part of a backup. To keep it, copy the directory `history` beside the store's file.")
-		if err := show(cmd, saved, saved.text()); err != nil || saved.Damage == "" {
+		if err := show(cmd, saved, saved.text()); err != nil || saved.Damage == "" && len(saved.SetAside) == 0 {
 			return err
 		}
-		return refusal("the backup holds only what could be read: check the disk, and see `caddy hookwall repair`")
+		return refusal("the backup holds only what could be read: check the disk, and see `caddy hookwall status`")
 	})
 }
 
