@@ -159,7 +159,9 @@ func TestValkeyRoundTrips(t *testing.T) {
 	t.Parallel()
 	const count = 50
 	store, app := valkeytest.Start(t), startBackend(t)
-	s := startCaddy(t, config{global: onValkey(store.URL()), site: stripeEndpoint("") + billingSite(app, "") + app.proxy})
+	// The history is written by the clock, and not by a request.
+	global := strings.Replace(onValkey(store.URL()), "\n", "\nhistory off\n", 1)
+	s := startCaddy(t, config{global: global, site: stripeEndpoint("") + billingSite(app, "") + app.proxy})
 	e := s.manage(t, "create", "--handler", "billing")
 	// These load the scripts, and the second follows the news of the endpoint.
 	eventually(t, "the endpoint to be cached", func() bool {
