@@ -33,7 +33,7 @@ func TestDeadLettersAreListedReplayedAndDropped(t *testing.T) {
 	s.enqueue(t, stripeEvent("/hook", "paid"))
 	junk := s.enqueue(t, jsonDelivery("/hook", eventBody("junk", "ping")).signed("stripe", secret, ""))
 	s.awaitQueue(t, "hook", 0, 2, 1)
-	s.operate("status").want(t, 1, "hook has dead letters")
+	s.operate("status").want(t, 1, "dead letter", "deliveries replay --endpoint hook --state dead")
 	s.operate("deliveries", "list").want(t, 0, junk, "hook dead junk ping", "hook delivered taken invoice.paid 1 200")
 
 	_, next := s.listed(t, "--limit", "2")

@@ -235,7 +235,7 @@ func TestEndpointsAreListedAndMistakesNamed(t *testing.T) {
 	s.operate("endpoints", "list").want(t, 0, "No managed endpoint")
 	a := s.manage(t, "create", "--handler", "billing", "--name", "a", "--owner", "one & two", "--key", importedKey)
 	b := s.manage(t, "create", "--handler", "mail", "--name", "b", "--owner", "one", "--scheme", "GitHub", "--secret", "{env.SECRET}")
-	c := s.manage(t, "create", "--handler", "mail", "--name", "c", "--owner", "one", "--scheme", "meta", "--set", "verify_token={env.SECRET}")
+	c := s.manage(t, "create", "--handler", "mail", "--name", "c", "--owner", "one", "--scheme", "meta", "--secret", "{env.SECRET}", "--set", "verify_token={env.SECRET}")
 	d := s.manage(t, "create", "--handler", "billing", "--name", "d")
 	if a.Secret == "" || a.Secret == secret || b.Secret != "" {
 		t.Error("a secret should be generated and shown unless a flag gives one")
@@ -326,7 +326,7 @@ func TestQueueCommandsTakeAManagedEndpointsID(t *testing.T) {
 
 	must(t, s.reload(config{site: inline + billingSite(app, "queue")}))
 	s.sendUntilAnswered(eventFor(t, old, "evt_2")).want(t, "503 unavailable")
-	s.operate("status").want(t, 1, old.ID+" enabled leaving", "handler: is not in the configuration", "bring its handler or scheme back").
+	s.operate("status").want(t, 1, old.ID+" unavailable leaving", "handler: is not in the configuration", "bring its handler or scheme back").
 		without(t, "--to")
 	s.operate("refusals", "--endpoint", old.ID).want(t, 0, "503 unavailable")
 	s.operate("deliveries", "replay", "--endpoint", old.ID, "--to", strings.ToLower(kept.ID)).want(t, 0, "Replayed 1 delivery")
@@ -362,7 +362,7 @@ func TestStatusStaysShortWithManyEndpoints(t *testing.T) {
 	client := &admin.Client{Base: "http://" + s.admin}
 	var first string
 	for range behind {
-		e, err := admin.CreateEndpoint.Call(t.Context(), client, endpoints.Change{Handler: new("billing")})
+		e, err := admin.CreateEndpoint.Call(t.Context(), client, endpoints.Creation{Change: endpoints.Change{Handler: new("billing")}})
 		must(t, err)
 		_, err = admin.Pause.Call(t.Context(), client, admin.PauseRequest{Endpoint: e.ID})
 		must(t, err)

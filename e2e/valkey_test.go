@@ -150,6 +150,8 @@ func scriptsRun(t *testing.T, store *valkeytest.Server) int {
 	polls := calls["lindex"] + calls["srandmember"] + (calls["zrange"]-calls["srandmember"])/3
 	// The look for a loss runs one HMGET, and a probe one GETDEL.
 	polls += calls["hmget"] + calls["getdel"]
+	// The incidents' pulses are saved by the clock: with one HMGET as well, or one ZRANGEBYLEX for a listing.
+	polls += calls["zrangebylex"]
 	return calls["evalsha"] + calls["eval"] - calls["NOSCRIPT"] - polls
 }
 
@@ -157,7 +159,9 @@ func TestValkeyRoundTrips(t *testing.T) {
 	t.Parallel()
 	const count = 50
 	store, app := valkeytest.Start(t), startBackend(t)
-	s := startCaddy(t, config{global: onValkey(store.URL()), site: stripeEndpoint("") + billingSite(app, "") + app.proxy})
+	// The history is written by the clock, and not by a request.
+	global := strings.Replace(onValkey(store.URL()), "\n", "\nhistory off\n", 1)
+	s := startCaddy(t, config{global: global, site: stripeEndpoint("") + billingSite(app, "") + app.proxy})
 	e := s.manage(t, "create", "--handler", "billing")
 	// These load the scripts, and the second follows the news of the endpoint.
 	eventually(t, "the endpoint to be cached", func() bool {
@@ -327,7 +331,7 @@ func TestValkeyWithTLSAndTheDocumentedUser(t *testing.T) {
 		t.Errorf("these keys lack the prefix: %s", keys)
 	}
 
-	for cause, c := range map[string]config{"WRONGPASS": with("{env.PASSWORD}x", certificate), "unknown authority": with("{env.PASSWORD}", stranger)} {
+	for cause, c := range map[string]config{"WRONGPASS": with("{env.PASSWORD}x", certificate), "not from a trusted authority": with("{env.PASSWORD}", stranger)} {
 		must(t, s.reload(c))
 		s.send(nthEvent(1)).want(t, storeDown)
 		s.operate("status").want(t, 1, cause).without(t, "pa55")

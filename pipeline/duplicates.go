@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/caddyhookwall/caddy-hookwall/dedupe"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
 )
 
@@ -91,6 +92,9 @@ func (d *duplicateCheck) takeClaim() *answer {
 func (d *duplicateCheck) marks() dedupe.Delivery {
 	marks, window := d.plan.marks, d.endpoint.replayWindow(d.verified)
 	marks.Body, marks.Budget, marks.Endpoint = d.verified.digest, d.budget.forClaim(), d.endpoint.tag()
+	if d.isRetry { // a hang-up's receipt awaits the sender itself
+		marks.Seek.Once = dedupe.Key{}
+	}
 	marks.Nonce = d.endpoint.mark(dedupe.NonceKind, d.verified.Nonce, window)
 	marks.Token = d.endpoint.mark(dedupe.TokenKind, d.verified.Token, window)
 	return marks
@@ -199,5 +203,5 @@ func (d *duplicateCheck) idForApplication() string {
 }
 
 func storeFailed(err error) *answer {
-	return &answer{code: unavailable, cause: "the store failed, so check its disk or its server: " + err.Error()}
+	return &answer{code: unavailable, cause: "the store failed, so check its disk or its server: " + plain.Error(err)}
 }

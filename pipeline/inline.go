@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
@@ -34,6 +35,9 @@ func (d *inlineDelivery) resign() *answer {
 	if d.verified.toQueue {
 		return nil
 	}
+	if d.config.Keep != (Keep{}) && (d.body.sanitized || signer.Resign != nil) {
+		d.asSent = d.asSent.Clone()
+	}
 	if d.body.sanitized {
 		signer.AsSender(d.r, &d.view, d.verified.Slot)
 	}
@@ -48,6 +52,12 @@ func (d *inlineDelivery) resign() *answer {
 
 // deliver relays the application's reply, which settles the claim, or answers in its place.
 func (d *inlineDelivery) deliver() {
+	keep := 0
+	if d.claim.held != nil && d.duplicates.onDuplicate() == "replay" {
+		keep = maxKeptReply
+	}
+	reply := forward.NewRecorder(d.w, keep)
+	defer d.startKeeping(reply)()
 	dropConnectionHeaders(d.r.Header)
 	d.body.lend()
 	forward.SetHeaders(d.r.Header, &d.outcome.Facts)
@@ -58,16 +68,11 @@ func (d *inlineDelivery) deliver() {
 	// The request is changed in place because Caddy's placeholders point at it.
 	*d.r = *d.r.WithContext(ctx)
 
-	keep := 0
-	if d.claim.held != nil && d.duplicates.onDuplicate() == "replay" {
-		keep = maxKeptReply
-	}
-	reply := forward.NewRecorder(d.w, keep)
 	reply.Bare, reply.BeforeAnswer = d.habits.BareAnswers, d.claim.hangUp.noteAnswer
 	var kept *message.Reply
 	d.outcome.Result = message.Failed // until the reply says otherwise
 	// It is deferred because a proxy panics when a reply breaks off after its status.
-	defer func() { d.settle(reply, kept) }()
+	defer func(began time.Time) { d.settle(reply, kept, began) }(time.Now())
 
 	err := d.call.Next(reply, d.r)
 	switch got := reply.Reply; {
@@ -76,13 +81,16 @@ func (d *inlineDelivery) deliver() {
 		own := d.noAnswer(ctx, err)
 		d.record(own)
 		d.respond(own)
-	case keep > 0 && err == nil && !reply.Cut: // a part of a reply would mislead
+	case keep > 0 && err == nil && !reply.Cut && len(got.Body) <= keep: // a part of a reply would mislead
 		kept = keptReply(got.Status, got.Header.Get("Content-Type"), strings.Join(got.Header["Content-Encoding"], ", "), got.Body)
 	}
 }
 
 // settle records the application's status, and keeps a receipt if that is a 2xx.
-func (d *inlineDelivery) settle(reply *forward.Recorder, kept *message.Reply) {
+func (d *inlineDelivery) settle(reply *forward.Recorder, kept *message.Reply, began time.Time) {
+	if d.outcome.Result != message.Refused { // by the site, before the application
+		d.outcome.AppStatus, d.outcome.AppTook = reply.Reply.Status, max(1, time.Since(began))
+	}
 	if status := reply.Reply.Status; status != 0 {
 		d.outcome.Status = status
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/caddyhookwall/caddy-hookwall/internal/diagnose"
 	"github.com/caddyhookwall/caddy-hookwall/internal/keyfetch"
 	"github.com/caddyhookwall/caddy-hookwall/internal/message"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/sender"
 	"github.com/caddyhookwall/caddy-hookwall/limiter"
 	"github.com/caddyhookwall/caddy-hookwall/schemes"
@@ -28,6 +29,8 @@ type verification struct {
 	*request
 	guard  *rejectionGuard
 	result *verified
+	// sawSignature says that the scheme has refused the request for something else than having no signature.
+	sawSignature bool
 }
 
 // verified is what is known of a request once its signature is good. It describes
@@ -62,9 +65,10 @@ func (v *verification) checkSignature() *answer {
 	verdict, err := v.endpoint.keyring.Verify(&v.view)
 	v.outcome.Verifying = max(1, time.Since(began)) // some clocks are coarse
 	if refusal, refused := errors.AsType[*schemes.Error](err); refused {
+		v.sawSignature = refusal.Code != schemes.MissingSignature
 		return v.refuse(refusal)
 	} else if err != nil {
-		return &answer{code: unavailable, cause: "the signature could not be checked: " + err.Error()}
+		return &answer{code: unavailable, cause: "the signature could not be checked: " + plain.Error(err)}
 	}
 	v.accept(verdict)
 	return nil
@@ -79,11 +83,11 @@ func (v *verification) accept(verdict schemes.Verdict) {
 		content = []byte(v.call.Target)
 	}
 	readsReply := v.endpoint.senderReadsReply(&v.view)
-	*v.result = verified{Verdict: verdict, digest: sha256.Sum256(content), readsReply: readsReply, toQueue: v.config.Queued && !readsReply}
+	*v.result = verified{Verdict: verdict, digest: sha256.Sum256(content), readsReply: readsReply, toQueue: v.config.Queued && !readsReply || v.isRetry}
 
 	o := v.outcome
 	o.ID, o.Event, o.Slot = sender.HeaderSafe(verdict.ID), sender.HeaderSafe(verdict.Event), sender.HeaderSafe(verdict.Slot)
-	o.Signed = verdict.Signed.String()
+	o.Verified, o.Signed = true, verdict.Signed.String()
 	if !verdict.Timestamp.IsZero() {
 		o.Timestamp = strconv.FormatInt(verdict.Timestamp.Unix(), 10)
 	}
@@ -95,7 +99,7 @@ func (v *verification) refuse(refusal *schemes.Error) *answer {
 	if _, known := problems[a.code]; !known {
 		a.code = code(schemes.InvalidSignature)
 	}
-	// Behind a closed guard nobody will hear the reason.
+	// Behind a closed guard the scheme's own cause must do.
 	if refusal.Code != schemes.InvalidSignature || v.guard.closedFor() > 0 {
 		return a
 	}
@@ -103,7 +107,7 @@ func (v *verification) refuse(refusal *schemes.Error) *answer {
 	if owner := v.keyOwner(); owner != "" {
 		a.code, a.cause = code(schemes.KeyNotBound), "the signature is valid, but its key is endpoint "+owner+
 			"'s: add the key here too, or have the sender use the right one"
-	} else if len(v.view.Body) <= maxDiagnosedBody && v.call.State.diagnoses.Count(v.endpoint.key(), diagnosesPerMinute, v.view.Now) == 0 {
+	} else if len(v.view.Body) <= maxDiagnosedBody && v.call.State.diagnoses.Count(v.endpoint.key(), diagnosesPerMinute, v.config.Now()) == 0 {
 		failure := diagnose.Failure{Scheme: v.config.Scheme, Keys: v.config.Keys, Request: &v.view}
 		a.cause = cmp.Or(failure.Explain(), a.cause)
 	}
@@ -144,7 +148,7 @@ func handshake(r *request, isVerified bool) *answer {
 	reply, err := r.endpoint.keyring.Handshake(&r.view, isVerified)
 	switch {
 	case err != nil:
-		return &answer{code: unavailable, cause: "answering the sender's handshake: " + err.Error()}
+		return &answer{code: unavailable, cause: "answering the sender's handshake: " + plain.Error(err)}
 	case reply == nil:
 		return nil
 	case reply.Status >= http.StatusBadRequest:

@@ -1,12 +1,13 @@
 // Package admin is Hookwall's HTTP API and its client. It
-// checks no credential: whatever mounts it does.
+// checks no credential: whatever mounts it does, and says what that grants.
 //
 // To add a route, declare its Operation beside its types, list it in routes,
-// and describe it in docs/openapi.yaml.
+// say in access.go which tokens it admits, and describe it in docs/openapi.yaml.
 package admin
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"strings"
 
@@ -20,12 +21,15 @@ const Prefix = "/hookwall/"
 var routes = []route{
 	GetStatus.servedBy((*Server).status),
 	ListRefusals.servedBy((*Server).refusals),
+	RetryRefusals.servedBy((*Server).retryRefusals),
+	ListHistory.servedBy((*Server).listHistory),
 	ListActivity.servedBy((*Server).listActivity),
 	GetTraffic.servedBy((*Server).traffic),
 	SendTest.servedBy((*Server).sendTest),
 	Check.servedBy((*Server).check),
 	ListHandlers.servedBy((*Server).listHandlers),
 	Acknowledge.servedBy((*Server).acknowledge),
+	TestNotify.servedBy((*Server).testNotify),
 	Forget.servedBy((*Server).forget),
 	Pause.servedBy((*Server).pause),
 	Resume.servedBy((*Server).resume),
@@ -35,16 +39,17 @@ var routes = []route{
 	Drop.servedBy((*Server).drop),
 	RekeyRecords.servedBy((*Server).rekeyRecords),
 	backupRoute,
-	CreateEndpoint.servedBy(managed((*endpoints.Manager).Create)),
-	ListEndpoints.servedBy(managed(listEndpoints)),
-	GetEndpoint.servedBy(managed(getEndpoint)),
-	UpdateEndpoint.servedBy(managed(updateEndpoint)),
+	CreateEndpoint.servedBy(viewed((*endpoints.Manager).Create)),
+	ListEndpoints.servedBy((*Server).listEndpoints),
+	GetEndpoint.servedBy(viewed(getEndpoint)),
+	UpdateEndpoint.servedBy(viewed(updateEndpoint)),
 	DeleteEndpoint.servedBy(setState((*endpoints.Manager).SetDeleted, true)),
 	RestoreEndpoint.servedBy(setState((*endpoints.Manager).SetDeleted, false)),
 	PurgeEndpoint.servedBy((*Server).purge),
 	DisableEndpoint.servedBy(setState((*endpoints.Manager).SetDisabled, true)),
 	EnableEndpoint.servedBy(setState((*endpoints.Manager).SetDisabled, false)),
-	RotateEndpoint.servedBy(managed(rotateEndpoint)),
+	RotateEndpoint.servedBy(viewed(rotateEndpoint)),
+	EndOverlap.servedBy(viewed(endOverlap)),
 	ListOffers.servedBy((*Server).listOffers),
 	Rekey.servedBy(managed(rekey)),
 }
@@ -52,22 +57,31 @@ var routes = []route{
 // A Server is a running Hookwall, as the API sees it.
 type Server struct {
 	Gateway *gateway.Running
-	Surveys *SurveyCache
+
+	grant Grant
 }
 
-// A Source finds the server for one request, with a hold on its gateway that the handler releases.
+// A Source makes the server for one request, with a hold on its gateway that the handler releases.
 type Source func() (*Server, error)
 
-// NewHandler returns the API.
-func NewHandler(source Source) http.Handler {
+// NewHandler returns the API, as far as a grant opens it.
+func NewHandler(source Source, grant Grant) http.Handler {
 	mux, allowed := http.NewServeMux(), map[string][]string{}
 	for _, route := range routes {
 		allowed[route.path] = append(allowed[route.path], route.method)
 		mux.HandleFunc(route.method+" "+route.path, func(w http.ResponseWriter, r *http.Request) {
+			if err := grant.check(access[route.String()]); err != nil {
+				WriteProblem(w, err)
+				return
+			}
 			s, err := source()
 			if err == nil {
 				defer s.Gateway.Release()
+				s.grant = grant
 				err = route.serve(s, w, r)
+			}
+			if _, isProblem := errors.AsType[*Problem](err); err != nil && !isProblem {
+				err = errors.New(grant.forOperators(err.Error()))
 			}
 			if err != nil {
 				WriteProblem(w, err)

@@ -3,9 +3,11 @@ package admin
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"net/http"
 	"reflect"
+
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 )
 
 // An Operation ties a route to its types, for the handler and the client alike.
@@ -25,6 +27,9 @@ type route struct {
 	in, out      reflect.Type
 	serve        func(*Server, http.ResponseWriter, *http.Request) error
 }
+
+func (op Operation[In, Out]) String() string { return op.method + " " + op.path }
+func (r route) String() string               { return r.method + " " + r.path }
 
 func (op Operation[In, Out]) servedBy(serve func(*Server, context.Context, In) (Out, error)) route {
 	return route{
@@ -51,7 +56,7 @@ func (op Operation[In, Out]) Call(ctx context.Context, c *Client, in In) (out Ou
 	}
 	defer func() { _ = response.Body.Close() }()
 	if err := json.NewDecoder(response.Body).Decode(&out); err != nil {
-		return out, fmt.Errorf("reading the answer: %w", err)
+		return out, unanswered(op.method, errors.New("the answer cannot be read: "+plain.Error(err)))
 	}
 	return out, nil
 }

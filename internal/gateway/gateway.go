@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/endpoints"
+	"github.com/caddyhookwall/caddy-hookwall/internal/history"
 	"github.com/caddyhookwall/caddy-hookwall/internal/logmask"
 	"github.com/caddyhookwall/caddy-hookwall/internal/notify"
 	"github.com/caddyhookwall/caddy-hookwall/internal/observe"
@@ -22,14 +23,15 @@ import (
 
 // Config is what all endpoints of a configuration share.
 type Config struct {
-	Place engine.Place
+	Place   engine.Place
+	History history.Limits
 	// BodyMemory bounds the memory of bodies, in bytes.
 	BodyMemory int64
 	Vault      *endpoints.Vault
 	// Keys seal stored requests and replies.
 	Keys seal.Keys
-	// Notify is nil if incidents are posted nowhere.
-	Notify *notify.Receiver
+	// Notify is where incidents are announced.
+	Notify []*notify.Receiver
 	// Mask stands before Caddy's logs, and is told of each credential.
 	Mask   *logmask.Mask
 	Logger *zap.Logger
@@ -47,12 +49,17 @@ type Gateway struct {
 	// events and stopNotify are set by Start.
 	events     observe.Listener
 	stopNotify func()
+	// life ends with Close.
+	life        context.Context
+	endLife     func()
+	inspections inspections
 }
 
 // New returns a gateway without endpoints. It touches no store.
 func New(config Config) *Gateway {
 	g := &Gateway{config: config, Requests: observe.Sampled(config.Logger)}
 	g.Directives = newDirectives(g)
+	g.life, g.endLife = context.WithCancel(context.Background())
 	return g
 }
 
@@ -73,9 +80,7 @@ func (g *Gateway) Start(events observe.Listener) {
 	ctx, cancel := context.WithCancel(context.Background())
 	g.events, g.stopNotify = events, cancel
 	r.setStarted(r, true)
-	if g.config.Notify != nil {
-		go g.notify(ctx, r.watcher)
-	}
+	r.watchIncidents(ctx)
 	if len(g.Directives.handlers) > 0 {
 		g.warnOfLostKey()
 	}
@@ -92,6 +97,7 @@ func (g *Gateway) Stop() {
 // Close gives up the configuration's hold on the store and the metrics. It may follow a failed load, and be called again.
 func (g *Gateway) Close() {
 	g.Stop()
+	g.endLife()
 	for _, release := range g.Directives.releases {
 		release()
 	}
@@ -156,7 +162,7 @@ func (r *Running) Admit(ctx context.Context, size int64) (*spool.Body, error) {
 func (g *Gateway) observer(r *Running) observe.Observer {
 	o := observe.Observer{Log: g.Requests, Metrics: Metrics}
 	if r != nil {
-		o.Activity, o.Events = &r.Activity, r.events
+		o.History, o.Events, o.Sealed = r.History, r.events, len(r.Store.Keys()) > 0
 	}
 	return o
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/caddyhookwall/caddy-hookwall/internal/forward"
+	"github.com/caddyhookwall/caddy-hookwall/internal/plain"
 	"github.com/caddyhookwall/caddy-hookwall/internal/seal"
 	"github.com/caddyhookwall/caddy-hookwall/internal/spool"
 	"github.com/caddyhookwall/caddy-hookwall/internal/store"
@@ -99,7 +100,7 @@ func (a *attempt) deliver(d *Delivery) {
 		err = errors.New("no handler answered: add a reverse_proxy or php_fastcgi that covers this path")
 	}
 	if err != nil {
-		r.Error = reply.ExcerptOf(err.Error(), maxNoted, forward.Stars)
+		r.Error = reply.ExcerptOf(plain.Error(err), maxNoted, forward.Stars)
 		_, r.misdirected = errors.AsType[Misdirected](err)
 	}
 	r.Took, r.Status, r.Reply = time.Since(r.At), reply.Reply.Status, reply.Excerpt(maxNoted, forward.Stars)
@@ -135,6 +136,13 @@ func (a *attempt) settle() {
 		a.endLease(w.closing, nil)
 	} else if a.settled != nil {
 		w.config.Reports.Attempted(a.settled)
+	} else if report := w.config.Reports.Outlived; report != nil {
+		dropped := a.job
+		dropped.History, dropped.State = []store.Attempt{a.result.Attempt}, store.Pending
+		if a.result.Succeeded() {
+			dropped.State = store.Delivered
+		}
+		report(&dropped)
 	}
 }
 

@@ -43,6 +43,8 @@ type Migration struct {
 	From, To Place
 	// Merge allows a target that is not empty. What that has already stays as it is.
 	Merge bool
+	// HistorySize is how many bytes of history the target keeps.
+	HistorySize int64
 	// Check, if set, sees every endpoint before anything is written.
 	Check func(store.EndpointRecord) error
 
@@ -53,6 +55,8 @@ type Migration struct {
 	Endpoints, Jobs, Receipts atomic.Int64
 	// Damaged counts the jobs that are left out for a damaged message.
 	Damaged atomic.Int64
+	// These are the bytes of history that are copied, and that do not fit or cannot be read. They are for after Run.
+	HistoryCopied, HistoryLeft int64
 
 	source, target exporter
 }
@@ -75,7 +79,7 @@ func (m *Migration) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, m.target.Close()) }()
-	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyJobs, m.copyReceipts} {
+	for _, step := range []func(context.Context) error{m.checkEmpty, m.copyEndpoints, m.copyPauses, m.copyMemos, m.copyJobs, m.copyReceipts, m.copyHistory} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -154,10 +158,29 @@ func (m *Migration) copyPauses(ctx context.Context) error {
 	return err
 }
 
+// copyMemos keeps the incidents, and which of them are announced. A memo that the target has stays as it is.
+func (m *Migration) copyMemos(ctx context.Context) error {
+	for after := ""; ; {
+		page, err := m.source.ListMemos(ctx, "", after, receiptsAtOnce)
+		if err == nil {
+			err = atOnce(page, func(memo store.Memo) error {
+				if err := m.target.SwapMemos(ctx, []store.MemoSwap{{Key: memo.Key, New: memo.Data}}); !errors.Is(err, store.ErrMemoChanged) {
+					return err
+				}
+				return nil
+			})
+		}
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		after = page[len(page)-1].Key
+	}
+}
+
 // copyJobs copies the dead jobs first. One takes its receipt for a moment, which the sender's resend may need for good.
 func (m *Migration) copyJobs(ctx context.Context) error {
-	for _, state := range []store.State{store.Dead, store.Pending, store.Delivered} {
-		for filter := (store.Filter{State: state}); ; {
+	for _, state := range []store.State{store.Dead, store.Pending, store.Failed, store.Delivered} {
+		for filter := (store.Filter{State: state, Scope: store.Everything}); ; {
 			page, err := m.source.List(ctx, filter, pageSize)
 			if err != nil {
 				return err

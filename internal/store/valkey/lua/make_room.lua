@@ -1,4 +1,4 @@
--- Removes a batch of delivered jobs from a full server, or fewer if they free the bytes asked for. With the id of a
+-- Removes refused requests, then history, and then a batch of delivered jobs from a full server, until the bytes asked for are free. With the id of a
 -- Cluster's node, it does nothing on any other. Returns about how many bytes it has freed, and this node's id.
 local wanted, batch, fullNode = number(), number(), text()
 local node = redis.pcall('CLUSTER', 'MYID')
@@ -13,14 +13,18 @@ for i = 1, #sample, 2 do table.insert(queues, {name = sample[i], bytes = tonumbe
 table.sort(queues, function(a, b) return a.bytes > b.bytes end)
 
 local freed = 0
-for _, queue in ipairs(queues) do
+local function shed(queue)
   while freed < wanted and batch > 0 do
-    local size = makeWay(queue.name)
-    if not size then
-      call('HDEL', base .. 'delivered_bytes', queue.name)
-      break
-    end
+    local size = makeWay(queue)
+    if not size then return call('HDEL', base .. 'delivered_bytes', queue) end
     freed, batch = freed + size + OVERHEAD, batch - 1
   end
 end
+
+for _, queue in ipairs(call('HRANDFIELD', base .. 'refused_peak', 32)) do
+  call('HSET', base .. 'refused_peak', queue, 0)
+  shed(queue)
+end
+if freed < wanted and batch > 0 then freed = freed + shedHistory(wanted - freed) end
+for _, queue in ipairs(queues) do shed(queue.name) end
 return emit(freed, node)
