@@ -129,6 +129,7 @@ func TestTheLifeOfAManagedEndpoint(t *testing.T) {
 		must(t, os.CopyFS(filepath.Dir(moved.keyFile()), os.DirFS(filepath.Dir(s.keyFile()))))
 		moved.send(eventFor(t, e, "evt_1")).want(t, duplicate)
 		deliver(moved, map[string]string{"Hookwall-Owner": "acme-eu"})
+		moved.operate("acknowledge", "--endpoint", e.ID).want(t, 0) // the delivery that max_body turned away
 		moved.operate("status").want(t, 0, "1 enabled, 0 disabled, 0 deleted")
 		app.wantCount(t, sent)
 	})
