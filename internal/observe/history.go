@@ -27,7 +27,7 @@ func (s Subject) Record(kind history.Kind, outcome message.Result) history.Recor
 // JobRecord returns a record of one of the endpoint's jobs.
 func (s Subject) JobRecord(kind history.Kind, outcome message.Result, job *store.Job) history.Record {
 	r := s.Record(kind, outcome)
-	r.ID, r.Event, r.Delivery = job.SenderID, job.Event, job.ID.Message.String()
+	r.ID, r.Event, r.Delivery, r.Test = job.SenderID, job.Event, job.ID.Message.String(), job.Test
 	return r
 }
 

@@ -102,6 +102,15 @@ func TestAnErrorThatTheStoreEncryptsStaysOutOfTheHistory(t *testing.T) {
 	})
 }
 
+func TestATestsAttemptIsMarkedAsOne(t *testing.T) {
+	o, _, _ := newObserver(t)
+	job := &store.Job{Endpoint: "shop", State: store.Delivered, Test: true, History: []store.Attempt{{Number: 1, Status: 200}}}
+	o.Attempt(Subject{Endpoint: "shop", Directive: "shop"}, job)
+	wantRecords(t, o, history.Record{
+		Kind: history.Attempt, Endpoint: "shop", Outcome: message.Delivered, Delivery: job.ID.Message.String(), Attempt: 1, AppStatus: 200, Test: true,
+	})
+}
+
 func TestTalliesFallIntoTheirSteps(t *testing.T) {
 	now := time.Unix(1_800_000_000, 0)
 	tally := func(name string, minutesAgo int64, outcome message.Result, count int64) history.Tally {
