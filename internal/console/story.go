@@ -82,6 +82,7 @@ type verdict struct {
 func (s story) Now() verdict {
 	v := verdict{State: unverified}
 	var since time.Time
+	attempted := map[string]bool{}
 	for _, r := range s.Records {
 		v.Observed = v.Observed || r.Observed
 		switch {
@@ -93,14 +94,18 @@ func (s story) Now() verdict {
 			if since.IsZero() && v.State != string(message.Duplicate) {
 				v.State = string(r.Outcome)
 			}
+		case r.Outcome == message.Queued && attempted[r.Delivery]:
+			// A quick attempt, or one that the sender has waited for, is recorded before its request.
+			v.Forgotten = false
 		case r.Outcome == history.Dropped && v.State == string(message.Delivered):
 			// Only the stored copy has gone.
 		case r.Kind == history.Attempt && r.Outcome != message.Delivered && v.State == string(history.Dropped):
 			// The attempt was running at the drop, and none follows it.
 		default:
 			v.State, since = stateAfter(r), r.At
-			// Dropping what is undelivered removes its receipt, and only the next request makes another.
-			v.Forgotten = r.Outcome == history.Dropped || v.Forgotten && r.Kind != history.Request
+			// Dropping what is undelivered removes its receipt, and only the next request or retry makes another.
+			v.Forgotten = r.Outcome == history.Dropped || v.Forgotten && r.Kind != history.Request && r.Outcome != message.Queued
+			attempted[r.Delivery] = r.Kind == history.Attempt
 			if r.Outcome == message.Delivered {
 				v.Taken = r.At
 			}

@@ -57,6 +57,8 @@ func TestAStoryEndsInWhatIsTrueNow(t *testing.T) {
 		{outcomes: "queued dead#", want: "gone"},
 		{outcomes: "queued dead# delivered", stored: "dead", want: "delivered", stops: true},
 		{outcomes: "queued dead# queued delivered#", stored: "delivered delivered", want: "delivered", stops: true},
+		{outcomes: "delivered# queued", want: "delivered", stops: true},
+		{outcomes: "delivered forgotten delivered# queued", want: "delivered", stops: true},
 		{outcomes: "queued dropped", want: "dropped"},
 		{outcomes: "queued dropped delivered#", want: "delivered"},
 		{outcomes: "queued dropped failed#", want: "dropped"},
