@@ -95,6 +95,9 @@ func (d *duplicateCheck) marks() dedupe.Delivery {
 	if d.isRetry { // a hang-up's receipt awaits the sender itself
 		marks.Seek.Once = dedupe.Key{}
 	}
+	if d.config.Keep.Refused > 0 && marks.ID.TTL > 0 && marks.ID.TTL < window {
+		d.planner.guardAgainstRetry(&marks, d.plan.id, window)
+	}
 	marks.Nonce = d.endpoint.mark(dedupe.NonceKind, d.verified.Nonce, window)
 	marks.Token = d.endpoint.mark(dedupe.TokenKind, d.verified.Token, window)
 	return marks

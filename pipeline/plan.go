@@ -162,6 +162,18 @@ func (p *planner) addBodyGuard(to *plan, guardFor time.Duration) {
 	}
 }
 
+// guardAgainstRetry remembers a timestamped request for longer than its id. A copy
+// that is refused and kept is checked as of its arrival, so its timestamp never goes stale.
+func (p *planner) guardAgainstRetry(marks *dedupe.Delivery, id string, window time.Duration) {
+	switch stamp := p.timestampID(); {
+	case stamp == "":
+	case marks.Guard.TTL == 0:
+		marks.Guard, marks.Name = p.endpoint.mark(dedupe.GuardKind, stamp+" "+p.identity.id, window), dedupe.NewName(id)
+	case p.config.BodyGuard == nil:
+		marks.Guard.TTL = window
+	}
+}
+
 // typedBody is the body's digest, with the event type where one body comes under
 // several. The type is in lower case, since events takes every spelling for the same.
 func (p *planner) typedBody() string {

@@ -134,6 +134,26 @@ func TestARetryLetsNoCapturedSignatureInOnAnotherBody(t *testing.T) {
 	}
 }
 
+// The copy would have been a duplicate when it came, but the first delivery's id is forgotten before the retry.
+func TestARetryLetsNoCopyInThatHasOutlastedDedupe(t *testing.T) {
+	for scheme, body := range map[string]string{"stripe": `{"id":"evt_1"}`, "standard_webhooks": "{}", "slack": "{}"} {
+		short := config{SchemeName: scheme, Options: options{Dedupe: lasting(time.Hour)}}
+		closed := short
+		closed.AllowFrom = []string{"192.0.2.1"}
+		g, kept := open(t, keeping(closed)), new(shelf)
+		g.run(step{id: "a", body: body, change: kept.use, want: "200 app"},
+			step{id: "a", body: body, from: "192.0.2.2", change: kept.use, want: "403 address_not_allowed"})
+		g.elapsed.Add(int64(3*day - time.Minute))
+		g.reload(keeping(short))
+		if got := g.retryAll(kept); got != "duplicate" {
+			t.Errorf("%s: the retry gave %q", scheme, got)
+		}
+		if scheme != "slack" { // which has no id
+			g.run(step{id: "a", body: body, want: "200 app"})
+		}
+	}
+}
+
 func TestATokenIsKeptAsAHashAndStillPasses(t *testing.T) {
 	for scheme, header := range map[string][2]string{
 		"bearer":     {"Authorization", "bearer  user:password"},
