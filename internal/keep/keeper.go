@@ -102,6 +102,7 @@ func (k *Keeper) hold(w *writer, m *message.Message, arrived time.Time, in room)
 		w.memory.Return(e.held)
 		return e, fmt.Errorf("copying the request: %w", err)
 	}
+	e.job.Optional = true
 	e.job.Job = store.Job{ID: store.JobID{Message: id}, Endpoint: m.Endpoint, SenderID: m.SenderID, Event: m.Event, Size: int64(len(e.message)), Test: m.Test}
 	return e, nil
 }

@@ -28,7 +28,7 @@ const (
 var (
 	errTooLarge = errors.New("the refused request would take over half of the space for them")
 	errTooFast  = errors.New("an address has used up its share of the writes for refused requests, for up to five minutes")
-	errNoSpace  = errors.New("the store has no room for refused requests: if it is Valkey, raise its maxmemory")
+	errNoSpace  = errors.New("the store has no room for refused requests: free its disk, or raise Valkey's maxmemory")
 )
 
 // sourceOf returns who shares the space: an IPv4 address, or an IPv6 /48, of which one user can have all the /64s.

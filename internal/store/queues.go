@@ -85,6 +85,8 @@ type NewJob struct {
 	Claim dedupe.Claim
 	// MaxSize bounds the bytes of the job's queue.
 	MaxSize int64
+	// Optional marks a kept request, for which the embedded store gives up no room that deliveries may need.
+	Optional bool
 	// Reserved keeps other processes from leasing the job for so long, since only this one can relay its answer.
 	Reserved time.Duration
 }

@@ -30,6 +30,8 @@ type change struct {
 	committed []func()
 	// ended are the leases that end with it.
 	ended []store.JobID
+	// tight is what isTight has said of the file, if it was asked.
+	tight *bool
 }
 
 func (s *Store) write(ctx context.Context, apply func(*change) error) error {

@@ -36,10 +36,13 @@ type blockFiles struct {
 	// writing is held during each change, and taken before mu.
 	writing sync.Mutex
 	end     int64
+	// ceiling bounds the size while the disk is tight, and is otherwise 0.
+	ceiling int64
 
 	mu sync.Mutex
 	// sizes is nil until the directory has been read.
-	sizes map[store.BlockID]int64
+	sizes  map[store.BlockID]int64
+	closed bool
 }
 
 func (h *blockFiles) path(name string) string { return filepath.Join(h.dir, name) }
@@ -48,7 +51,9 @@ func (h *blockFiles) path(name string) string { return filepath.Join(h.dir, name
 func (h *blockFiles) load() error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.sizes != nil {
+	if h.closed {
+		return errClosed
+	} else if h.sizes != nil {
 		return nil
 	}
 	note, _ := os.ReadFile(h.path(replacing)) // there is one only after a crash
@@ -76,6 +81,15 @@ func (h *blockFiles) load() error {
 	return nil
 }
 
+// close waits for a change, and refuses further ones, since the directory may soon be another process's.
+func (h *blockFiles) close() {
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.closed = true
+}
+
 func onDisk(size int64) int64 { return (size/diskBlock + 1) * diskBlock }
 
 // Add implements store.History. Its answer cannot be lost, so it needs no batch.
@@ -85,6 +99,11 @@ func (h *blockFiles) Add(_ context.Context, _ string, blocks []store.NewBlock) e
 	if err := h.load(); err != nil {
 		return err
 	}
+	var size int64
+	for _, b := range blocks {
+		size += onDisk(int64(len(b.Data)))
+	}
+	h.shed(size)
 	added := map[store.BlockID]int64{}
 	for _, b := range blocks {
 		first := store.NextNumber(h.end, time.Now())

@@ -63,12 +63,13 @@ func (c *change) findFull(jobs []store.NewJob) (*store.FullError, error) {
 			return nil, err
 		}
 		added[queue] += job.Size
-		taken := counts.Bytes
+		taken, limit := counts.Bytes, job.MaxSize
 		if queue.Destination == store.Refused {
 			added[queue] += store.RefusedOverhead
 			taken += counts.DeliveredBytes + counts.Delivered*store.RefusedOverhead
+			limit = c.maxSize(&job, taken)
 		}
-		if taken+added[queue] > job.MaxSize {
+		if taken+added[queue] > limit {
 			return &store.FullError{Queue: queue}, nil
 		}
 	}
@@ -104,7 +105,8 @@ func (c *change) makeRoom(job *store.NewJob) error {
 		return err
 	}
 	// A lowered max_size is reached step by step, so that no sender waits for it.
-	goal := max(job.MaxSize-job.Size-counts.Bytes, counts.DeliveredBytes-16*job.Size)
+	limit := c.maxSize(job, counts.Bytes+counts.DeliveredBytes)
+	goal := max(0, limit-job.Size-counts.Bytes, counts.DeliveredBytes-16*job.Size)
 	for counts.DeliveredBytes > goal {
 		oldest := c.jobIndex.firstKey(indexPrefix(deliveredIndex, job.Queue()))
 		if oldest == nil {

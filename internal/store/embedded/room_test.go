@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"sync/atomic"
@@ -87,4 +88,51 @@ func TestDraftOfAKilledRepairLeavesRoomForTheNext(t *testing.T) {
 		must(t, f.Health(t.Context()))
 		f.takeLosses()
 	}
+}
+
+func TestKeptRequestsStopGrowingOnATightDisk(t *testing.T) {
+	free := fakeDisk(t)
+	f := newFixture(t)
+	keep := func(n int, destination string) error {
+		job := queued(n, 100)
+		job.ID.Destination, job.State, job.Due = destination, store.Delivered, f.now().Add(time.Hour)
+		return f.Add(t.Context(), store.Addition{Message: make([]byte, 100), Jobs: []store.NewJob{{Job: job, MaxSize: roomy, Optional: true}}})
+	}
+	free.Store(ampleSpace)
+	must(t, errors.Join(keep(1, store.Refused), keep(2, store.Refused), keep(3, store.App), keep(4, store.App)))
+	free.Store(0)
+	if _, full := errors.AsType[store.FullError](keep(5, store.Refused)); !full {
+		t.Error("the refused requests have grown")
+	}
+	_, err := f.Update(t.Context(), []store.JobID{{Message: queued(1, 0).ID.Message, Destination: store.Refused}}, drop)
+	must(t, errors.Join(err, keep(5, store.Refused), keep(6, store.App), f.enqueue(7, 100)))
+	expectEqual(t, "the kept bodies", f.firstCounts().Delivered, 2)
+	free.Store(ampleSpace)
+	must(t, errors.Join(keep(8, store.Refused), keep(9, store.App)))
+	expectEqual(t, "the kept bodies with room again", f.firstCounts().Delivered, 3)
+}
+
+func TestTheHistoryStopsGrowingOnATightDiskAndEndsWithTheStore(t *testing.T) {
+	free := fakeDisk(t)
+	f := newFixture(t)
+	h := f.History()
+	add := func(shelf store.Shelf) error {
+		return h.Add(t.Context(), "", []store.NewBlock{{Shelf: shelf, Records: 1, Data: []byte("block")}})
+	}
+	free.Store(ampleSpace)
+	must(t, errors.Join(add(store.MainShelf), add(store.FloodShelf), add(store.FloodShelf)))
+	free.Store(0)
+	must(t, errors.Join(add(store.FloodShelf), add(store.MainShelf), add(store.FloodShelf)))
+	blocks, err := h.Blocks(t.Context())
+	must(t, err)
+	shelves := map[store.Shelf]int{}
+	for _, b := range blocks {
+		shelves[b.Shelf]++
+	}
+	expectEqual(t, "the blocks by shelf", shelves, map[store.Shelf]int{store.MainShelf: 2, store.FloodShelf: 1})
+	f.close()
+	if err := add(store.MainShelf); !errors.Is(err, errClosed) {
+		t.Errorf("a write after Close gave %v", err)
+	}
+	f.open()
 }

@@ -74,6 +74,8 @@ type Store struct {
 	sweepFrom uint64
 	// diskFull says that a write has found no space since the last sweep.
 	diskFull bool
+	// ceilings bound the queues of optional jobs while the disk is tight.
+	ceilings map[store.Queue]int64
 	// erased says that a record has been erased since the last compaction began.
 	erased bool
 
@@ -114,7 +116,7 @@ func newStore(dir string, options Options) *Store {
 		path: FileIn(dir), options: options, ledger: readLedger(dir, options), upgrade: newUpgrade(options.Reports.Upgrade),
 		dirty: make(chan struct{}, 1), urgent: make(chan struct{}, 1), broken: make(chan chan struct{}),
 		stop: make(chan struct{}), stopped: make(chan struct{}),
-		claims: map[dedupe.Key][]*claim{}, leases: map[store.JobID]bool{},
+		claims: map[dedupe.Key][]*claim{}, leases: map[store.JobID]bool{}, ceilings: map[store.Queue]int64{},
 	}
 	s.history.dir = filepath.Join(dir, historyDirectory)
 	s.loaded.Store(new(make(chan struct{})))
@@ -141,6 +143,7 @@ func (s *Store) Health(ctx context.Context) error {
 func (s *Store) Close() error {
 	close(s.stop)
 	<-s.stopped
+	s.history.close()
 	s.mu.Lock()
 	s.failure, s.closed = errClosed, true
 	s.mu.Unlock()
