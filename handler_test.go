@@ -64,9 +64,9 @@ func serve(t *testing.T, text []byte) http.Handler {
 	must(t, err)
 	must(t, app.(caddy.App).Start())
 	t.Cleanup(func() { must(t, app.(caddy.CleanerUpper).Cleanup()) })
-	app, err = ctx.App("http")
+	servers, err := ctx.App("http")
 	must(t, err)
-	return app.(*caddyhttp.App).Servers["srv0"]
+	return servers.(*caddyhttp.App).Servers["srv0"]
 }
 
 func serveCaddyfile(t *testing.T, text string) http.Handler {
