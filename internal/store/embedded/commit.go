@@ -30,8 +30,8 @@ type change struct {
 	committed []func()
 	// ended are the leases that end with it.
 	ended []store.JobID
-	// tight is what isTight has said of the file, if it was asked.
-	tight *bool
+	// free is the space on the disk, once that has been looked up.
+	free *int64
 }
 
 func (s *Store) write(ctx context.Context, apply func(*change) error) error {

@@ -13,10 +13,12 @@ import (
 // ampleSpace is enough free disk for deliveries, however large the store is.
 const ampleSpace = 1 << 30
 
-// isTight reports whether something of this size must stop growing, to leave the rest of its disk to deliveries.
-func isTight(dir string, size int64) bool {
-	free, err := diskSpace(dir)
-	return err == nil && free < min(size, ampleSpace)
+// freeIn returns the free bytes of a directory's disk. One that does not say counts as roomy.
+func freeIn(dir string) int64 {
+	if free, err := diskSpace(dir); err == nil {
+		return free
+	}
+	return ampleSpace
 }
 
 // maxSize returns the bound of a job's queue. While the disk is tight, an optional job is held to what its queue
@@ -26,11 +28,16 @@ func (c *change) maxSize(job *store.NewJob, taken int64) int64 {
 	if !job.Optional {
 		return job.MaxSize
 	}
-	if c.tight == nil {
-		c.tight = new(isTight(filepath.Dir(s.file.path), c.tx.Size()))
+	if c.free == nil {
+		c.free = new(freeIn(filepath.Dir(s.file.path)))
 	}
-	if !*c.tight {
-		clear(s.ceilings)
+	// Refused requests stop first, so that no flood takes the room of verified ones.
+	needed := min(c.tx.Size(), ampleSpace)
+	if job.ID.Destination != store.Refused {
+		needed /= 2
+	}
+	if *c.free >= needed {
+		delete(s.ceilings, job.Queue())
 		return job.MaxSize
 	}
 	if _, known := s.ceilings[job.Queue()]; !known {
@@ -48,7 +55,7 @@ func (h *blockFiles) shed(more int64) {
 	for _, each := range h.sizes {
 		size += each
 	}
-	if !isTight(h.dir, size) {
+	if freeIn(h.dir) >= min(size, ampleSpace) {
 		h.ceiling = 0
 		return
 	}
