@@ -87,11 +87,11 @@ func TestHistoryOutlastsARestartAndCoversEachInstance(t *testing.T) {
 		eventually(t, "the secret's last use", func() bool { return !asked.endpointStatus(t, "hook").Slots[0].LastUsed.IsZero() })
 
 		// The last use goes with its secret to another slot, and the records stay when their endpoint goes.
-		must(t, asked.reload(config{global: asked.config.global, site: "hookwall /hook stripe whsec_another_one {env.SECRET}"}))
+		must(t, asked.reload(config{global: asked.global, site: "hookwall /hook stripe whsec_another_one {env.SECRET}"}))
 		if slots := asked.endpointStatus(t, "hook").Slots; !slots[0].LastUsed.IsZero() || slots[1].LastUsed.IsZero() {
 			t.Errorf("after a rotation the slots are %+v", slots)
 		}
-		must(t, asked.reload(config{global: asked.config.global, site: "hookwall /other stripe {env.SECRET}"}))
+		must(t, asked.reload(config{global: asked.global, site: "hookwall /other stripe {env.SECRET}"}))
 		asked.operate("history", "--endpoint", "hook", "--limit", "1").want(t, 0, "forgotten", "add --after")
 		asked.operate("history", "--endpoint", "othre").want(t, 1, "did you mean other?")
 		asked.operate("history", "--until", "1h").want(t, 0, "No record matches")
