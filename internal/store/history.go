@@ -14,7 +14,7 @@ var (
 	// ErrNoBlock means that a block has been replaced or removed.
 	ErrNoBlock = errors.New("the block of history is gone")
 	// ErrHistoryFull is Valkey's refusal of a block.
-	ErrHistoryFull = errors.New("the server has used three quarters of its maxmemory, and the rest is kept for deliveries: raise maxmemory, or drain the queues")
+	ErrHistoryFull = errors.New("the server has used three quarters of its maxmemory, and the rest is kept for deliveries: raise maxmemory, drain the queues, or lower their max_size")
 )
 
 // A History keeps the blocks that package history writes, and never looks inside one.
