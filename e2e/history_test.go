@@ -162,7 +162,10 @@ func TestHistoryShowsTheRefusalsOfAStoreThatIsDown(t *testing.T) {
 	s.operate("history", "--id", "evt_0").want(t, 2).without(t, "No record")
 	wantPhrases(t, s.adminGet(t, "/hookwall/traffic"), `"refused":1`, "incomplete")
 	must(t, store.Start())
-	eventually(t, "the records to be stored", func() bool { return strings.Contains(s.log(), "the store works again") })
+	eventually(t, "the store to answer again", func() bool {
+		listed := s.operate("history")
+		return listed.code == 0 && !strings.Contains(listed.stdout+listed.stderr, "may be missing")
+	})
 	s.restart()
 	s.awaitStory(t, "evt_1", "request delivered")
 	s.awaitStory(t, "evt_2", "request refused")

@@ -104,7 +104,9 @@ func TestRefusedRequestsCrowdOutNoDeliveryInValkey(t *testing.T) {
 		k.refuse("198.51.100.1", 5, 100<<10)
 		k.Flush(t.Context())
 	}
-	if genuine, later := k.keptFrom(t, "192.0.2.1"); genuine != 5 || later < space*3/4 || later > space*5/4 {
+	// The size is a sawtooth: when a batch does not fit, an eighth goes, in whole requests.
+	lowest := (space-5*101<<10)*7/8 - 101<<10
+	if genuine, later := k.keptFrom(t, "192.0.2.1"); genuine != 5 || later < lowest || later > space*5/4 {
 		t.Errorf("%d of 5 real requests are left, and all went from %d to %d bytes", genuine, space, later)
 	}
 	deliver(70)
