@@ -267,6 +267,33 @@ func TestLastUsesAreSharedAndStaySmall(t *testing.T) {
 	})
 }
 
+func TestLastUsesOfManyEndpointsStayInBoundedBlocks(t *testing.T) {
+	const endpoints = 3 * maxRecords
+	c, s := newClock(), InMemory()
+	l := c.log(s, "a", minSize)
+	for range 7 {
+		c.pass(time.Minute)
+		for n := range endpoints {
+			l.NoteUse(fmt.Sprint("ep_", n), "key", c.now)
+		}
+		settle(t, l)
+	}
+	blocks, err := l.stored.blocks(t.Context())
+	must(t, err)
+	stored := 0
+	for _, b := range blocks {
+		stored += b.Records
+		if b.Records > 2*maxRecords {
+			t.Errorf("a block has %d records", b.Records)
+		}
+	}
+	restarted := c.log(s, "a", minSize)
+	settle(t, restarted)
+	if last := restarted.LastUses("ep_0")["key"]; stored > 2*endpoints+maxRecords || restarted.uses.count != endpoints || !last.Equal(c.now) {
+		t.Errorf("%d records tell of %d uses, the first at %v", stored, restarted.uses.count, last)
+	}
+}
+
 func TestAnOrderlyStopLosesNothingOfConcurrentWork(t *testing.T) {
 	onEachStore(t, func(t *testing.T, a, b store.History) {
 		const writers, each = 4, 3000

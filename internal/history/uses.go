@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -39,8 +40,10 @@ type lastUse struct {
 
 // uses are the secrets' last uses. They are stored as records on a shelf of their own, whatever the limits.
 type uses struct {
-	mu      sync.Mutex
-	latest  map[string][]lastUse // by endpoint
+	mu     sync.Mutex
+	latest map[string][]lastUse // by endpoint
+	// count is that of all in latest.
+	count   int
 	unsaved map[use]time.Time
 	// loaded are the blocks that latest has taken in. It belongs to the upkeep.
 	loaded map[store.BlockID]bool
@@ -54,6 +57,7 @@ func (u *uses) note(key use, at time.Time, isNew bool) {
 	case i < 0:
 		// A text that was read from a block would keep its whole column in memory.
 		u.latest[strings.Clone(key.endpoint)] = append(known, lastUse{strings.Clone(key.secret), at.UnixNano()})
+		u.count++
 	case known[i].at < at.UnixNano():
 		known[i].at = at.UnixNano()
 	default:
@@ -67,6 +71,7 @@ func (u *uses) note(key use, at time.Time, isNew bool) {
 func (u *uses) forget(endpoint string) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
+	u.count -= len(u.latest[endpoint])
 	delete(u.latest, endpoint)
 	maps.DeleteFunc(u.unsaved, func(key use, _ time.Time) bool { return key.endpoint == endpoint })
 }
@@ -99,7 +104,7 @@ func (u *uses) save(ctx context.Context, to *index) error {
 	return err
 }
 
-// load takes in the blocks that are new, and merges them once there are many.
+// load takes in the blocks that are new, and tidies them.
 func (u *uses) load(ctx context.Context, x *index) error {
 	return x.with(ctx, func(blocks []*block) error {
 		blocks = onShelf(blocks, store.UseShelf)
@@ -117,10 +122,38 @@ func (u *uses) load(ctx context.Context, x *index) error {
 			}
 		}
 		u.loaded = loaded
-		if run := ripe(blocks); run != nil {
-			return unlessGone(x.rewrite(ctx, run, latestUses))
-		}
-		return nil
+		return u.tidy(ctx, x, blocks)
+	})
+}
+
+// tidy drops the superseded records once they are over half of all, or else merges small blocks.
+// It goes a block at a time, so that many endpoints take no more memory than a few.
+func (u *uses) tidy(ctx context.Context, x *index, blocks []*block) (err error) {
+	stored := 0
+	for _, b := range blocks {
+		stored += b.Records
+	}
+	u.mu.Lock()
+	isWasteful := stored > 2*u.count+maxRecords
+	u.mu.Unlock()
+	runs := mergeable(blocks, maxMerged, math.MaxInt64)
+	if isWasteful {
+		runs = slices.Collect(slices.Chunk(blocks, 1))
+	}
+	for _, run := range runs {
+		err = cmp.Or(unlessGone(err), ctx.Err(), x.rewrite(ctx, run, u.dropSuperseded))
+	}
+	return unlessGone(err)
+}
+
+// dropSuperseded removes the records of which a later one is stored.
+func (u *uses) dropSuperseded(records []Record) []Record {
+	records = latestUses(records)
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return slices.DeleteFunc(records, func(r Record) bool {
+		_, isUnsaved := u.unsaved[use{r.Endpoint, r.Slot}]
+		return !isUnsaved && slices.ContainsFunc(u.latest[r.Endpoint], func(last lastUse) bool { return last.secret == r.Slot && last.at > r.At.UnixNano() })
 	})
 }
 
