@@ -244,7 +244,8 @@ func TestStoreOpensUnderALimitOnAddressSpace(t *testing.T) {
 
 func TestFileShrinksOnceABacklogHasGone(t *testing.T) {
 	t.Parallel()
-	backlog, goal := 48, int64(16<<20)
+	// Up to 32 MiB of free pages stay, and the file grows a quarter ahead.
+	backlog, goal := 96, int64(48<<20)
 	if atFullSize() {
 		backlog, goal = 1024, 100<<20
 	}
