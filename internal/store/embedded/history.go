@@ -124,31 +124,21 @@ func (h *blockFiles) Add(_ context.Context, _ string, blocks []store.NewBlock) e
 
 // write makes a block's file appear whole or not at all.
 func (h *blockFiles) write(id store.BlockID, data []byte) error {
-	err := h.writeSynced(draftBlock, data)
-	if err == nil {
-		err = os.Rename(h.path(draftBlock), h.path(id.String()))
+	if err := h.makeDirectory(); err != nil {
+		return err
 	}
-	if err != nil {
-		_ = os.Remove(h.path(draftBlock)) // it only takes space
+	if err := writeWhole(h.path(draftBlock), h.path(id.String()), data); err != nil {
 		return err
 	}
 	h.end = max(h.end, id.End)
-	if dir, err := os.Open(h.dir); err == nil {
-		_, _ = dir.Sync(), dir.Close() // not every system can sync a directory
-	}
 	return nil
 }
 
-func (h *blockFiles) writeSynced(name string, data []byte) error {
-	if err := os.Mkdir(h.dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+func (h *blockFiles) makeDirectory() error {
+	if err := os.Mkdir(h.dir, 0o700); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	f, err := os.OpenFile(h.path(name), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	return errors.Join(err, f.Sync(), f.Close())
+	return nil
 }
 
 // Blocks implements store.History.
@@ -216,7 +206,9 @@ func (h *blockFiles) Replace(_ context.Context, old []store.BlockID, with store.
 			note += "\n" + id.String()
 		}
 		defer func() { _ = os.Remove(h.path(replacing)) }() // one that is left does no harm
-		if err := h.writeSynced(replacing, []byte(note)); err != nil {
+		if err := h.makeDirectory(); err != nil {
+			return err
+		} else if err := writeSynced(h.path(replacing), []byte(note)); err != nil {
 			return err
 		} else if err := h.write(with, data); err != nil {
 			return err

@@ -3,7 +3,6 @@ package embedded
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -66,14 +65,11 @@ func (l *ledger) edit(change func(*ledgerEntries) bool) error {
 }
 
 func (l *ledger) save() error {
-	draft, err := os.OpenFile(l.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	raw, err := json.Marshal(l.ledgerEntries)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(json.NewEncoder(draft).Encode(l.ledgerEntries), draft.Sync(), draft.Close()); err != nil {
-		return err
-	}
-	return install(draft.Name(), l.path)
+	return writeWhole(l.path+".new", l.path, append(raw, '\n'))
 }
 
 // follow notes the store's identity. Unless it is urgent, a later commit of the same store can wait.
